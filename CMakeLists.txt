@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.22)
+project(Caulk VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CAULK_BUILD_TOOLS "Build the caulk command" ON)
+option(CAULK_BUILD_TESTS "Build the tests, the CUDA test double and gpu-check (needs nvcc)" OFF)
+option(CAULK_WERROR "Treat warnings as errors" OFF)
+set(CAULK_TORCH_DIR "" CACHE PATH "Part of a torch wheel to benchmark against; see ./dev bench")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(absl REQUIRED)
+find_package(CUDAToolkit 12 REQUIRED)
+
+# What all of the project's own code is compiled with.
+add_library(caulk_flags INTERFACE)
+target_include_directories(caulk_flags INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(caulk_flags INTERFACE
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion;-Wshadow>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${CAULK_WERROR}>>:-Werror>")
+
+add_subdirectory(allocator)
+if(CAULK_BUILD_TOOLS)
+  add_subdirectory(tools)
+endif()
+if(CAULK_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+
+include(cmake/Install.cmake)

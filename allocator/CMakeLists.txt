@@ -1,0 +1,63 @@
+# Adds an object library of the allocator's own code.
+function(caulk_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_link_libraries(${name} PUBLIC caulk_flags Threads::Threads
+    absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
+    absl::str_format absl::strings)
+  set_target_properties(${name} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_options(${name} PRIVATE -fno-semantic-interposition)
+endfunction()
+
+caulk_objects(caulk_base base/check.cpp base/error.cpp base/sizes.cpp base/text.cpp)
+
+caulk_objects(caulk_history history/trace_writer.cpp)
+
+caulk_objects(caulk_sim
+  device/sim/block_watch.cpp
+  device/sim/memory.cpp
+  device/sim/prices.cpp
+  device/sim/simulated_device.cpp
+  device/sim/timeline.cpp)
+
+caulk_objects(caulk_cuda device/cuda_device.cpp device/cuda_driver.cpp)
+target_include_directories(caulk_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+caulk_objects(caulk_process api/c_api.cpp api/registry.cpp)
+
+set(core_sources
+  api/allocator.cpp
+  api/options.cpp
+  core/deferred_frees.cpp
+  core/engine.cpp
+  core/engine_history.cpp
+  core/fences.cpp
+  core/free_index.cpp
+  core/heap.cpp
+  core/pool_table.cpp
+  core/segment_backing.cpp
+  core/stream_table.cpp
+  core/supply.cpp)
+caulk_objects(caulk_core ${core_sources})
+
+add_library(caulk SHARED)
+add_library(Caulk::caulk ALIAS caulk)
+target_link_libraries(caulk PRIVATE
+  caulk_base caulk_history caulk_sim caulk_cuda caulk_core caulk_process ${CMAKE_DL_LIBS})
+target_include_directories(caulk INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(caulk INTERFACE cxx_std_20)
+# nodelete: the process's allocators outlive any dlclose.
+target_link_options(caulk PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:-Bsymbolic-functions,--as-needed,--no-undefined,-z,nodelete)
+set_target_properties(caulk PROPERTIES
+  SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+if(CAULK_BUILD_TESTS)
+  # The same core with its assertions on and its internals visible, for the tests.
+  caulk_objects(caulk_core_checked ${core_sources})
+  target_compile_definitions(caulk_core_checked PUBLIC CAULK_CHECKED)
+  add_library(caulk_checked STATIC)
+  target_link_libraries(caulk_checked PUBLIC caulk_base caulk_history caulk_sim caulk_core_checked)
+endif()

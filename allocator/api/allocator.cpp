@@ -1,0 +1,65 @@
+// The public class hides the engine, so that the engine can change without breaking programs.
+#include "caulk/allocator.hpp"
+
+#include <utility>
+
+#include "allocator/core/engine.hpp"
+
+namespace caulk {
+
+Allocator::Allocator(std::shared_ptr<Device> device, const Options& options) {
+  if (device == nullptr) throw Error(ErrorCode::kInvalidArgument, "the device is null");
+  options.validate();
+  engine_ = std::make_unique<core::Engine>(std::move(device), options);
+}
+
+Allocator::~Allocator() = default;
+
+// Flattening makes the whole fast path one function; the slow paths are in other files.
+[[gnu::flatten]] void* Allocator::allocate(std::size_t size, Stream stream) {
+  return pointer_to(engine_->allocate(size, stream, std::nullopt));
+}
+
+[[gnu::flatten]] void Allocator::deallocate(void* pointer) {
+  engine_->deallocate(address_of(pointer));
+}
+
+void* Allocator::allocate(std::size_t size, Stream stream, PoolId pool) {
+  return pointer_to(engine_->allocate(size, stream, pool));
+}
+
+void Allocator::record_stream(const void* pointer, Stream stream) {
+  engine_->record_stream(address_of(pointer), stream);
+}
+
+void Allocator::retire_stream(Stream stream) { engine_->retire_stream(stream); }
+
+void Allocator::empty_cache() { engine_->empty_cache(); }
+
+PoolId Allocator::create_pool(PoolKind kind) { return engine_->create_pool(kind); }
+
+void Allocator::begin_pool_scope(PoolId pool, StreamFilter filter) {
+  engine_->begin_pool_scope(pool, std::move(filter));
+}
+
+void Allocator::end_pool_scope(PoolId pool) { engine_->end_pool_scope(pool); }
+
+void Allocator::release_pool(PoolId pool) { engine_->release_pool(pool); }
+
+void Allocator::add_free_memory_callback(FreeMemoryCallback callback) {
+  engine_->add_free_memory_callback(std::move(callback));
+}
+
+void Allocator::record_to(std::shared_ptr<HistorySink> sink) {
+  engine_->record_to(std::move(sink));
+}
+
+Stats Allocator::stats() const { return engine_->stats(); }
+
+void Allocator::reset_peaks() { engine_->reset_peaks(); }
+
+const Options& Allocator::options() const { return engine_->options(); }
+
+void Allocator::check_invariants() const { engine_->verify(); }
+
+}  // namespace caulk

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "caulk/types.hpp"
+
+namespace caulk::core {
+
+// Every block's address and size are multiples of this.
+inline constexpr std::size_t kAlignment = 512;
+// Far above any card, and low enough that rounding it cannot overflow.
+inline constexpr std::size_t kMaxRequest = 128 * kTiB;
+
+// Advances with each free. It tells how long memory has been idle, and which events came after its free.
+enum class Tick : std::uint64_t {};
+
+enum class BlockState : std::uint8_t {
+  kFree,
+  kLive,
+  // Freed, but other streams may still be using it.
+  kPending,
+};
+
+struct Arena;
+
+// A run of addresses. Blocks tile each *span*: a range that the backing got in one piece.
+struct Block {
+  Address address{};
+  std::size_t size = 0;
+  // Neighbours within the span.
+  Block* prev = nullptr;
+  Block* next = nullptr;
+  Arena* arena = nullptr;
+  BlockState state = BlockState::kFree;
+  // Whether DeferredFrees knows of other streams that use it.
+  bool is_shared = false;
+  // While pending: the streams that it still waits for.
+  std::uint32_t awaited_streams = 0;
+
+  // While live or pending. `chain` belongs to LiveTable, and to BlockStore for a spare node.
+  Block* chain = nullptr;
+  std::size_t requested = 0;
+
+  // While free or pending: the latest free of any part of it.
+  Tick freed_at{};
+
+  // While free; these belong to FreeIndex.
+  Block** link = nullptr;
+  Block* twin = nullptr;
+  std::array<Block*, 2> child{};
+
+  Address end() const { return address + size; }
+  bool fills_span() const { return prev == nullptr && next == nullptr; }
+};
+
+}  // namespace caulk::core

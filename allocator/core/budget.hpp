@@ -1,0 +1,48 @@
+// How far the allocator may grow, by its `limit` and `headroom` options.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "allocator/core/heap.hpp"
+#include "caulk/device.hpp"
+#include "caulk/options.hpp"
+
+namespace caulk::core {
+
+class Budget {
+ public:
+  Budget(Device& device, const Heap& heap, const Options& options)
+      : device_(device),
+        heap_(heap),
+        card_(card_size(device)),
+        limit_(options.limit.of(card_)),
+        headroom_(options.headroom.of(card_)) {}
+
+  // The options' verdict on `size` more bytes. The driver may still refuse them.
+  bool allows(std::size_t size) const {
+    if (size > limit_ - heap_.stats().reserved.current) return false;
+    return headroom_ == 0 || size <= less_headroom(device_.memory_info().free);
+  }
+
+  // The most that could be reserved on an otherwise empty card.
+  std::size_t ceiling() const { return std::min(limit_, less_headroom(card_)); }
+  std::size_t limit() const { return limit_; }
+  std::size_t headroom() const { return headroom_; }
+
+ private:
+  static std::size_t card_size(Device& device) {
+    const DeviceScope scope(device);
+    return device.memory_info().total;
+  }
+
+  std::size_t less_headroom(std::size_t bytes) const { return bytes - std::min(bytes, headroom_); }
+
+  Device& device_;
+  const Heap& heap_;
+  const std::size_t card_;
+  const std::size_t limit_;
+  const std::size_t headroom_;
+};
+
+}  // namespace caulk::core

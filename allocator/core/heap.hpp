@@ -1,0 +1,165 @@
+// The block layer: splits, merges and counts. It knows addresses, and nothing of what backs them.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+#include "absl/container/btree_map.h"
+#include "allocator/base/check.hpp"
+#include "allocator/core/arena.hpp"
+#include "allocator/core/block.hpp"
+#include "allocator/core/block_store.hpp"
+#include "allocator/core/live_table.hpp"
+#include "caulk/stats.hpp"
+
+namespace caulk::core {
+
+class Heap {
+ public:
+  // Each span's first block. A merge keeps the lower node, so these never change.
+  using Spans = absl::btree_map<Address, Block*>;
+
+  // Makes the low `size` bytes of a free block live.
+  void allocate(Block* block, std::size_t size, std::size_t requested) {
+    CAULK_ASSERT(block->state == BlockState::kFree && block->size >= size);
+    store_.reserve(1);
+    live_.reserve_one();
+    unlist(block);
+    if (block->arena->rules.splits(size, *block)) enlist(split(block, size));
+    block->state = BlockState::kLive;
+    block->requested = requested;
+    live_.insert(block);
+
+    ++stats_.allocations;
+    raise(stats_.requested, requested);
+    raise(stats_.allocated, block->size);
+    note_split_idle();
+  }
+
+  // Makes the live block at `address` pending. Null if no live block starts there.
+  Block* deallocate(Address address) {
+    Block* const block = live_.extract(address);
+    if (block == nullptr) return nullptr;
+    block->state = BlockState::kPending;
+    block->freed_at = tick();
+    ++stats_.frees;
+    stats_.requested.current -= block->requested;
+    stats_.allocated.current -= block->size;
+    stats_.pending.current += block->size;
+    return block;
+  }
+
+  // Makes a pending block free.
+  void recycle(Block* block) {
+    CAULK_ASSERT(block->state == BlockState::kPending);
+    stats_.pending.current -= block->size;
+    merge_and_enlist(block);
+    note_split_idle();
+  }
+
+  // For a block that stays pending past the call that freed it.
+  void note_pending() { raise(stats_.pending, 0); }
+
+  // Makes sure that the next `add_span` finds a node.
+  void reserve_nodes(std::size_t count) { store_.reserve(count); }
+  // Returns the span as one free block.
+  Block* add_span(Arena& arena, Address address, std::size_t size);
+  // These two take a free block that fills its span.
+  void remove_span(Block* block);
+  void move_span(Block* block, Arena& arena);
+
+  // The block, in any state, that `address` lies in; null outside every span.
+  Block* block_containing(Address address) const;
+  const Spans& spans() const { return spans_; }
+
+  Tick now() const { return Tick{clock_}; }
+  // For memory that has just changed streams: only a new fence on its new stream covers the work
+  // that the old one may still be doing.
+  void restamp(Block* block) { block->freed_at = tick(); }
+
+  const Stats& stats() const { return stats_; }
+  void count_retry() { ++stats_.retries; }
+  void count_failure() { ++stats_.failures; }
+  void reset_peaks();
+
+  void verify() const;
+
+ private:
+  Tick tick() { return Tick{++clock_}; }
+
+  static void raise(Gauge& gauge, std::size_t bytes) {
+    gauge.current += bytes;
+    gauge.peak = std::max(gauge.peak, gauge.current);
+  }
+
+  // The part of a free block that cannot go back to the driver.
+  static std::size_t split_idle_in(const Block& block) {
+    return block.fills_span() ? 0 : block.size;
+  }
+
+  // Halfway through a change the figure is too high, so its peak is taken only at the end.
+  void note_split_idle() { raise(stats_.split_idle, 0); }
+
+  void enlist(Block* block) {
+    block->state = BlockState::kFree;
+    block->arena->free.insert(block);
+    stats_.split_idle.current += split_idle_in(*block);
+  }
+
+  void unlist(Block* block) {
+    stats_.split_idle.current -= split_idle_in(*block);
+    block->arena->free.remove(block);
+  }
+
+  // Cuts an unlisted block after `size` bytes, and returns the upper part.
+  Block* split(Block* block, std::size_t size) {
+    Block* const rest = store_.take();
+    rest->address = block->address + size;
+    rest->size = block->size - size;
+    rest->arena = block->arena;
+    rest->state = block->state;
+    rest->freed_at = block->freed_at;
+    rest->prev = block;
+    rest->next = block->next;
+    if (rest->next != nullptr) rest->next->prev = rest;
+    block->next = rest;
+    block->size = size;
+    return rest;
+  }
+
+  // Both blocks are unlisted.
+  void absorb_next(Block* block) {
+    Block* const next = block->next;
+    block->size += next->size;
+    block->freed_at = std::max(block->freed_at, next->freed_at);
+    block->next = next->next;
+    if (block->next != nullptr) block->next->prev = block;
+    store_.put(next);
+  }
+
+  Block* merge_and_enlist(Block* block) {
+    if (is_free(block->next)) {
+      unlist(block->next);
+      absorb_next(block);
+    }
+    if (is_free(block->prev)) {
+      block = block->prev;
+      unlist(block);
+      absorb_next(block);
+    }
+    enlist(block);
+    return block;
+  }
+
+  static bool is_free(const Block* block) {
+    return block != nullptr && block->state == BlockState::kFree;
+  }
+
+  std::uint64_t clock_ = 0;
+  Stats stats_;
+  BlockStore store_;
+  LiveTable live_;
+  Spans spans_;
+};
+
+}  // namespace caulk::core

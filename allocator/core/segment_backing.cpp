@@ -1,0 +1,122 @@
+#include "allocator/core/segment_backing.hpp"
+
+#include <algorithm>
+
+#include "allocator/core/pool.hpp"
+
+namespace caulk::core {
+namespace {
+
+// The driver hands out memory in these units whatever is asked for.
+constexpr std::size_t kSegmentUnit = 2 * kMiB;
+// Requests under half of this share a segment, which spares driver calls and rounding.
+constexpr std::size_t kSharedSegment = 20 * kMiB;
+
+// Keeps the first segments that add up to `bytes`. False if all of them fall short.
+bool keep_enough(std::vector<Block*>& segments, std::size_t bytes) {
+  std::size_t total = 0;
+  std::size_t count = 0;
+  while (count < segments.size() && total < bytes) total += segments[count++]->size;
+  segments.resize(count);
+  return total >= bytes;
+}
+
+}  // namespace
+
+SplitRules SegmentBacking::rules_for(Band band) const {
+  if (band == Band::kSmall) return {};
+  // No request of this band could use a smaller rest.
+  return {.min_remainder = kLargestSmall + kAlignment,
+          .max_split_size = parts_.options.max_split_size};
+}
+
+std::size_t SegmentBacking::preferred_segment_size(std::size_t size) const {
+  const bool shares = size > kLargestSmall && size < kSharedSegment / 2 &&
+                      kSharedSegment < parts_.options.max_split_size;
+  return shares ? kSharedSegment : round_up(size, kSegmentUnit);
+}
+
+Block* SegmentBacking::grow(Arena& arena, std::size_t size) {
+  const std::size_t preferred = preferred_segment_size(size);
+  collect_garbage(arena, preferred);
+  if (Block* const block = add_segment(arena, preferred)) return block;
+  const std::size_t least = round_up(size, kSegmentUnit);
+  return least < preferred ? add_segment(arena, least) : nullptr;
+}
+
+Block* SegmentBacking::add_segment(Arena& arena, std::size_t size) {
+  if (!parts_.budget.allows(size)) return nullptr;
+  parts_.heap.reserve_nodes(1);
+  const std::optional<Address> address = parts_.device.allocate_segment(size);
+  return address ? parts_.heap.add_span(arena, *address, size) : nullptr;
+}
+
+void SegmentBacking::collect_garbage(const Arena& arena, std::size_t incoming) {
+  if (parts_.options.gc_threshold == 0) return;
+  const std::size_t target = Amount{.share = parts_.options.gc_threshold}.of(parts_.budget.ceiling());
+  const std::size_t reserved = parts_.heap.stats().reserved.current + incoming;
+  if (reserved <= target || parts_.fences.is_capturing(arena.stream)) return;
+  std::vector<Block*> segments = releasable_segments();
+  keep_enough(segments, reserved - target);
+  release(segments);
+}
+
+// Only a close fit changes streams. Cutting up a large idle segment would pin what could be freed.
+Block* SegmentBacking::reuse_idle(Arena& arena, std::size_t size) {
+  for (Block* const segment : releasable_segments()) {
+    Arena& owner = *segment->arena;
+    const bool fits = segment->size >= size && segment->size <= preferred_segment_size(size);
+    if (!fits || &owner.pool != &arena.pool) continue;
+    if (!parts_.fences.place(owner.stream, segment->freed_at)) continue;
+    parts_.fences.order_after(arena.stream, owner.stream, segment->freed_at);
+    parts_.heap.move_span(segment, arena);
+    parts_.heap.restamp(segment);
+    return segment;
+  }
+  return nullptr;
+}
+
+// Oversize segments serve few requests, so they go before the rest of the cache.
+bool SegmentBacking::release_some(std::size_t size) {
+  std::vector<Block*> segments = releasable_segments();
+  std::erase_if(segments,
+                [](const Block* each) { return each->size < each->arena->rules.max_split_size; });
+  if (!keep_enough(segments, size)) return false;
+  release(segments);
+  return true;
+}
+
+void SegmentBacking::release_idle() { release(releasable_segments()); }
+
+void SegmentBacking::release_all() {
+  for (const auto& [address, first] : parts_.heap.spans()) {
+    if (&first->arena->pool.backing == this) parts_.device.free_segment(address);
+  }
+}
+
+std::vector<Block*> SegmentBacking::releasable_segments() const {
+  std::vector<Block*> segments;
+  for (const auto& [address, first] : parts_.heap.spans()) {
+    const Pool& pool = first->arena->pool;
+    if (first->state == BlockState::kFree && first->fills_span() && &pool.backing == this &&
+        !pool.is_pinned()) {
+      segments.push_back(first);
+    }
+  }
+  std::stable_sort(segments.begin(), segments.end(),
+                   [](const Block* a, const Block* b) { return a->freed_at < b->freed_at; });
+  return segments;
+}
+
+void SegmentBacking::release(const std::vector<Block*>& segments) {
+  if (segments.empty()) return;
+  // cuMemFree usually waits for the whole device but does not promise to. Waiting here adds no
+  // delay, and also covers a released graph that is still running on some unknown stream.
+  parts_.streams.synchronize_device();
+  for (Block* const segment : segments) {
+    parts_.device.free_segment(segment->address);
+    parts_.heap.remove_span(segment);
+  }
+}
+
+}  // namespace caulk::core

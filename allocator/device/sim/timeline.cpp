@@ -1,0 +1,136 @@
+#include "allocator/device/sim/timeline.hpp"
+
+#include <algorithm>
+
+#include "allocator/base/thread_number.hpp"
+
+namespace caulk::sim {
+
+void WorkSet::add(const Work& work) {
+  for (Work& known : latest_) {
+    if (known.stream != work.stream) continue;
+    if (known.sequence < work.sequence) known = work;
+    return;
+  }
+  latest_.push_back(work);
+}
+
+void WorkSet::add(const WorkSet& other) {
+  for (const Work& work : other) add(work);
+}
+
+bool WorkSet::covers(const Work& work) const {
+  return std::any_of(begin(), end(), [&](const Work& known) {
+    return known.stream == work.stream && known.sequence >= work.sequence;
+  });
+}
+
+Timeline::Key Timeline::key_of(Stream stream) {
+  if (stream.is_legacy()) return {};
+  return {stream.handle(), stream == Stream::per_thread() ? this_thread_number() : 0};
+}
+
+StreamId Timeline::add_stream(const Key& key) {
+  const auto id = static_cast<StreamId>(streams_.size());
+  streams_.emplace_back();
+  ids_[key] = id;
+  if (key.second != 0) per_thread_streams_.push_back(id);
+  return id;
+}
+
+StreamId Timeline::open(Stream stream) {
+  const Key key = key_of(stream);
+  const auto known = ids_.find(key);
+  return known == ids_.end() || state(known->second).destroyed ? add_stream(key) : known->second;
+}
+
+StreamId Timeline::find(Stream stream) {
+  const Key key = key_of(stream);
+  const auto known = ids_.find(key);
+  if (known == ids_.end()) return add_stream(key);
+  rules_.require(!state(known->second).destroyed, "a destroyed stream was used",
+                 Result::kInvalidHandle);
+  return known->second;
+}
+
+void Timeline::destroy(Stream stream) { state(open(stream)).destroyed = true; }
+
+Work Timeline::launch(StreamId stream) {
+  const Work work{stream, ++launches_, now_};
+  state(stream).frontier.add(work);
+  return work;
+}
+
+Event Timeline::create_event() {
+  const Event event{++last_event_};
+  events_[event] = {};
+  return event;
+}
+
+void Timeline::destroy_event(Event event) {
+  rules_.require(events_.erase(event) == 1, "an unknown event was destroyed",
+                 Result::kInvalidHandle);
+}
+
+WorkSet& Timeline::works_of(Event event) {
+  const auto found = events_.find(event);
+  rules_.require(found != events_.end(), "an unknown event was used", Result::kInvalidHandle);
+  return found->second;
+}
+
+WorkSet Timeline::frontier_of(StreamId stream) {
+  const auto legacy = ids_.find(Key{});
+  // The legacy stream waits for the blocking streams, which here are the per-thread ones.
+  if (legacy != ids_.end() && legacy->second == stream) {
+    for (const StreamId other : per_thread_streams_) {
+      state(stream).frontier.add(state(other).frontier);
+    }
+  }
+  drop_proven(state(stream).frontier);
+  return state(stream).frontier;
+}
+
+void Timeline::record(Event event, StreamId stream) { works_of(event) = frontier_of(stream); }
+
+void Timeline::order_after(StreamId stream, Event event) {
+  state(stream).frontier.add(works_of(event));
+}
+
+bool Timeline::query(Event event) {
+  const WorkSet& works = works_of(event);
+  const bool finished = std::all_of(works.begin(), works.end(), [&](const Work& work) {
+    return is_proven(work) || now_ - work.launched_at >= lag_;
+  });
+  if (finished) prove(works);
+  return finished;
+}
+
+void Timeline::finish(Event event) { prove(works_of(event)); }
+
+void Timeline::finish(StreamId stream) { prove(frontier_of(stream)); }
+
+void Timeline::finish_all() {
+  for (StreamState& stream : streams_) stream.proven = launches_;
+}
+
+void Timeline::prove(const WorkSet& works) {
+  for (const Work& work : works) {
+    state(work.stream).proven = std::max(state(work.stream).proven, work.sequence);
+  }
+}
+
+bool Timeline::is_proven(const WorkSet& works) const {
+  return std::all_of(works.begin(), works.end(), [&](const Work& work) { return is_proven(work); });
+}
+
+bool Timeline::is_ordered_after(StreamId stream, const WorkSet& works) const {
+  return std::all_of(works.begin(), works.end(), [&](const Work& work) {
+    return work.stream == stream || is_proven(work) || state(stream).frontier.covers(work);
+  });
+}
+
+void Timeline::drop_proven(WorkSet& works) const {
+  works.drop_if([&](const Work& work) { return is_proven(work); });
+}
+
+}  // namespace caulk::sim

@@ -1,0 +1,107 @@
+// Streams and events in simulated time.
+//
+// It keeps two notions apart. Work *finishes* a fixed number of host operations after its launch.
+// Work is *proven* finished only once the host has seen an event or a synchronisation say so.
+// Hazards are judged by proof, so lucky timing never hides one.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "allocator/device/sim/rules.hpp"
+#include "caulk/device.hpp"
+
+namespace caulk::sim {
+
+// Tells streams apart even where they share a handle, across threads or over time.
+enum class StreamId : std::uint32_t {};
+
+struct Work {
+  StreamId stream{};
+  std::uint64_t sequence = 0;
+  std::uint64_t launched_at = 0;
+};
+
+// A vector clock: the latest work of each stream that something depends on.
+class WorkSet {
+ public:
+  void add(const Work& work);
+  void add(const WorkSet& other);
+  bool covers(const Work& work) const;
+
+  template <typename Predicate>
+  void drop_if(Predicate predicate) {
+    latest_.erase(std::remove_if(latest_.begin(), latest_.end(), predicate), latest_.end());
+  }
+
+  auto begin() const { return latest_.begin(); }
+  auto end() const { return latest_.end(); }
+
+ private:
+  absl::InlinedVector<Work, 1> latest_;
+};
+
+class Timeline {
+ public:
+  Timeline(std::uint64_t lag, Rules& rules) : lag_(lag), rules_(rules) {}
+
+  // The stream that the program means. A destroyed handle becomes a new stream.
+  StreamId open(Stream stream);
+  // The stream that a driver call means. A destroyed handle is illegal.
+  StreamId find(Stream stream);
+  void destroy(Stream stream);
+
+  void tick() { ++now_; }
+  Work launch(StreamId stream);
+
+  Event create_event();
+  void destroy_event(Event event);
+  void record(Event event, StreamId stream);
+  void order_after(StreamId stream, Event event);
+  // A true answer is proof.
+  bool query(Event event);
+  void finish(Event event);
+  void finish(StreamId stream);
+  void finish_all();
+
+  bool is_proven(const Work& work) const { return work.sequence <= state(work.stream).proven; }
+  bool is_proven(const WorkSet& works) const;
+  // Whether new work on `stream` is sure to run after all of `works`.
+  bool is_ordered_after(StreamId stream, const WorkSet& works) const;
+  void drop_proven(WorkSet& works) const;
+
+  std::size_t event_count() const { return events_.size(); }
+
+ private:
+  struct StreamState {
+    // Its own latest work, and all that it has been ordered after.
+    WorkSet frontier;
+    std::uint64_t proven = 0;
+    bool destroyed = false;
+  };
+  // The handle, and the thread for the per-thread stream.
+  using Key = std::pair<std::uintptr_t, std::uint64_t>;
+
+  static Key key_of(Stream stream);
+  StreamId add_stream(const Key& key);
+  StreamState& state(StreamId id) { return streams_[static_cast<std::size_t>(id)]; }
+  const StreamState& state(StreamId id) const { return streams_[static_cast<std::size_t>(id)]; }
+  WorkSet& works_of(Event event);
+  WorkSet frontier_of(StreamId stream);
+  void prove(const WorkSet& works);
+
+  const std::uint64_t lag_;
+  Rules& rules_;
+  std::uint64_t now_ = 0;
+  std::uint64_t launches_ = 0;
+  std::uintptr_t last_event_ = 0;
+  std::vector<StreamState> streams_;
+  std::vector<StreamId> per_thread_streams_;
+  absl::flat_hash_map<Key, StreamId> ids_;
+  absl::flat_hash_map<Event, WorkSet> events_;
+};
+
+}  // namespace caulk::sim

@@ -1,0 +1,95 @@
+// The C++ API. docs/api.md is its guide.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "caulk/device.hpp"
+#include "caulk/error.hpp"
+#include "caulk/export.h"
+#include "caulk/history.hpp"
+#include "caulk/options.hpp"
+#include "caulk/stats.hpp"
+#include "caulk/types.hpp"
+
+namespace caulk {
+
+namespace core {
+class Engine;
+}
+
+/// Chooses the streams that a pool scope covers. Runs under the allocator's lock, on the
+/// allocating thread, and must not call the allocator.
+using StreamFilter = std::function<bool(Stream)>;
+
+/// Asks the host program to free what it can spare. Runs unlocked, so it may call the allocator.
+using FreeMemoryCallback = std::function<void()>;
+
+/// A stream-ordered caching allocator for one device. Every member is thread-safe.
+class CAULK_API Allocator {
+ public:
+  explicit Allocator(std::shared_ptr<Device> device, const Options& options = {});
+  Allocator(const Allocator&) = delete;
+  Allocator& operator=(const Allocator&) = delete;
+  /// Waits for the device, then returns all memory to the driver, live blocks included.
+  ~Allocator();
+
+  /// A block aligned to 512 bytes, ready for work on `stream`; null for size 0.
+  /// Throws `OutOfMemory` when nothing more can be recovered.
+  [[nodiscard]] void* allocate(std::size_t size, Stream stream = {});
+  /// The same from a given pool, whatever scopes are open.
+  [[nodiscard]] void* allocate(std::size_t size, Stream stream, PoolId pool);
+
+  /// Frees a block. Work already queued on its stream may go on using it. Null is ignored.
+  /// Throws `Error` with `kInvalidPointer` for anything but a live block's start.
+  void deallocate(void* pointer);
+
+  /// Says that work on `stream` uses the block that `pointer` lies in. Once freed, the block is not
+  /// reused until the work queued there by then has finished. Null is ignored.
+  void record_stream(const void* pointer, Stream stream);
+
+  /// Call this before destroying a stream that the allocator has seen. Its blocks stay valid, and
+  /// its cache passes to a later stream.
+  void retire_stream(Stream stream);
+
+  /// Returns idle memory to the driver, waiting for the work that used it. During a capture it
+  /// does nothing.
+  void empty_cache();
+
+  [[nodiscard]] PoolId create_pool(PoolKind kind = PoolKind::kPrivate);
+  /// Until `end_pool_scope`, requests on streams that pass `filter` go to `pool`; the newest scope
+  /// is asked first. A graph pool's scope must enclose the capture.
+  void begin_pool_scope(PoolId pool, StreamFilter filter);
+  void end_pool_scope(PoolId pool);
+  /// Ends the pool. Its live blocks stay valid, and its memory becomes releasable.
+  void release_pool(PoolId pool);
+
+  /// Registers a callback to run when the budget is spent, before a request fails.
+  void add_free_memory_callback(FreeMemoryCallback callback);
+
+  /// Sends events to `sink` from now on, starting with the live blocks. Null stops recording.
+  void record_to(std::shared_ptr<HistorySink> sink);
+
+  Stats stats() const;
+  void reset_peaks();
+  const Options& options() const;
+
+  /// Walks every structure, and throws `Error` with `kInternal` if one is damaged.
+  void check_invariants() const;
+
+ private:
+  std::unique_ptr<core::Engine> engine_;
+};
+
+/// The process's allocator for a GPU, which the C API uses too. It is made on first use, with the
+/// options from `configure` or else `CAULK_CONF`, and is never destroyed.
+CAULK_API Allocator& device_allocator(int device);
+
+/// Sets the options for `device_allocator`. Throws once an allocator has been made.
+CAULK_API void configure(const Options& options);
+
+/// Records every `device_allocator`, present and future, to `sink`. Null stops recording.
+CAULK_API void record_all_to(const std::shared_ptr<HistorySink>& sink);
+
+}  // namespace caulk

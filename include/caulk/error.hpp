@@ -1,0 +1,71 @@
+// What the C++ API throws. After any of these the allocator is intact and serves the next request.
+#pragma once
+
+#include <cstddef>
+#include <stdexcept>
+#include <string>
+
+#include "caulk/export.h"
+
+namespace caulk {
+
+/// The values are those of `caulk_status` in the C API.
+enum class ErrorCode {
+  kOutOfMemory = 1,
+  kInvalidArgument = 2,
+  kInvalidPointer = 3,
+  kInvalidOption = 4,
+  kDriver = 5,
+  kIo = 6,
+  kInternal = 7,
+};
+
+class CAULK_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+
+  ErrorCode code() const noexcept { return code_; }
+
+ private:
+  ErrorCode code_;
+};
+
+/// A driver call failed, or the driver could not be loaded.
+class CAULK_API DriverError : public Error {
+ public:
+  DriverError(int result, const std::string& message)
+      : Error(ErrorCode::kDriver, message), result_(result) {}
+
+  /// The `CUresult`.
+  int result() const noexcept { return result_; }
+
+ private:
+  int result_;
+};
+
+/// Where a device's memory was, in bytes, when a request was refused.
+struct Shortage {
+  int device = 0;
+  std::size_t request = 0;
+  std::size_t allocated = 0;
+  std::size_t reserved = 0;
+  std::size_t split_idle = 0;
+  std::size_t device_free = 0;
+  std::size_t device_total = 0;
+  /// The `limit` option; `kUnlimited` if there is none.
+  std::size_t limit = 0;
+  std::size_t headroom = 0;
+  bool during_capture = false;
+};
+
+class CAULK_API OutOfMemory : public Error {
+ public:
+  explicit OutOfMemory(const Shortage& shortage);
+
+  const Shortage& shortage() const noexcept { return shortage_; }
+
+ private:
+  Shortage shortage_;
+};
+
+}  // namespace caulk

@@ -1,0 +1,75 @@
+// What an allocator did, as a stream of events, and the writer of Caulk's trace format.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "caulk/export.h"
+#include "caulk/types.hpp"
+
+namespace caulk {
+
+/// The version of the trace format that `TraceWriter` writes. See docs/trace-format.md.
+inline constexpr int kTraceFormatVersion = 1;
+
+enum class Action : std::uint8_t {
+  /// Recording begins: `size` is the card's, `room` is set, and `options` are the allocator's.
+  kStart,
+  /// A block that was already live when recording began.
+  kLive,
+  kAllocate,
+  /// A request was refused: `room` is set.
+  kOutOfMemory,
+  kRecordStream,
+  kFree,
+  /// A free that waits for other streams, until `kFreeDone`.
+  kFreePending,
+  kFreeDone,
+  kEmptyCache,
+  kRetireStream,
+  kCreatePool,
+  kReleasePool,
+  kBeginCapture,
+  kEndCapture,
+};
+
+struct HistoryEvent {
+  Action action = Action::kStart;
+  int device = 0;
+  Address address{};
+  /// The size requested.
+  std::size_t size = 0;
+  /// 0 for the legacy stream. Unlike a handle, a number is never reused or shared by threads.
+  std::uint64_t stream = 0;
+  PoolId pool = PoolId::kDefault;
+  PoolKind pool_kind = PoolKind::kPrivate;
+  /// The most that the allocator could hold: its reserved memory plus the card's free memory.
+  std::size_t room = 0;
+  std::string_view options{};
+};
+
+class CAULK_API HistorySink {
+ public:
+  HistorySink() = default;
+  HistorySink(const HistorySink&) = delete;
+  HistorySink& operator=(const HistorySink&) = delete;
+  virtual ~HistorySink() = default;
+
+  /// Runs under the allocator's lock, which keeps events in order. It must not call the allocator.
+  virtual void record(const HistoryEvent& event) noexcept = 0;
+};
+
+/// Writes events to a trace file. The allocators of several devices may share one.
+class CAULK_API TraceWriter : public HistorySink {
+ public:
+  /// Creates or replaces the file. Throws `Error` with `kIo`.
+  static std::shared_ptr<TraceWriter> open(const std::string& path);
+
+  /// Ends the file. A failed write never disturbs an allocation: it is thrown here, with `kIo`.
+  virtual void close() = 0;
+};
+
+}  // namespace caulk

@@ -1,0 +1,53 @@
+// The allocator's settings. docs/options.md says when to use each.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "caulk/export.h"
+#include "caulk/types.hpp"
+
+namespace caulk {
+
+enum class BackingKind { kSegments };
+
+/// So many bytes, or a share of the card.
+struct Amount {
+  std::size_t bytes = 0;
+  /// From 0 to 1. Where it is not zero it stands in place of `bytes`.
+  double share = 0;
+
+  std::size_t of(std::size_t card) const {
+    return share > 0 ? static_cast<std::size_t>(share * static_cast<double>(card)) : bytes;
+  }
+  friend bool operator==(const Amount&, const Amount&) = default;
+};
+
+struct CAULK_API Options {
+  BackingKind backing = BackingKind::kSegments;
+  /// Segments of this size or more are never split.
+  std::size_t max_split_size = kUnlimited;
+  /// Round requests up to one of this many steps between powers of two. 0 is off.
+  std::size_t divisions = 0;
+  /// Past this share of the budget, release the longest-idle memory before growing. 0 is off.
+  double gc_threshold = 0;
+  /// The most memory to reserve.
+  Amount limit{.bytes = kUnlimited};
+  /// Memory to leave free on the card for others.
+  Amount headroom;
+
+  /// Reads `key=value,...`. Throws `Error` with `kInvalidOption`, naming the key.
+  static Options parse(std::string_view text);
+  /// The options in the `CAULK_CONF` variable.
+  static Options from_environment();
+
+  /// Throws as `parse` does if a field is out of range.
+  void validate() const;
+  /// Text that `parse` turns back into these options.
+  std::string to_string() const;
+
+  friend bool operator==(const Options&, const Options&) = default;
+};
+
+}  // namespace caulk
