@@ -28,7 +28,9 @@ add_library(caulk_flags INTERFACE)
 target_include_directories(caulk_flags INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(caulk_flags INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion;-Wshadow>"
-  "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${CAULK_WERROR}>>:-Werror>")
+  "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${CAULK_WERROR}>>:-Werror>"
+  # GCC 12 raises these two inside std::string and Abseil's containers.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
 add_subdirectory(allocator)
 if(CAULK_BUILD_TOOLS)

@@ -10,8 +10,6 @@ namespace caulk::core {
 
 // Every block's address and size are multiples of this.
 inline constexpr std::size_t kAlignment = 512;
-// Far above any card, and low enough that rounding it cannot overflow.
-inline constexpr std::size_t kMaxRequest = 128 * kTiB;
 
 // Advances with each free. It tells how long memory has been idle, and which events came after its free.
 enum class Tick : std::uint64_t {};

@@ -11,7 +11,7 @@ Block* Heap::add_span(Arena& arena, Address address, std::size_t size) {
   *first = {.address = address, .size = size, .arena = &arena};
   enlist(first);
   ++arena.span_count;
-  raise(stats_.reserved, size);
+  stats_.reserved.raise(size);
   return first;
 }
 

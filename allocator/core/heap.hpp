@@ -31,8 +31,8 @@ class Heap {
     live_.insert(block);
 
     ++stats_.allocations;
-    raise(stats_.requested, requested);
-    raise(stats_.allocated, block->size);
+    stats_.requested.raise(requested);
+    stats_.allocated.raise(block->size);
     note_split_idle();
   }
 
@@ -58,7 +58,7 @@ class Heap {
   }
 
   // For a block that stays pending past the call that freed it.
-  void note_pending() { raise(stats_.pending, 0); }
+  void note_pending() { stats_.pending.raise(0); }
 
   // Makes sure that the next `add_span` finds a node.
   void reserve_nodes(std::size_t count) { store_.reserve(count); }
@@ -87,18 +87,13 @@ class Heap {
  private:
   Tick tick() { return Tick{++clock_}; }
 
-  static void raise(Gauge& gauge, std::size_t bytes) {
-    gauge.current += bytes;
-    gauge.peak = std::max(gauge.peak, gauge.current);
-  }
-
   // The part of a free block that cannot go back to the driver.
   static std::size_t split_idle_in(const Block& block) {
     return block.fills_span() ? 0 : block.size;
   }
 
   // Halfway through a change the figure is too high, so its peak is taken only at the end.
-  void note_split_idle() { raise(stats_.split_idle, 0); }
+  void note_split_idle() { stats_.split_idle.raise(0); }
 
   void enlist(Block* block) {
     block->state = BlockState::kFree;

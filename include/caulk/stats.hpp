@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -9,6 +10,11 @@ namespace caulk {
 struct Gauge {
   std::size_t current = 0;
   std::size_t peak = 0;
+
+  constexpr void raise(std::size_t bytes) {
+    current += bytes;
+    peak = std::max(peak, current);
+  }
 };
 
 struct Stats {

@@ -14,6 +14,8 @@ inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 inline constexpr std::size_t kGiB = std::size_t{1} << 30;
 inline constexpr std::size_t kTiB = std::size_t{1} << 40;
 inline constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
+/// Far above any card, and low enough that rounding it cannot overflow.
+inline constexpr std::size_t kMaxRequest = 128 * kTiB;
 
 constexpr std::size_t round_down(std::size_t size, std::size_t unit) { return size / unit * unit; }
 constexpr std::size_t round_up(std::size_t size, std::size_t unit) {

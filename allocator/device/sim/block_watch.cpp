@@ -68,7 +68,7 @@ void BlockWatch::end(Address address) {
 void BlockWatch::forget_stream(StreamId stream) {
   for (auto& [address, block] : blocks_) {
     if (block.stream != stream) continue;
-    block.work.add(timeline_.launch(stream));
+    block.work.add(timeline_.frontier_of(stream));
     block.stream.reset();
   }
 }

@@ -56,6 +56,8 @@ class Timeline {
 
   void tick() { ++now_; }
   Work launch(StreamId stream);
+  // The unproven work that an event recorded on `stream` now would wait for.
+  WorkSet frontier_of(StreamId stream);
 
   Event create_event();
   void destroy_event(Event event);
@@ -90,7 +92,6 @@ class Timeline {
   StreamState& state(StreamId id) { return streams_[static_cast<std::size_t>(id)]; }
   const StreamState& state(StreamId id) const { return streams_[static_cast<std::size_t>(id)]; }
   WorkSet& works_of(Event event);
-  WorkSet frontier_of(StreamId stream);
   void prove(const WorkSet& works);
 
   const std::uint64_t lag_;

@@ -1,0 +1,45 @@
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <iostream>
+#include <new>
+
+#include "tools/cli/commands.hpp"
+
+namespace {
+
+constexpr int kBadUsageOrInput = 2;
+
+int fail(const char* reason) {
+  std::cerr << "caulk: " << reason << '\n';
+  return kBadUsageOrInput;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Replays GPU memory traces through Caulk and other allocators.", "caulk");
+  app.set_version_flag("--version", CAULK_VERSION);
+  app.require_subcommand(0, 1);
+  caulk::cli::add_replay(app);
+  caulk::cli::add_compare(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadUsageOrInput;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return kBadUsageOrInput;
+  }
+  return std::cout.flush() ? 0 : fail("cannot write the results");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return fail("this machine has too little memory for the input");
+  } catch (const std::exception& error) {
+    return fail(error.what());
+  }
+}

@@ -1,0 +1,73 @@
+// What a replay found.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "caulk/simulated_device.hpp"
+
+namespace caulk::replay {
+
+// The request that a policy could not serve, and its memory at that moment.
+struct Failure {
+  // Counts allocations and frees from 1.
+  std::size_t operation = 0;
+  std::size_t request = 0;
+  std::size_t allocated = 0;
+  std::size_t reserved = 0;
+  std::size_t device_free = 0;
+};
+
+// A replay stops at its first failure, and its figures run to there.
+struct Outcome {
+  std::optional<Failure> failure;
+  std::size_t peak_allocated = 0;
+  std::size_t peak_reserved = 0;
+  DeviceReport device;
+
+  bool fits() const { return !failure; }
+};
+
+struct LeastCapacity {
+  std::size_t capacity = 0;
+  Outcome outcome;
+};
+
+struct Mismatch {
+  // Counts the history's allocations from 1.
+  std::size_t allocation = 0;
+  Address recorded{};
+  Address placed{};
+};
+
+struct Placements {
+  std::size_t matched = 0;
+  std::size_t total = 0;
+  std::optional<Mismatch> first_mismatch;
+};
+
+struct Result {
+  std::string policy;
+  Outcome outcome;
+  // If it was searched for, and the policy fits in any.
+  std::optional<LeastCapacity> least;
+  std::optional<Placements> placements;
+};
+
+enum class CapacitySource { kNone, kOption, kRefusal, kCard };
+
+// The results for one device of one trace.
+struct Study {
+  std::string trace;
+  int device = 0;
+  std::size_t operations = 0;
+  std::size_t peak_requested = 0;
+  std::size_t capacity = kUnlimited;
+  CapacitySource capacity_source = CapacitySource::kNone;
+  bool searched_capacity = false;
+  std::vector<Result> results;
+};
+
+}  // namespace caulk::replay

@@ -1,0 +1,103 @@
+#include "tools/replay/player.hpp"
+
+namespace caulk::replay {
+
+using trace::Op;
+using trace::OpKind;
+
+Stream stream_for(std::uint64_t recorded) {
+  const bool is_special = recorded != 0 && recorded <= Stream::per_thread().handle();
+  return Stream::from_handle(is_special ? recorded << 62 : recorded);
+}
+
+Player::Player(const trace::DeviceTrace& trace, SimulatedDevice& device, Policy& policy,
+               const Conditions& conditions)
+    : device_(device), policy_(policy), conditions_(conditions), blocks_(trace.blocks) {}
+
+bool Player::play(const Op& op) {
+  switch (op.kind) {
+    case OpKind::kAllocate: blocks_.at(op.block) = request(op); break;
+    case OpKind::kRefused: free(request(op)); break;
+    case OpKind::kFree: free(blocks_.at(op.block)); break;
+    case OpKind::kRecordStream: record_stream(blocks_.at(op.block), stream_for(op.stream)); break;
+    case OpKind::kEmptyCache:
+      if (conditions_.empty_cache != EmptyCache::kIgnore) policy_.empty_cache();
+      break;
+    case OpKind::kInferredEmptyCache:
+      if (conditions_.empty_cache == EmptyCache::kKeep) policy_.empty_cache();
+      break;
+    case OpKind::kRetireStream: policy_.retire_stream(stream_for(op.stream)); break;
+    case OpKind::kCreatePool: policy_.create_pool(op.pool, op.pool_kind); break;
+    case OpKind::kReleasePool: policy_.release_pool(op.pool); break;
+    case OpKind::kBeginCapture: policy_.begin_capture(op.pool); break;
+    case OpKind::kEndCapture: policy_.end_capture(op.pool); break;
+    case OpKind::kMemoryObtained:
+    case OpKind::kMemoryReleased: break;
+  }
+  return !failure_;
+}
+
+void Player::adopt(const Op& op, Address address) {
+  begin(blocks_.at(op.block) = {address, op.size, stream_for(op.stream)});
+}
+
+Player::Held Player::request(const Op& op) {
+  ++operations_;
+  const Stream stream = stream_for(op.stream);
+  const Held block{policy_.allocate(op.size, stream, op.pool), op.size, stream};
+  if (block.address) {
+    begin(block);
+  } else {
+    const Usage usage = policy_.usage();
+    const DeviceScope scope(device_);
+    failure_ = {operations_, op.size, usage.allocated.current, usage.reserved.current,
+                device_.memory_info().free};
+  }
+  return block;
+}
+
+void Player::begin(const Held& block) {
+  if (!block.address) return;
+  if (conditions_.watch_hazards) {
+    device_.begin_block(*block.address, block.size, block.stream);
+  } else {
+    device_.launch(block.stream);
+  }
+}
+
+void Player::free(const Held& block) {
+  if (!block.address) return;
+  ++operations_;
+  if (conditions_.watch_hazards) {
+    device_.end_block(*block.address);
+  } else {
+    device_.launch(block.stream);
+  }
+  policy_.free(*block.address);
+}
+
+void Player::record_stream(const Held& block, Stream stream) {
+  if (!block.address) return;
+  device_.launch(stream);
+  if (conditions_.watch_hazards) device_.use_block(*block.address, stream);
+  policy_.record_stream(*block.address, stream);
+}
+
+Outcome Player::outcome() const {
+  const Usage usage = policy_.usage();
+  return {failure_, usage.allocated.peak, usage.reserved.peak, device_.report()};
+}
+
+Outcome replay(const trace::DeviceTrace& trace, const PolicySpec& policy,
+               const Conditions& conditions) {
+  const std::shared_ptr<SimulatedDevice> device =
+      SimulatedDevice::create({.ordinal = trace.device, .capacity = conditions.capacity});
+  const std::unique_ptr<Policy> instance = policy.make(device);
+  Player player(trace, *device, *instance, conditions);
+  for (const Op& op : trace.ops) {
+    if (!player.play(op)) break;
+  }
+  return player.outcome();
+}
+
+}  // namespace caulk::replay

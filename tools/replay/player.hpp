@@ -1,0 +1,71 @@
+// Plays a trace's ops through a policy, and tells the device what the program does with the blocks.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "tools/replay/outcome.hpp"
+#include "tools/replay/policy.hpp"
+#include "tools/trace/trace.hpp"
+
+namespace caulk::replay {
+
+enum class EmptyCache {
+  // Those that a trace states, but none that are only inferred.
+  kRecorded,
+  kKeep,
+  kIgnore,
+};
+
+struct Conditions {
+  std::size_t capacity = kUnlimited;
+  EmptyCache empty_cache = EmptyCache::kRecorded;
+  // Off, a replay is faster and otherwise the same.
+  bool watch_hazards = true;
+};
+
+// A recorded handle of 1 or 2 is no special stream in the replaying process.
+Stream stream_for(std::uint64_t recorded);
+
+class Player {
+ public:
+  Player(const trace::DeviceTrace& trace, SimulatedDevice& device, Policy& policy,
+         const Conditions& conditions);
+
+  // False once a request has failed.
+  bool play(const trace::Op& op);
+  // For a block that the policy holds without having been asked for it.
+  void adopt(const trace::Op& op, Address address);
+
+  std::optional<Address> address_of(trace::BlockNumber block) const {
+    return blocks_.at(block).address;
+  }
+  Outcome outcome() const;
+
+ private:
+  struct Held {
+    std::optional<Address> address;
+    std::size_t size = 0;
+    Stream stream;
+  };
+
+  Held request(const trace::Op& op);
+  void begin(const Held& block);
+  void free(const Held& block);
+  void record_stream(const Held& block, Stream stream);
+
+  SimulatedDevice& device_;
+  Policy& policy_;
+  const Conditions conditions_;
+  std::vector<Held> blocks_;
+  std::size_t operations_ = 0;
+  std::optional<Failure> failure_;
+};
+
+// A cold replay of the whole trace on a new device.
+Outcome replay(const trace::DeviceTrace& trace, const PolicySpec& policy,
+               const Conditions& conditions);
+
+}  // namespace caulk::replay

@@ -1,0 +1,96 @@
+// PyTorch's blocks and the ordered sets that it searches. Written to be plainly right, not fast.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "caulk/types.hpp"
+
+namespace caulk::replay::pytorch {
+
+struct Cache;
+
+enum class State : std::uint8_t {
+  kFree,
+  // Allocated, or freed and waiting for events.
+  kActive,
+  // Part of an expandable range with no pages.
+  kUnmapped,
+};
+
+struct Block {
+  Address address{};
+  std::size_t size = 0;
+  Stream stream;
+  Cache* cache = nullptr;
+  // Counts segments and ranges in the order of their creation.
+  std::uint64_t segment = 0;
+  bool is_expandable = false;
+  // Of its segment or range.
+  Address base{};
+  State state = State::kFree;
+  // While free: the cache's count of searches when it went in.
+  std::uint64_t cached_at = 0;
+  std::vector<Stream> other_streams{};
+  std::size_t awaited_events = 0;
+
+  Address end() const { return address + size; }
+};
+
+// The small or the large half of a pool.
+struct Cache {
+  // Stream, size, age where it counts, address.
+  using FreeKey = std::tuple<std::uintptr_t, std::size_t, std::uint64_t, Address>;
+  using UnmappedKey = std::tuple<std::uintptr_t, Address>;
+
+  bool is_small = false;
+  std::map<FreeKey, Block*> free{};
+  std::map<UnmappedKey, Block*> unmapped{};
+  std::uint64_t searches = 0;
+
+  auto first_free(Stream stream, std::size_t size) const {
+    return free.lower_bound({stream.handle(), size, 0, Address{}});
+  }
+  std::vector<Block*> free_blocks() const;
+};
+
+// Keeps each block in the set that its state calls for.
+class Blocks {
+ public:
+  explicit Blocks(bool prefers_oldest_segment) : prefers_oldest_(prefers_oldest_segment) {}
+
+  // A new segment or range, as one block.
+  Block& add_segment(Block block);
+  void remove_segment(Block& block);
+
+  // Gives part of a block a new state, merges it with like neighbours unless active, and returns it.
+  Block& change(Block& block, Address address, std::size_t size, State state);
+  Block& change(Block& block, State state) { return change(block, block.address, block.size, state); }
+
+  Block* containing(Address address);
+  // Neighbours within the segment.
+  Block* before(const Block& block) { return in_segment_of(block, containing(block.address - 1)); }
+  Block* after(const Block& block) { return in_segment_of(block, containing(block.end())); }
+  bool fills_segment(const Block& block) {
+    return before(block) == nullptr && after(block) == nullptr;
+  }
+
+ private:
+  static Block* in_segment_of(const Block& block, Block* other) {
+    return other != nullptr && other->segment == block.segment ? other : nullptr;
+  }
+  Cache::FreeKey key_of(const Block& block) const;
+  void enlist(Block& block);
+  void unlist(const Block& block);
+  Block& split(Block& block, Address at);
+  void absorb(Block& lower, const Block& upper);
+
+  const bool prefers_oldest_;
+  std::uint64_t segments_ = 0;
+  std::map<Address, Block> blocks_;
+};
+
+}  // namespace caulk::replay::pytorch

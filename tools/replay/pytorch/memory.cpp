@@ -1,0 +1,101 @@
+#include "tools/replay/pytorch/memory.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace caulk::replay::pytorch {
+
+Block* Memory::add_segment(Cache& cache, Stream stream, std::size_t size) {
+  const std::optional<Address> address = device_.allocate_segment(size);
+  if (!address) return nullptr;
+  reserved_.raise(size);
+  return &blocks_.add_segment({.address = *address, .size = size, .stream = stream, .cache = &cache});
+}
+
+Block* Memory::expand(Cache& cache, Stream stream, std::size_t size) {
+  Block* block = first_run_holding(cache, stream, size);
+  if (block == nullptr) {
+    if (size > settings_.range_size) return nullptr;
+    block = &add_range(cache, stream);
+  }
+  if (block->state == State::kUnmapped) block = map(*block, block->address, size);
+  while (block != nullptr && block->size < size) {
+    block = map(*blocks_.after(*block), block->end(), size - block->size);
+  }
+  return block;
+}
+
+Block* Memory::first_run_holding(const Cache& cache, Stream stream, std::size_t size) {
+  auto gap = cache.unmapped.lower_bound({stream.handle(), Address{}});
+  for (; gap != cache.unmapped.end() && gap->second->stream == stream; ++gap) {
+    Block* const lower = blocks_.before(*gap->second);
+    Block* const first = lower != nullptr && lower->state == State::kFree ? lower : gap->second;
+    for (const Block* last = first; last != nullptr && last->state != State::kActive;
+         last = blocks_.after(*last)) {
+      if (last->end() - first->address >= size) return first;
+    }
+  }
+  return nullptr;
+}
+
+Block& Memory::add_range(Cache& cache, Stream stream) {
+  const std::size_t page = page_size(cache);
+  const std::size_t size = std::max(page, round_down(settings_.range_size, page));
+  return blocks_.add_segment({.address = device_.reserve_addresses(size),
+                              .size = size,
+                              .stream = stream,
+                              .cache = &cache,
+                              .is_expandable = true,
+                              .state = State::kUnmapped});
+}
+
+Block* Memory::map(Block& gap, Address address, std::size_t size) {
+  const std::size_t page = page_size(*gap.cache);
+  size = round_up(std::min(size, gap.end() - address), page);
+  // PyTorch creates pages until one fails, then releases them. That waste is not charged to it.
+  if (size > device_.memory_info().free) return nullptr;
+  for (std::size_t offset = 0; offset < size; offset += page) {
+    const PageHandle handle = device_.create_page(page).value();  // NOLINT(*-optional-access)
+    device_.map(address + offset, page, handle);
+    handles_[address + offset] = handle;
+  }
+  device_.set_access(address, size, device_.ordinal());
+  reserved_.raise(size);
+  return &blocks_.change(gap, address, size, State::kFree);
+}
+
+void Memory::release(const std::vector<Block*>& free_blocks) {
+  bool synchronized = false;
+  for (Block* const block : free_blocks) {
+    if (block->is_expandable) {
+      unmap_pages_in(*block);
+    } else if (blocks_.fills_segment(*block)) {
+      // cudaFree waits for the device. After the first, there is nothing left to wait for.
+      if (!std::exchange(synchronized, true)) device_.synchronize();
+      device_.free_segment(block->address);
+      reserved_.current -= block->size;
+      blocks_.remove_segment(*block);
+    }
+  }
+}
+
+void Memory::unmap_pages_in(Block& block) {
+  const std::size_t page = page_size(*block.cache);
+  const Address begin = block.base + round_up(block.address - block.base, page);
+  const Address end = block.base + round_down(block.end() - block.base, page);
+  if (begin >= end) return;
+
+  device_.synchronize_stream(block.stream);
+  device_.unmap(begin, end - begin);
+  for (Address each = begin; each < end; each = each + page) {
+    device_.release_page(handles_.extract(each).mapped());
+  }
+  reserved_.current -= end - begin;
+
+  Block& gap = blocks_.change(block, begin, end - begin, State::kUnmapped);
+  if (!blocks_.fills_segment(gap)) return;
+  device_.free_addresses(gap.address, gap.size);
+  blocks_.remove_segment(gap);
+}
+
+}  // namespace caulk::replay::pytorch

@@ -1,0 +1,48 @@
+// How PyTorch gets memory from the driver and gives it back: whole segments, or expandable pages.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "caulk/simulated_device.hpp"
+#include "caulk/stats.hpp"
+#include "tools/replay/pytorch/blocks.hpp"
+#include "tools/replay/pytorch/settings.hpp"
+
+namespace caulk::replay::pytorch {
+
+// Calls need a DeviceScope. Those that return a block return a free one, or null on a full card.
+class Memory {
+ public:
+  Memory(SimulatedDevice& device, const Settings& settings, Blocks& blocks)
+      : device_(device), settings_(settings), blocks_(blocks) {}
+
+  Block* add_segment(Cache& cache, Stream stream, std::size_t size);
+  // Maps pages until the first possible place in the stream's ranges holds `size` bytes.
+  Block* expand(Cache& cache, Stream stream, std::size_t size);
+
+  // The two steps of `expand`. Each takes or gives an unmapped block.
+  Block& add_range(Cache& cache, Stream stream);
+  Block* map(Block& gap, Address address, std::size_t size);
+
+  // Frees the free blocks that are whole segments, and unmaps the whole pages in expandable ones.
+  void release(const std::vector<Block*>& free_blocks);
+
+  std::size_t page_size(const Cache& cache) const {
+    return cache.is_small ? kSmallSegment : settings_.large_segment;
+  }
+  const Gauge& reserved() const { return reserved_; }
+
+ private:
+  Block* first_run_holding(const Cache& cache, Stream stream, std::size_t size);
+  void unmap_pages_in(Block& block);
+
+  SimulatedDevice& device_;
+  const Settings& settings_;
+  Blocks& blocks_;
+  Gauge reserved_;
+  absl::flat_hash_map<Address, PageHandle> handles_;
+};
+
+}  // namespace caulk::replay::pytorch

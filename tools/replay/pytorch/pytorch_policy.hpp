@@ -1,0 +1,72 @@
+// A model of the native CUDA caching allocator of PyTorch 2.10.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+
+#include "tools/replay/policy.hpp"
+#include "tools/replay/pytorch/blocks.hpp"
+#include "tools/replay/pytorch/events.hpp"
+#include "tools/replay/pytorch/memory.hpp"
+#include "tools/replay/pytorch/settings.hpp"
+#include "tools/trace/trace.hpp"
+
+namespace caulk::replay::pytorch {
+
+class PytorchPolicy final : public Policy {
+ public:
+  PytorchPolicy(std::shared_ptr<SimulatedDevice> device, const Settings& settings);
+
+  std::optional<Address> allocate(std::size_t request, Stream stream, PoolId pool) override;
+  void free(Address address) override;
+  void record_stream(Address address, Stream stream) override;
+  // PyTorch never destroys a stream.
+  void retire_stream(Stream /*stream*/) override {}
+  void empty_cache() override;
+
+  void create_pool(PoolId pool, PoolKind kind) override;
+  void release_pool(PoolId pool) override { pools_.at(pool).is_releasable = true; }
+  void begin_capture(PoolId /*pool*/) override { ++captures_; }
+  void end_capture(PoolId /*pool*/) override { --captures_; }
+
+  Usage usage() const override { return {allocated_, memory_.reserved()}; }
+
+  // The rest put the model into a recorded state; see pytorch_adoption.cpp. What does not fit the
+  // model's rules is left out, and shows as a mismatch.
+
+  void adopt_segment(const trace::Segment& segment, Stream stream);
+  bool adopt_block(Address address, std::size_t size);
+  // The size of the block that served `request` at `address`, given the room up to the next block.
+  std::size_t size_taken(std::size_t request, Address address, std::size_t room);
+  void release_range(Address address, std::size_t size);
+
+ private:
+  struct Pool {
+    Cache small{.is_small = true};
+    Cache large;
+    bool is_releasable = false;
+    bool may_expand = true;
+  };
+
+  Block* search(Cache& cache, Stream stream, std::size_t size);
+  Block* grow(Pool& pool, Cache& cache, Stream stream, std::size_t size);
+  Block* grow_or_recover(Pool& pool, Cache& cache, Stream stream, std::size_t size);
+  void take(Block& block, Address address, std::size_t size);
+  bool release_oversize_blocks(const Cache& cache, Stream stream, std::size_t size);
+  void collect_garbage();
+
+  const std::shared_ptr<SimulatedDevice> device_;
+  const Settings settings_;
+  Blocks blocks_{settings_.prefers_oldest_segment};
+  Memory memory_{*device_, settings_, blocks_};
+  Events events_{*device_, blocks_};
+  std::map<PoolId, Pool> pools_;
+  std::size_t limit_ = kUnlimited;
+  std::size_t captures_ = 0;
+  Gauge allocated_;
+};
+
+PolicyFactory pytorch_policy(const Settings& settings);
+
+}  // namespace caulk::replay::pytorch

@@ -1,0 +1,63 @@
+#include <nlohmann/json.hpp>
+
+#include "tools/report/study_views.hpp"
+
+namespace caulk::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json figures_of(const replay::Outcome& outcome) {
+  const DeviceReport& device = outcome.device;
+  Json calls = Json::object();
+  for (std::size_t kind = 0; kind < kDriverCallKinds; ++kind) {
+    calls[std::string(name_of(static_cast<DriverCall>(kind)))] = device.calls.at(kind);
+  }
+  return {{"peak_allocated", outcome.peak_allocated},
+          {"peak_reserved", outcome.peak_reserved},
+          {"growth_us", device.growth_us},
+          {"churn_us", device.churn_us},
+          {"host_waits", device.host_waits},
+          {"hazards", device.total_hazards()},
+          {"driver_calls", calls}};
+}
+
+Json json_of(const replay::Study& study, const replay::Result& result) {
+  Json json = {{"trace", study.trace},
+               {"device", study.device},
+               {"policy", result.policy},
+               {"operations", study.operations},
+               {"capacity", study.capacity == kUnlimited ? Json() : Json(study.capacity)},
+               {"fits", result.outcome.fits()},
+               {"peak_requested", study.peak_requested}};
+  json.update(figures_of(result.outcome));
+  if (const auto& failure = result.outcome.failure) {
+    json["failure"] = {{"operation", failure->operation},
+                       {"request", failure->request},
+                       {"allocated", failure->allocated},
+                       {"reserved", failure->reserved},
+                       {"device_free", failure->device_free}};
+  }
+  if (study.searched_capacity) {
+    json["min_capacity"] = result.least ? Json(result.least->capacity) : Json();
+    json["at_min_capacity"] = result.least ? figures_of(result.least->outcome) : Json();
+  }
+  if (result.placements) {
+    json["placements_matched"] = result.placements->matched;
+    json["placements_total"] = result.placements->total;
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string to_json(const std::vector<replay::Study>& studies) {
+  Json results = Json::array();
+  for (const replay::Study& study : studies) {
+    for (const replay::Result& result : study.results) results.push_back(json_of(study, result));
+  }
+  // A file's name need not be UTF-8.
+  return Json{{"results", results}}.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace caulk::report

@@ -1,0 +1,67 @@
+// Numbers the blocks of a device's trace and keeps its totals, for every reader.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "tools/trace/reject.hpp"
+#include "tools/trace/trace.hpp"
+
+namespace caulk::trace {
+
+class Builder {
+ public:
+  explicit Builder(int device) { trace_.device = device; }
+
+  // For the fields that are not derived from the ops.
+  DeviceTrace& trace() { return trace_; }
+
+  BlockNumber allocate(Op request) {
+    request.kind = OpKind::kAllocate;
+    request.block = sizes_.size();
+    reach(request.size);
+    requested_ += request.size;
+    sizes_.push_back(request.size);
+    ++trace_.operations;
+    add(request);
+    return request.block;
+  }
+
+  void refuse(Op request, std::optional<std::size_t> room) {
+    request.kind = OpKind::kRefused;
+    reach(request.size);
+    trace_.operations += 2;
+    if (!trace_.room_at_refusal) trace_.room_at_refusal = room;
+    add(request);
+  }
+
+  void free(BlockNumber block) {
+    requested_ -= sizes_.at(block);
+    ++trace_.operations;
+    add({.kind = OpKind::kFree, .block = block});
+  }
+
+  void add(const Op& op) { trace_.ops.push_back(op); }
+
+  DeviceTrace finish() && {
+    trace_.blocks = sizes_.size();
+    return std::move(trace_);
+  }
+
+ private:
+  // Leaves every policy room to round and add sizes without overflow.
+  static constexpr std::size_t kMostRequested = std::size_t{1} << 62;
+
+  void reach(std::size_t size) {
+    if (size == 0) reject("a request has a size of 0");
+    if (size > kMostRequested - requested_) reject("a request of {} bytes is too large", size);
+    trace_.peak_requested = std::max(trace_.peak_requested, requested_ + size);
+  }
+
+  DeviceTrace trace_;
+  std::vector<std::size_t> sizes_;
+  std::size_t requested_ = 0;
+};
+
+}  // namespace caulk::trace

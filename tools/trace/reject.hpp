@@ -1,0 +1,30 @@
+// How the tools refuse input.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "caulk/error.hpp"
+
+namespace caulk {
+
+template <typename... Args>
+[[noreturn]] void reject(fmt::format_string<Args...> reason, Args&&... args) {
+  throw Error(ErrorCode::kInvalidArgument, fmt::format(reason, std::forward<Args>(args)...));
+}
+
+// Text from a file, made safe and short enough for a message.
+inline std::string excerpt(std::string_view text) {
+  constexpr std::size_t kLongest = 40;
+  std::string shown = "'";
+  for (const char c : text.substr(0, kLongest)) {
+    const bool is_printable = c >= ' ' && c <= '~';
+    shown += is_printable ? std::string(1, c) : fmt::format("\\x{:02x}", c & 0xff);
+  }
+  return shown + (text.size() > kLongest ? "...'" : "'");
+}
+
+}  // namespace caulk
