@@ -2,8 +2,8 @@
 function(caulk_objects name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PUBLIC caulk_flags Threads::Threads
-    absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::inlined_vector
-    absl::str_format absl::strings)
+    absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::function_ref
+    absl::inlined_vector absl::node_hash_map absl::str_format absl::strings)
   set_target_properties(${name} PROPERTIES
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_compile_options(${name} PRIVATE -fno-semantic-interposition)
@@ -34,6 +34,12 @@ set(core_sources
   core/fences.cpp
   core/free_index.cpp
   core/heap.cpp
+  core/pages/address_space.cpp
+  core/pages/idle_pages.cpp
+  core/pages/page_backing.cpp
+  core/pages/page_table.cpp
+  core/pages/placement.cpp
+  core/pages/probe.cpp
   core/pool_table.cpp
   core/segment_backing.cpp
   core/stream_table.cpp

@@ -54,6 +54,10 @@ void Allocator::record_to(std::shared_ptr<HistorySink> sink) {
   engine_->record_to(std::move(sink));
 }
 
+void Allocator::enable_peer_access(int peer) { engine_->enable_peer_access(peer); }
+
+BackingInfo Allocator::backing() const { return engine_->backing(); }
+
 Stats Allocator::stats() const { return engine_->stats(); }
 
 void Allocator::reset_peaks() { engine_->reset_peaks(); }

@@ -79,8 +79,9 @@ caulk_status if_in_use(int device, Body body) noexcept {
 
 Allocator& owner_on(int device) {
   if (Allocator* const allocator = registry::find(device)) return *allocator;
-  throw Error(ErrorCode::kInvalidPointer,
-              "the pointer is foreign: Caulk has allocated nothing on GPU " + std::to_string(device));
+  throw Error(
+      ErrorCode::kInvalidPointer,
+      "the pointer is foreign: Caulk has allocated nothing on GPU " + std::to_string(device));
 }
 
 void deallocate(void* pointer, int device) {
@@ -155,6 +156,10 @@ caulk_status caulk_empty_cache(int device) {
   return if_in_use(device, [](Allocator& allocator) { allocator.empty_cache(); });
 }
 
+caulk_status caulk_enable_peer_access(int device, int peer) {
+  return guarded([&] { registry::get(device).enable_peer_access(peer); });
+}
+
 caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kind) {
   return guarded([&] {
     if (static_cast<unsigned>(kind) > CAULK_POOL_REGISTERED) {
@@ -166,7 +171,8 @@ caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kin
 }
 
 caulk_status caulk_begin_pool_scope(caulk_pool pool, int device, caulk_stream stream) {
-  const auto is_the_stream = [wanted = Stream(stream), thread = this_thread_number()](Stream other) {
+  const auto is_the_stream = [wanted = Stream(stream),
+                              thread = this_thread_number()](Stream other) {
     if (wanted.is_legacy()) return other.is_legacy();
     return other == wanted && (wanted != Stream::per_thread() || thread == this_thread_number());
   };
@@ -209,7 +215,8 @@ caulk_status caulk_start_trace(const char* path) {
   return guarded([&] {
     Tracing& tracing = the_tracing();
     const Lock lock(tracing.mutex);
-    if (tracing.writer) throw Error(ErrorCode::kInvalidArgument, "a trace is already being written");
+    if (tracing.writer)
+      throw Error(ErrorCode::kInvalidArgument, "a trace is already being written");
     tracing.writer = TraceWriter::open(non_null(path, "path"));
     record_all_to(tracing.writer);
   });

@@ -49,7 +49,8 @@ std::size_t parse_count(std::string_view text) {
 
 BackingKind parse_backing(std::string_view text) {
   if (text == "segments") return BackingKind::kSegments;
-  reject(quote(text) + " is not a backing; there is segments");
+  if (text == "pages") return BackingKind::kPages;
+  reject(quote(text) + " is not a backing; use pages or segments");
 }
 
 std::string write_size(std::size_t bytes) {
@@ -77,7 +78,9 @@ struct Key {
 
 constexpr std::array kKeys = {
     Key{"backing", [](Options& o, std::string_view v) { o.backing = parse_backing(v); },
-        [](const Options&) { return std::string("segments"); }},
+        [](const Options& o) {
+          return std::string(o.backing == BackingKind::kPages ? "pages" : "segments");
+        }},
     Key{"max_split_size",
         [](Options& o, std::string_view v) {
           o.max_split_size = v == "unlimited" ? kUnlimited : parse_size(v);
@@ -94,6 +97,14 @@ constexpr std::array kKeys = {
         [](const Options& o) { return write_amount(o.limit); }},
     Key{"headroom", [](Options& o, std::string_view v) { o.headroom = parse_amount(v); },
         [](const Options& o) { return write_amount(o.headroom); }},
+    Key{"page_size",
+        [](Options& o, std::string_view v) { o.page_size = v == "auto" ? 0 : parse_size(v); },
+        [](const Options& o) { return o.page_size == 0 ? "auto" : write_size(o.page_size); }},
+    Key{"max_slack",
+        [](Options& o, std::string_view v) {
+          o.max_slack = v == "unlimited" ? std::nullopt : std::optional(parse_share(v));
+        },
+        [](const Options& o) { return o.max_slack ? write_share(*o.max_slack) : "unlimited"; }},
 };
 
 const Key& key_named(std::string_view name) {
@@ -146,6 +157,11 @@ void Options::validate() const {
           "option limit must be at least 2MiB (a bare number is bytes), or a share up to 100%");
   require(is_share(headroom.share) && headroom.share < 1,
           "option headroom must be a size, or a share under 100%");
+  require(page_size == 0 ||
+              (std::has_single_bit(page_size) && page_size >= 2 * kMiB && page_size <= kGiB),
+          "option page_size must be a power of two from 2MiB to 1GiB, or auto");
+  require(is_share(max_slack.value_or(0)),
+          "option max_slack must be from 0% to 100%, or unlimited");
 }
 
 std::string Options::to_string() const {

@@ -1,5 +1,6 @@
 #include "allocator/api/registry.hpp"
 
+#include <cstdio>
 #include <memory>
 #include <optional>
 
@@ -35,6 +36,10 @@ Allocator& registry::create(int device) {
 
   const Options options = setup.options ? *setup.options : Options::from_environment();
   auto allocator = std::make_unique<Allocator>(open_cuda_device(device), options);
+  if (const std::string why = allocator->backing().fallback_reason; !why.empty()) {
+    std::fprintf(stderr, "caulk: GPU %d uses backing=segments, since pages do not work: %s\n",
+                 device, why.c_str());
+  }
   allocator->record_to(setup.sink);
   setup.started = true;
   allocators[index].store(allocator.get(), std::memory_order_release);

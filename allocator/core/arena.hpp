@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "absl/container/btree_map.h"
 #include "allocator/core/block.hpp"
 #include "allocator/core/free_index.hpp"
 #include "allocator/core/rounding.hpp"
@@ -19,6 +20,8 @@ struct SplitRules {
   std::size_t min_remainder = kAlignment;
   // Blocks of this size or more are kept whole, for requests that nearly fill them.
   std::size_t max_split_size = kUnlimited;
+  // A power of two; 0 where memory comes in whole spans.
+  std::size_t page_size = 0;
 
   static constexpr bool nearly_fills(std::size_t size, std::size_t block) {
     return block - size <= std::clamp(size / 4, 2 * kMiB, 20 * kMiB);
@@ -29,6 +32,16 @@ struct SplitRules {
   bool splits(std::size_t size, const Block& block) const {
     return block.size - size >= min_remainder && block.size < max_split_size;
   }
+
+  Extent whole_pages_in(const Block& block) const {
+    const Address begin{(raw(block.address) + page_size - 1) & -page_size};
+    return {begin, std::max(begin, Address{raw(block.end()) & -page_size})};
+  }
+  // The part of a free block that can neither move nor go back to the driver.
+  std::size_t stranded_in(const Block& block) const {
+    if (page_size != 0) return block.size - whole_pages_in(block).size();
+    return block.fills_span() ? 0 : block.size;
+  }
 };
 
 struct Arena {
@@ -37,16 +50,27 @@ struct Arena {
 
   // The block that a request of `size` should take, or null.
   Block* find(std::size_t size) const {
-    Block* const block = free.best_fit(size);
+    Block* const block = best_fit(size);
     return block != nullptr && rules.accepts(size, *block) ? block : nullptr;
   }
+
+  Block* best_fit(std::size_t size) const {
+    Block* const block = enclosed.best_fit(size);
+    return block != nullptr ? block : open_ended.best_fit(size);
+  }
+
+  FreeIndex& index_of(const Block& block) { return block.is_open_ended ? open_ended : enclosed; }
 
   Pool& pool;
   StreamState& stream;
   const Band band;
   const SplitRules rules;
   std::size_t span_count = 0;
-  FreeIndex free;
+  FreeIndex enclosed;
+  // Free blocks that could grow into the vacant addresses above them. They are used last: a block
+  // that outlives its neighbours there would cut off all the free memory below it.
+  FreeIndex open_ended;
+  absl::btree_map<Address, Block*> vacant;
 };
 
 }  // namespace caulk::core

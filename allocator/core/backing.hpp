@@ -23,12 +23,13 @@ class Backing {
 
   // The rest are never called during a capture.
 
-  // Brings over idle memory from other arenas, without blocking the host.
+  // Brings over idle memory from other arenas, even those of busy streams.
   virtual Block* reuse_idle(Arena& arena, std::size_t size) = 0;
-  // Releases what is likeliest to make room for `size` bytes, short of everything. False if nothing.
+  // Releases what is likeliest to make room for `size` bytes, short of everything. False if
+  // nothing.
   virtual bool release_some(std::size_t size) = 0;
-  // Returns all releasable memory to the driver.
-  virtual void release_idle() = 0;
+  // Returns all releasable memory to the driver. False if there was none.
+  virtual bool release_idle() = 0;
 
   // Returns everything, live or not. The device is idle, and the heap is not used again.
   virtual void release_all() = 0;

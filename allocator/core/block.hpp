@@ -11,7 +11,8 @@ namespace caulk::core {
 // Every block's address and size are multiples of this.
 inline constexpr std::size_t kAlignment = 512;
 
-// Advances with each free. It tells how long memory has been idle, and which events came after its free.
+// Advances with each free. It tells how long memory has been idle, and which events came after its
+// free.
 enum class Tick : std::uint64_t {};
 
 enum class BlockState : std::uint8_t {
@@ -19,6 +20,16 @@ enum class BlockState : std::uint8_t {
   kLive,
   // Freed, but other streams may still be using it.
   kPending,
+  // Whole pages of addresses, with no memory at home in them.
+  kVacant,
+};
+
+struct Extent {
+  Address begin{};
+  Address end{};
+
+  std::size_t size() const { return end - begin; }
+  bool contains(Address address) const { return begin <= address && address < end; }
 };
 
 struct Arena;
@@ -34,6 +45,8 @@ struct Block {
   BlockState state = BlockState::kFree;
   // Whether DeferredFrees knows of other streams that use it.
   bool is_shared = false;
+  // While free: which of its arena's indexes it is in.
+  bool is_open_ended = false;
   // While pending: the streams that it still waits for.
   std::uint32_t awaited_streams = 0;
 
@@ -52,5 +65,13 @@ struct Block {
   Address end() const { return address + size; }
   bool fills_span() const { return prev == nullptr && next == nullptr; }
 };
+
+// These take a neighbour, which may be null.
+inline bool is_free(const Block* block) {
+  return block != nullptr && block->state == BlockState::kFree;
+}
+inline bool is_vacant(const Block* block) {
+  return block != nullptr && block->state == BlockState::kVacant;
+}
 
 }  // namespace caulk::core

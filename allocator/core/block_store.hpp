@@ -16,8 +16,8 @@ class BlockStore {
   // Call before a change begins, so that it cannot run out of host memory halfway.
   void reserve(std::size_t nodes) {
     while (spare_count_ < nodes) [[unlikely]] {
-      add_slab();
-    }
+        add_slab();
+      }
   }
 
   // The node is in no index, and its other fields are stale.

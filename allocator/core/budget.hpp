@@ -1,4 +1,4 @@
-// How far the allocator may grow, by its `limit` and `headroom` options.
+// How far the allocator may grow, by its options.
 #pragma once
 
 #include <algorithm>
@@ -15,6 +15,7 @@ class Budget {
   Budget(Device& device, const Heap& heap, const Options& options)
       : device_(device),
         heap_(heap),
+        options_(options),
         card_(card_size(device)),
         limit_(options.limit.of(card_)),
         headroom_(options.headroom.of(card_)) {}
@@ -23,6 +24,30 @@ class Budget {
   bool allows(std::size_t size) const {
     if (size > limit_ - heap_.stats().reserved.current) return false;
     return headroom_ == 0 || size <= less_headroom(device_.memory_info().free);
+  }
+
+  // How much more the options and the card allow now.
+  std::size_t room() const {
+    return std::min(limit_ - heap_.stats().reserved.current,
+                    less_headroom(device_.memory_info().free));
+  }
+
+  // Beyond this total, idle memory is put to use before any more is taken for a block of `size`.
+  std::size_t soft_limit(std::size_t size) const {
+    std::size_t limit = kUnlimited;
+    if (options_.gc_threshold > 0) limit = Amount{.share = options_.gc_threshold}.of(ceiling());
+    if (options_.max_slack) {
+      const std::size_t live_peak =
+          std::max(heap_.live_peak(), heap_.stats().allocated.current + size);
+      // Half is kept back for the growth that no idle memory can replace.
+      limit = std::min(limit, live_peak + Amount{.share = *options_.max_slack / 2}.of(live_peak));
+    }
+    return limit;
+  }
+
+  std::size_t room_before_reuse(std::size_t size) const {
+    const std::size_t limit = soft_limit(size);
+    return limit - std::min(limit, heap_.stats().reserved.current);
   }
 
   // The most that could be reserved on an otherwise empty card.
@@ -40,6 +65,7 @@ class Budget {
 
   Device& device_;
   const Heap& heap_;
+  const Options& options_;
   const std::size_t card_;
   const std::size_t limit_;
   const std::size_t headroom_;

@@ -11,7 +11,7 @@ namespace caulk::core {
 namespace {
 
 std::string why_not_live(const Block* block, Address address) {
-  if (block == nullptr) {
+  if (block == nullptr || block->state == BlockState::kVacant) {
     return "it is not this allocator's: a foreign pointer, another GPU's, or one long since freed";
   }
   if (block->state != BlockState::kLive) return "it is already free (a double free?)";
@@ -66,9 +66,10 @@ Address Engine::allocate_after_miss(std::size_t request, Stream stream,
   if (block == nullptr) block = supply_.recover(arena, size);
   pools_.sweep();
   if (block == nullptr) throw_out_of_memory(request, arena);
+  const Address address = hand_out(block, size, request, arena);
   // A block borrowed from another stream must not go back to it before this one is done.
   parts_.deferred.share(*block, arena.stream);
-  return hand_out(block, size, request, arena);
+  return address;
 }
 
 void Engine::run_free_memory_callbacks() {
@@ -140,6 +141,13 @@ void Engine::empty_cache() {
   parts_.recorder.record({.action = Action::kEmptyCache});
 }
 
+void Engine::enable_peer_access(int peer) {
+  if (peer < 0) throw Error(ErrorCode::kInvalidArgument, absl::StrCat("there is no GPU ", peer));
+  const Lock lock(mutex_);
+  const DeviceScope scope(*device_);
+  supply_.enable_peer_access(peer);
+}
+
 PoolId Engine::create_pool(PoolKind kind) {
   const Lock lock(mutex_);
   const PoolId id = pools_.create(kind, supply_.backing_for(kind)).id;
@@ -173,6 +181,11 @@ void Engine::add_free_memory_callback(FreeMemoryCallback callback) {
   callbacks_.push_back(std::move(callback));
 }
 
+BackingInfo Engine::backing() const {
+  const Lock lock(mutex_);
+  return supply_.describe();
+}
+
 Stats Engine::stats() const {
   const Lock lock(mutex_);
   return parts_.heap.stats();
@@ -185,7 +198,7 @@ void Engine::reset_peaks() {
 
 void Engine::verify() const {
   const Lock lock(mutex_);
-  parts_.heap.verify();
+  parts_.heap.verify(supply_.verify());
   parts_.deferred.verify();
   CAULK_VERIFY(parts_.heap.stats().reserved.current <= parts_.budget.limit());
 }

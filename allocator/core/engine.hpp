@@ -55,6 +55,7 @@ class Engine {
   void record_stream(Address address, Stream stream);
   void retire_stream(Stream stream);
   void empty_cache();
+  void enable_peer_access(int peer);
 
   PoolId create_pool(PoolKind kind);
   void begin_pool_scope(PoolId pool, StreamFilter filter);
@@ -64,6 +65,7 @@ class Engine {
   void add_free_memory_callback(FreeMemoryCallback callback);
   void record_to(std::shared_ptr<HistorySink> sink);
 
+  BackingInfo backing() const;
   Stats stats() const;
   void reset_peaks();
   const Options& options() const { return options_; }

@@ -47,6 +47,14 @@ void Fences::poll(StreamState& stream) {
   }
 }
 
+bool Fences::has_finished(StreamState& stream, Tick freed_at) {
+  if (!stream.has_finished(freed_at)) {
+    place(stream, freed_at);
+    poll(stream);
+  }
+  return stream.has_finished(freed_at);
+}
+
 void Fences::retire_oldest(StreamState& stream) {
   spare_events_.push_back(stream.fences.front().event);
   stream.finished = std::max(stream.finished, stream.fences.front().covers);
@@ -54,8 +62,9 @@ void Fences::retire_oldest(StreamState& stream) {
 }
 
 const Fence& Fences::first_after(const StreamState& stream, Tick freed_at) {
-  const auto fence = std::partition_point(stream.fences.begin(), stream.fences.end(),
-                                          [&](const Fence& each) { return each.covers < freed_at; });
+  const auto fence =
+      std::partition_point(stream.fences.begin(), stream.fences.end(),
+                           [&](const Fence& each) { return each.covers < freed_at; });
   CAULK_CHECK(fence != stream.fences.end());
   return *fence;
 }

@@ -20,6 +20,8 @@ class Fences {
   void place_last(StreamState& stream);
   // Takes note of the fences that have finished.
   void poll(StreamState& stream);
+  // Whether the stream is done with memory freed at `freed_at`. Places a fence if it can.
+  bool has_finished(StreamState& stream, Tick freed_at);
 
   // These two need a fence after `freed_at`. The first blocks the host, and the second only the
   // calling thread's stream `waiter`.

@@ -33,15 +33,13 @@ std::size_t verify_trie(Block* const* link, unsigned index, std::uint64_t path, 
 
 }  // namespace
 
-std::vector<Block*> FreeIndex::blocks_from(std::size_t size) const {
-  std::vector<Block*> blocks;
+void FreeIndex::collect_from(std::size_t size, std::vector<Block*>& blocks) const {
   for (unsigned level = size_class_of(size).level(); levels_ >> level != 0; ++level) {
     for (std::uint64_t steps = steps_[level]; steps != 0; steps &= steps - 1) {
       const auto step = static_cast<unsigned>(std::countr_zero(steps));
       collect(roots_[level * kStepsPerLevel + step], size, blocks);
     }
   }
-  return blocks;
 }
 
 std::size_t FreeIndex::verify() const {

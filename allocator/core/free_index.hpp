@@ -32,14 +32,19 @@ class FreeIndex {
     levels_ |= std::uint64_t{1} << size_class.level();
 
     Block** link = &roots_[size_class.index];
-    for (std::uint64_t bits = size_class.residue; *link != nullptr; bits <<= 1) {
-      if ((*link)->size == block->size) {
-        link = &(*link)->twin;
-        break;
-      }
+    for (std::uint64_t bits = size_class.residue; *link != nullptr && (*link)->size != block->size;
+         bits <<= 1) {
       link = &(*link)->child[bits >> 63];
     }
+    for (unsigned passed = 0;
+         passed < kSortedTwins && *link != nullptr && (*link)->address < block->address; ++passed) {
+      link = &(*link)->twin;
+    }
     block->child = {};
+    if (Block* const next = *link; next != nullptr && has_children(*next)) [[unlikely]] {
+      attach(&block->child[0], std::exchange(next->child[0], nullptr));
+      attach(&block->child[1], std::exchange(next->child[1], nullptr));
+    }
     attach(&block->twin, *link);
     attach(link, block);
   }
@@ -75,13 +80,17 @@ class FreeIndex {
     return smallest_below(roots_[level * kStepsPerLevel + step]);
   }
 
-  // Every block of at least `size` bytes, for the slow path.
-  std::vector<Block*> blocks_from(std::size_t size) const;
+  // Appends every block of at least `size` bytes. For the slow path.
+  void collect_from(std::size_t size, std::vector<Block*>& blocks) const;
 
   // Returns the number of blocks.
   std::size_t verify() const;
 
  private:
+  // Among equal sizes, taking the lowest address leaves the most room to merge above. Sorting only
+  // the first few keeps nearly all of that gain, at a fixed cost.
+  static constexpr unsigned kSortedTwins = 4;
+
   static bool has_children(const Block& block) {
     return block.child[0] != nullptr || block.child[1] != nullptr;
   }

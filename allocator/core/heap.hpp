@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <vector>
 
 #include "absl/container/btree_map.h"
 #include "allocator/base/check.hpp"
@@ -60,17 +61,24 @@ class Heap {
   // For a block that stays pending past the call that freed it.
   void note_pending() { stats_.pending.raise(0); }
 
-  // Makes sure that the next `add_span` finds a node.
+  // Call before the changes below: `add_span` takes one node, and `vacate` and `fill` up to two.
   void reserve_nodes(std::size_t count) { store_.reserve(count); }
-  // Returns the span as one free block.
-  Block* add_span(Arena& arena, Address address, std::size_t size);
-  // These two take a free block that fills its span.
+  // Returns the span as one block, free or vacant.
+  Block* add_span(Arena& arena, Address address, std::size_t size, BlockState state);
+  // These two take a block that fills its span.
   void remove_span(Block* block);
   void move_span(Block* block, Arena& arena);
+
+  // Makes part of a free block vacant. What is left below it stays in the same node.
+  void vacate(Block* block, const Extent& extent);
+  // Makes vacant addresses free, and returns the free block that they end up in.
+  Block* fill(Arena& arena, const Extent& extent);
 
   // The block, in any state, that `address` lies in; null outside every span.
   Block* block_containing(Address address) const;
   const Spans& spans() const { return spans_; }
+  // Those with any span, oldest first.
+  const std::vector<Arena*>& arenas() const { return arenas_; }
 
   Tick now() const { return Tick{clock_}; }
   // For memory that has just changed streams: only a new fence on its new stream covers the work
@@ -78,18 +86,22 @@ class Heap {
   void restamp(Block* block) { block->freed_at = tick(); }
 
   const Stats& stats() const { return stats_; }
+  // The most ever allocated, which `reset_peaks` does not forget.
+  std::size_t live_peak() const { return std::max(earlier_live_peak_, stats_.allocated.peak); }
+  void count_obtained(std::size_t bytes) { stats_.reserved.raise(bytes); }
+  void count_released(std::size_t bytes) { stats_.reserved.current -= bytes; }
   void count_retry() { ++stats_.retries; }
   void count_failure() { ++stats_.failures; }
   void reset_peaks();
 
-  void verify() const;
+  // `loose_bytes` are reserved, but lie under no block.
+  void verify(std::size_t loose_bytes) const;
 
  private:
   Tick tick() { return Tick{++clock_}; }
 
-  // The part of a free block that cannot go back to the driver.
   static std::size_t split_idle_in(const Block& block) {
-    return block.fills_span() ? 0 : block.size;
+    return block.arena->rules.stranded_in(block);
   }
 
   // Halfway through a change the figure is too high, so its peak is taken only at the end.
@@ -97,13 +109,14 @@ class Heap {
 
   void enlist(Block* block) {
     block->state = BlockState::kFree;
-    block->arena->free.insert(block);
+    block->is_open_ended = is_vacant(block->next);
+    block->arena->index_of(*block).insert(block);
     stats_.split_idle.current += split_idle_in(*block);
   }
 
   void unlist(Block* block) {
     stats_.split_idle.current -= split_idle_in(*block);
-    block->arena->free.remove(block);
+    block->arena->index_of(*block).remove(block);
   }
 
   // Cuts an unlisted block after `size` bytes, and returns the upper part.
@@ -146,15 +159,17 @@ class Heap {
     return block;
   }
 
-  static bool is_free(const Block* block) {
-    return block != nullptr && block->state == BlockState::kFree;
-  }
+  void enlist_vacant(Block* block);
+  void join(Arena& arena);
+  void leave(Arena& arena);
 
   std::uint64_t clock_ = 0;
   Stats stats_;
   BlockStore store_;
   LiveTable live_;
   Spans spans_;
+  std::vector<Arena*> arenas_;
+  std::size_t earlier_live_peak_ = 0;
 };
 
 }  // namespace caulk::core

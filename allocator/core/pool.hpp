@@ -32,11 +32,14 @@ struct Pool {
 
   // A graph or a network card may touch even the idle memory of a pinned pool at any time.
   bool is_pinned() const { return kind != PoolKind::kPrivate && !released; }
+  bool gives_up_pages() const { return kind == PoolKind::kPrivate || has_outlasted_graph; }
 
   const PoolId id;
   const PoolKind kind;
   Backing& backing;
   bool released = false;
+  // Released, and the whole device has been waited for since.
+  bool has_outlasted_graph = false;
   std::vector<std::unique_ptr<Arena>> arenas;
 
  private:

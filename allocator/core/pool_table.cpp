@@ -16,9 +16,10 @@ namespace {
 }  // namespace
 
 PoolTable::PoolTable(Backing& default_backing)
-    : default_(pools_.try_emplace(PoolId::kDefault, PoolId::kDefault, PoolKind::kPrivate,
-                                  default_backing)
-                   .first->second) {}
+    : default_(
+          pools_
+              .try_emplace(PoolId::kDefault, PoolId::kDefault, PoolKind::kPrivate, default_backing)
+              .first->second) {}
 
 Pool& PoolTable::route_by_scope(Stream stream) {
   const auto scope = std::find_if(scopes_.rbegin(), scopes_.rend(),

@@ -38,7 +38,7 @@ std::size_t SegmentBacking::preferred_segment_size(std::size_t size) const {
 
 Block* SegmentBacking::grow(Arena& arena, std::size_t size) {
   const std::size_t preferred = preferred_segment_size(size);
-  collect_garbage(arena, preferred);
+  collect_garbage(arena, size);
   if (Block* const block = add_segment(arena, preferred)) return block;
   const std::size_t least = round_up(size, kSegmentUnit);
   return least < preferred ? add_segment(arena, least) : nullptr;
@@ -48,13 +48,14 @@ Block* SegmentBacking::add_segment(Arena& arena, std::size_t size) {
   if (!parts_.budget.allows(size)) return nullptr;
   parts_.heap.reserve_nodes(1);
   const std::optional<Address> address = parts_.device.allocate_segment(size);
-  return address ? parts_.heap.add_span(arena, *address, size) : nullptr;
+  if (!address) return nullptr;
+  parts_.heap.count_obtained(size);
+  return parts_.heap.add_span(arena, *address, size, BlockState::kFree);
 }
 
-void SegmentBacking::collect_garbage(const Arena& arena, std::size_t incoming) {
-  if (parts_.options.gc_threshold == 0) return;
-  const std::size_t target = Amount{.share = parts_.options.gc_threshold}.of(parts_.budget.ceiling());
-  const std::size_t reserved = parts_.heap.stats().reserved.current + incoming;
+void SegmentBacking::collect_garbage(const Arena& arena, std::size_t size) {
+  const std::size_t target = parts_.budget.soft_limit(size);
+  const std::size_t reserved = parts_.heap.stats().reserved.current + preferred_segment_size(size);
   if (reserved <= target || parts_.fences.is_capturing(arena.stream)) return;
   std::vector<Block*> segments = releasable_segments();
   keep_enough(segments, reserved - target);
@@ -86,7 +87,11 @@ bool SegmentBacking::release_some(std::size_t size) {
   return true;
 }
 
-void SegmentBacking::release_idle() { release(releasable_segments()); }
+bool SegmentBacking::release_idle() {
+  const std::vector<Block*> segments = releasable_segments();
+  release(segments);
+  return !segments.empty();
+}
 
 void SegmentBacking::release_all() {
   for (const auto& [address, first] : parts_.heap.spans()) {
@@ -115,6 +120,7 @@ void SegmentBacking::release(const std::vector<Block*>& segments) {
   parts_.streams.synchronize_device();
   for (Block* const segment : segments) {
     parts_.device.free_segment(segment->address);
+    parts_.heap.count_released(segment->size);
     parts_.heap.remove_span(segment);
   }
 }

@@ -17,13 +17,13 @@ class SegmentBacking final : public Backing {
   Block* grow(Arena& arena, std::size_t size) override;
   Block* reuse_idle(Arena& arena, std::size_t size) override;
   bool release_some(std::size_t size) override;
-  void release_idle() override;
+  bool release_idle() override;
   void release_all() override;
 
  private:
   std::size_t preferred_segment_size(std::size_t size) const;
   Block* add_segment(Arena& arena, std::size_t size);
-  void collect_garbage(const Arena& arena, std::size_t incoming);
+  void collect_garbage(const Arena& arena, std::size_t size);
   // Whole idle segments that no pinned pool holds, longest idle first.
   std::vector<Block*> releasable_segments() const;
   void release(const std::vector<Block*>& segments);

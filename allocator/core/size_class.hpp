@@ -25,7 +25,8 @@ struct SizeClass {
 
 constexpr SizeClass size_class_of(std::size_t size) {
   const std::uint64_t units = size / kAlignment;
-  const auto open_bits = static_cast<unsigned>(63 - std::countl_zero(units | kStepsPerLevel)) - kStepBits;
+  const auto open_bits =
+      static_cast<unsigned>(63 - std::countl_zero(units | kStepsPerLevel)) - kStepBits;
   return {static_cast<unsigned>(units >> open_bits) + open_bits * kStepsPerLevel,
           units << 1 << (63 - open_bits)};
 }

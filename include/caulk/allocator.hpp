@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "caulk/device.hpp"
 #include "caulk/error.hpp"
@@ -25,6 +26,15 @@ using StreamFilter = std::function<bool(Stream)>;
 
 /// Asks the host program to free what it can spare. Runs unlocked, so it may call the allocator.
 using FreeMemoryCallback = std::function<void()>;
+
+/// Where an allocator's memory comes from.
+struct BackingInfo {
+  BackingKind kind = BackingKind::kSegments;
+  /// With pages: the size of those that hold large blocks.
+  std::size_t page_size = 0;
+  /// If pages were wanted and cannot be used: why.
+  std::string fallback_reason{};
+};
 
 /// A stream-ordered caching allocator for one device. Every member is thread-safe.
 class CAULK_API Allocator {
@@ -57,6 +67,10 @@ class CAULK_API Allocator {
   /// does nothing.
   void empty_cache();
 
+  /// Lets another GPU read and write this one's pages, present and future. Segments need
+  /// `cudaDeviceEnablePeerAccess` instead, so call both.
+  void enable_peer_access(int peer);
+
   [[nodiscard]] PoolId create_pool(PoolKind kind = PoolKind::kPrivate);
   /// Until `end_pool_scope`, requests on streams that pass `filter` go to `pool`; the newest scope
   /// is asked first. A graph pool's scope must enclose the capture.
@@ -74,6 +88,7 @@ class CAULK_API Allocator {
   Stats stats() const;
   void reset_peaks();
   const Options& options() const;
+  BackingInfo backing() const;
 
   /// Walks every structure, and throws `Error` with `kInternal` if one is damaged.
   void check_invariants() const;

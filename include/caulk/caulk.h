@@ -73,6 +73,7 @@ CAULK_API caulk_status caulk_deallocate(void* pointer, int device);
 CAULK_API caulk_status caulk_record_stream(const void* pointer, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_retire_stream(int device, caulk_stream stream);
 CAULK_API caulk_status caulk_empty_cache(int device);
+CAULK_API caulk_status caulk_enable_peer_access(int device, int peer);
 
 CAULK_API caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kind);
 /* The scope covers the one stream given. */

@@ -38,6 +38,9 @@ class CAULK_API DriverError : public Error {
 
   /// The `CUresult`.
   int result() const noexcept { return result_; }
+  bool is_out_of_memory() const noexcept { return result_ == kOutOfMemoryResult; }
+
+  static constexpr int kOutOfMemoryResult = 2;
 
  private:
   int result_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,7 +11,7 @@
 
 namespace caulk {
 
-enum class BackingKind { kSegments };
+enum class BackingKind { kSegments, kPages };
 
 /// So many bytes, or a share of the card.
 struct Amount {
@@ -25,17 +26,22 @@ struct Amount {
 };
 
 struct CAULK_API Options {
-  BackingKind backing = BackingKind::kSegments;
+  /// Pages fall back to segments where a trial at start-up fails.
+  BackingKind backing = BackingKind::kPages;
   /// Segments of this size or more are never split.
   std::size_t max_split_size = kUnlimited;
   /// Round requests up to one of this many steps between powers of two. 0 is off.
   std::size_t divisions = 0;
-  /// Past this share of the budget, release the longest-idle memory before growing. 0 is off.
+  /// Past this share of the budget, reuse or release idle memory before growing. 0 is off.
   double gc_threshold = 0;
   /// The most memory to reserve.
   Amount limit{.bytes = kUnlimited};
   /// Memory to leave free on the card for others.
   Amount headroom;
+  /// For large blocks: a power of two. 0 chooses it from the budget.
+  std::size_t page_size = 0;
+  /// Reuse or release idle memory before growing past this share over the most ever allocated.
+  std::optional<double> max_slack{};
 
   /// Reads `key=value,...`. Throws `Error` with `kInvalidOption`, naming the key.
   static Options parse(std::string_view text);

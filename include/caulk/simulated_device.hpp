@@ -60,6 +60,9 @@ enum class Hazard : std::uint8_t {
 };
 inline constexpr std::size_t kHazardKinds = 5;
 
+/// The `CUresult` of an injected failure.
+enum class InjectedError { kOutOfMemory = 2, kUnknown = 999 };
+
 struct SimulatedDeviceConfig {
   int ordinal = 0;
   /// Charged in units of 2 MiB.
@@ -121,7 +124,7 @@ class CAULK_API SimulatedDevice : public Device {
   virtual void destroy_stream(Stream stream) = 0;
 
   /// Makes a later call of this kind throw `DriverError`, once, after `skip` have succeeded.
-  virtual void inject_failure(DriverCall call, std::uint64_t skip) = 0;
+  virtual void inject_failure(DriverCall call, std::uint64_t skip, InjectedError error) = 0;
   virtual void clear_injected_failures() = 0;
   /// Segments and reservations descend through the address space; this places the next one.
   virtual void place_next_at(std::optional<Address> address) = 0;

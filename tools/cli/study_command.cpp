@@ -23,29 +23,36 @@ std::size_t parse_capacity(const std::string& text) {
 }  // namespace
 
 void StudyCommand::add_options(CLI::App& command) {
-  command.add_option("--policy", plan.policies, "caulk[:OPTIONS] or pytorch[:SETTINGS]; may be repeated")
+  command
+      .add_option("--policy", plan.policies,
+                  "caulk[:OPTIONS] or pytorch[:SETTINGS]; may be repeated")
       ->type_name("POLICY")
       ->allow_extra_args(false);
   CLI::Option* const capacity =
       command
           .add_option_function<std::string>(
-              "--capacity", [this](const std::string& text) { plan.capacity = parse_capacity(text); },
+              "--capacity",
+              [this](const std::string& text) { plan.capacity = parse_capacity(text); },
               "The memory available (default: what the trace shows, else unlimited)")
           ->type_name("SIZE|unlimited");
   command
       .add_option_function<int>(
-          "--device", [this](int device) { plan.device = device; }, "One GPU of the trace (default: each)")
+          "--device", [this](int device) { plan.device = device; },
+          "One GPU of the trace (default: each)")
       ->type_name("N");
   command
       .add_option_function<std::string>(
           "--empty-cache",
           [this](const std::string& mode) {
-            plan.empty_cache = mode == "keep" ? replay::EmptyCache::kKeep : replay::EmptyCache::kIgnore;
+            plan.empty_cache =
+                mode == "keep" ? replay::EmptyCache::kKeep : replay::EmptyCache::kIgnore;
           },
           "Replay empty_cache calls (default: ignore for a snapshot, keep for a Caulk trace)")
       ->type_name("MODE")
       ->check(CLI::IsMember({"keep", "ignore"}));
-  command.add_flag("--verify", plan.verify, "Check the model of PyTorch against the recorded addresses")
+  command
+      .add_flag("--verify", plan.verify,
+                "Check the model of PyTorch against the recorded addresses")
       ->excludes(capacity);
   command.add_flag("--json", wants_json, "Print one JSON object, with sizes in bytes");
 }

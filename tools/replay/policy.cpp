@@ -25,6 +25,7 @@ std::vector<std::string> default_comparison() {
           "pytorch:roundup_power2_divisions:4",
           "pytorch:expandable_segments:True",
           "caulk:backing=segments,max_split_size=128MiB",
+          "caulk:max_slack=1%",
           "caulk"};
 }
 

@@ -94,7 +94,8 @@ class Verifier {
   const trace::DeviceTrace& trace_;
   const trace::Layout& layout_;
   const std::vector<std::size_t> room_above_ = room_above_starting_blocks(trace_);
-  const std::shared_ptr<SimulatedDevice> device_ = SimulatedDevice::create({.ordinal = trace_.device});
+  const std::shared_ptr<SimulatedDevice> device_ =
+      SimulatedDevice::create({.ordinal = trace_.device});
   pytorch::PytorchPolicy model_;
   Player player_{trace_, *device_, model_, {}};
   Placements placements_;

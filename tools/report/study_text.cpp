@@ -17,7 +17,8 @@ std::string format_time(std::uint64_t microseconds) {
 }
 
 std::string format_ratio(std::size_t bytes, const Study& study) {
-  return fmt::format("{:.3f}", static_cast<double>(bytes) / static_cast<double>(study.peak_requested));
+  return fmt::format("{:.3f}",
+                     static_cast<double>(bytes) / static_cast<double>(study.peak_requested));
 }
 
 std::string describe_capacity(const Study& study) {
@@ -47,12 +48,12 @@ std::vector<Row> header_with_costs(Row top, Row bottom) {
 }
 
 std::string memory_table(const Study& study) {
-  std::vector<Row> rows = header_with_costs({"", "", "peak", "peak", "over"},
-                                            {"policy", "fits", "allocated", "reserved", "requested"});
+  std::vector<Row> rows = header_with_costs(
+      {"", "", "peak", "peak", "over"}, {"policy", "fits", "allocated", "reserved", "requested"});
   for (const Result& result : study.results) {
     const replay::Outcome& outcome = result.outcome;
-    rows.push_back({result.policy, outcome.fits() ? "yes" : "NO", format_size(outcome.peak_allocated),
-                    format_size(outcome.peak_reserved),
+    rows.push_back({result.policy, outcome.fits() ? "yes" : "NO",
+                    format_size(outcome.peak_allocated), format_size(outcome.peak_reserved),
                     outcome.fits() ? format_ratio(outcome.peak_reserved, study) : "-"});
     add_costs(rows.back(), outcome.device);
   }
@@ -60,10 +61,12 @@ std::string memory_table(const Study& study) {
 }
 
 std::string least_capacity_table(const Study& study) {
-  std::vector<Row> rows = header_with_costs({"", "least", "over"}, {"policy", "capacity", "requested"});
+  std::vector<Row> rows =
+      header_with_costs({"", "least", "over"}, {"policy", "capacity", "requested"});
   for (const Result& result : study.results) {
     if (const auto& least = result.least) {
-      rows.push_back({result.policy, format_size(least->capacity), format_ratio(least->capacity, study)});
+      rows.push_back(
+          {result.policy, format_size(least->capacity), format_ratio(least->capacity, study)});
       add_costs(rows.back(), least->outcome.device);
     } else {
       rows.push_back({result.policy, "none"});
@@ -88,29 +91,32 @@ std::string describe(const replay::Placements& placements) {
 std::string remarks_on(const Result& result) {
   std::string text;
   if (const auto& failure = result.outcome.failure) {
-    text += fmt::format("{} fails at operation {}, on {}, with {} allocated, {} reserved and {} free.\n",
-                        result.policy, failure->operation, format_size(failure->request),
-                        format_size(failure->allocated), format_size(failure->reserved),
-                        format_size(failure->device_free));
+    text += fmt::format(
+        "{} fails at operation {}, on {}, with {} allocated, {} reserved and {} free.\n",
+        result.policy, failure->operation, format_size(failure->request),
+        format_size(failure->allocated), format_size(failure->reserved),
+        format_size(failure->device_free));
   }
   if (const DeviceReport& device = result.outcome.device; device.total_hazards() > 0) {
-    text += fmt::format("{} has {} hazards. The first: {}.\n", result.policy, device.total_hazards(),
-                        device.first_hazard);
+    text += fmt::format("{} has {} hazards. The first: {}.\n", result.policy,
+                        device.total_hazards(), device.first_hazard);
   }
-  if (result.placements) text += fmt::format("{} {}.\n", result.policy, describe(*result.placements));
+  if (result.placements)
+    text += fmt::format("{} {}.\n", result.policy, describe(*result.placements));
   return text;
 }
 
 std::string describe(const Study& study) {
-  std::string text = fmt::format("{}, GPU {}: {} operations, {} requested at the peak\n\n{}:\n{}",
-                                 study.trace, study.device, study.operations,
-                                 format_size(study.peak_requested), describe_capacity(study),
-                                 memory_table(study));
+  std::string text =
+      fmt::format("{}, GPU {}: {} operations, {} requested at the peak\n\n{}:\n{}", study.trace,
+                  study.device, study.operations, format_size(study.peak_requested),
+                  describe_capacity(study), memory_table(study));
   std::string remarks;
   for (const Result& result : study.results) remarks += remarks_on(result);
   if (!remarks.empty()) text += "\n" + remarks;
   if (study.searched_capacity) {
-    text += "\nOn the smallest card that each fits, and what that costs:\n" + least_capacity_table(study);
+    text += "\nOn the smallest card that each fits, and what that costs:\n" +
+            least_capacity_table(study);
   }
   return text + "\n";
 }

@@ -64,7 +64,8 @@ class SnapshotReader {
   // written out, so all of them together have fewer fields than the file has bytes.
   Record visit(const pickle::Value& value, const char* what, std::size_t index) {
     const Record record(value, what, index);
-    if (record.field_count() >= allowance_) reject("the snapshot repeats the same records endlessly");
+    if (record.field_count() >= allowance_)
+      reject("the snapshot repeats the same records endlessly");
     allowance_ -= record.field_count() + 1;
     return record;
   }
@@ -74,13 +75,12 @@ class SnapshotReader {
       const Record record = visit(segments[i], "segment", i);
       const std::size_t device = record.find_size("device").value_or(0);
       if (device > std::numeric_limits<int>::max()) record.fail("device", "is out of range");
-      const Segment segment{
-          .address = Address{record.size("address")},
-          .size = record.size("total_size"),
-          .stream = stream_of(record),
-          .pool = pool_of(record, "segment_pool_id").value_or(PoolId::kDefault),
-          .is_small = record.find<std::string_view>("segment_type") == "small",
-          .is_expandable = record.find<bool>("is_expandable").value_or(false)};
+      const Segment segment{.address = Address{record.size("address")},
+                            .size = record.size("total_size"),
+                            .stream = stream_of(record),
+                            .pool = pool_of(record, "segment_pool_id").value_or(PoolId::kDefault),
+                            .is_small = record.find<std::string_view>("segment_type") == "small",
+                            .is_expandable = record.find<bool>("is_expandable").value_or(false)};
       has_expandable_segments_ |= segment.is_expandable;
       DeviceSnapshot& owner = snapshot_.devices[static_cast<int>(device)];
       owner.segments.push_back(segment);
@@ -98,7 +98,8 @@ class SnapshotReader {
       const std::size_t size = record.size("size");
       if (record.text("state") != "inactive" && size > 0) {
         const std::size_t requested = requested_size_of(record, segment_index);
-        held.push_back({address, size, requested > 0 ? requested : size, segment.stream, segment.pool});
+        held.push_back(
+            {address, size, requested > 0 ? requested : size, segment.stream, segment.pool});
       }
       address = address + size;
     }
@@ -147,7 +148,8 @@ class SnapshotReader {
     const auto* user = std::get_if<std::int64_t>(&id.back());
     if (id.size() != 2 || graph == nullptr || user == nullptr) record.fail(key, "is not a pair");
     if (*graph == 0 && *user == 0) return PoolId::kDefault;
-    const PoolId pool = pool_ids_.try_emplace({*graph, *user}, PoolId{pool_ids_.size() + 1}).first->second;
+    const PoolId pool =
+        pool_ids_.try_emplace({*graph, *user}, PoolId{pool_ids_.size() + 1}).first->second;
     snapshot_.pools[pool] = *graph != 0 ? PoolKind::kGraph : PoolKind::kPrivate;
     return pool;
   }

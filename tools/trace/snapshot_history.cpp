@@ -39,7 +39,10 @@ class HistoryBuilder {
       builder_.add({.kind = OpKind::kCreatePool, .pool_kind = kind, .pool = pool});
     }
     for (const HeldBlock& block : start_.blocks) {
-      allocate({.size = block.requested, .stream = block.stream, .pool = block.pool, .address = block.address});
+      allocate({.size = block.requested,
+                .stream = block.stream,
+                .pool = block.pool,
+                .address = block.address});
     }
     DeviceTrace& trace = builder_.trace();
     trace.starting_blocks = live_.size();
@@ -52,7 +55,10 @@ class HistoryBuilder {
  private:
   void add_event(std::size_t index) {
     const SnapshotEvent& event = events_[index];
-    Op op{.size = event.size, .stream = event.stream, .pool = start_.pools[index], .address = event.address};
+    Op op{.size = event.size,
+          .stream = event.stream,
+          .pool = start_.pools[index],
+          .address = event.address};
     if (event.kind == EventKind::kAlloc) {
       allocate(op);
     } else if (event.kind == frees_at_) {
@@ -66,7 +72,8 @@ class HistoryBuilder {
       builder_.add(op);
       const bool ends_releases =
           releases(event) && (index + 1 == events_.size() || !releases(events_[index + 1]));
-      if (ends_releases && !is_retry(index + 1)) builder_.add({.kind = OpKind::kInferredEmptyCache});
+      if (ends_releases && !is_retry(index + 1))
+        builder_.add({.kind = OpKind::kInferredEmptyCache});
     }
   }
 

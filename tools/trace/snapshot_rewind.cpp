@@ -50,7 +50,9 @@ class Ranges {
   }
 
   void describe(Layout& layout) const {
-    const auto key_of = [](const Segment& run) { return std::tuple(run.stream, run.pool, run.is_small); };
+    const auto key_of = [](const Segment& run) {
+      return std::tuple(run.stream, run.pool, run.is_small);
+    };
     std::map<decltype(key_of(Segment{})), Address> bases;
     std::vector<Address> sorted;
     for (const auto& [stream, runs] : runs_) {
@@ -60,7 +62,8 @@ class Ranges {
     }
     for (Segment& run : layout.segments) {
       if (!run.is_expandable) continue;
-      run.range_base = std::min(run.address, bases.try_emplace(key_of(run), run.address).first->second);
+      run.range_base =
+          std::min(run.address, bases.try_emplace(key_of(run), run.address).first->second);
     }
     std::ranges::sort(sorted);
     for (std::size_t i = 1; i < sorted.size(); ++i) {

@@ -96,7 +96,8 @@ class DeviceReader {
     const std::size_t size = line.size();
     const std::uint64_t stream = open_stream(line.number_field("stream=", "the stream"));
     const PoolId pool{line.number_field("pool=", "the pool")};
-    return {.size = size, .stream = stream, .pool = pool == PoolId::kDefault ? pool : open_pool(pool)};
+    return {
+        .size = size, .stream = stream, .pool = pool == PoolId::kDefault ? pool : open_pool(pool)};
   }
 
   void allocate(TextLine& line) {

@@ -78,7 +78,8 @@ std::optional<Address> Memory::allocate_segment(std::size_t size) {
   rules_.require(size > 0, "an empty segment was allocated");
   if (!has_room_for(size)) return std::nullopt;
   const Address address = claim_addresses(size, false);
-  mappings_[address] = {.size = size, .physical = charge(size, segment_price()), .is_segment = true};
+  mappings_[address] = {
+      .size = size, .physical = charge(size, segment_price()), .is_segment = true};
   return address;
 }
 
@@ -155,8 +156,8 @@ void Memory::map(Address address, std::size_t size, PageHandle handle) {
 std::size_t Memory::count_whole_pages(Address address, std::size_t size) {
   std::size_t pages = 0;
   bool whole = size > 0;
-  const bool mapped =
-      for_each_piece(address, size, [&](const Mapping& mapping, PhysicalAddress, std::size_t piece) {
+  const bool mapped = for_each_piece(
+      address, size, [&](const Mapping& mapping, PhysicalAddress, std::size_t piece) {
         whole = whole && !mapping.is_segment && piece == mapping.size;
         ++pages;
       });

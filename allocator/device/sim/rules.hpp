@@ -18,7 +18,6 @@ enum class Result {
   kInvalidHandle = 400,
   kNotSupported = 801,
   kCaptureUnsupported = 900,
-  kUnknown = 999,
 };
 
 class Rules {

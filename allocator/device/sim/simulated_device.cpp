@@ -25,6 +25,11 @@ struct ThreadState {
 };
 thread_local ThreadState this_thread;
 
+struct Injection {
+  std::uint64_t skip = 0;
+  InjectedError error = InjectedError::kUnknown;
+};
+
 class Simulation final : public SimulatedDevice {
  public:
   explicit Simulation(const SimulatedDeviceConfig& config) : config_(config) {}
@@ -105,6 +110,7 @@ class Simulation final : public SimulatedDevice {
 
   void unmap(Address address, std::size_t size) override {
     Call call(*this, DriverCall::kUnmap);
+    captures_.forbid_unsafe_call(this_thread.capture_mode);
     call.count_as(memory_.unmap(address, size));
   }
 
@@ -218,9 +224,9 @@ class Simulation final : public SimulatedDevice {
     timeline_.destroy(stream);
   }
 
-  void inject_failure(DriverCall call, std::uint64_t skip) override {
+  void inject_failure(DriverCall call, std::uint64_t skip, InjectedError error) override {
     const Lock lock(mutex_);
-    failures_.at(static_cast<std::size_t>(call)) = skip;
+    failures_.at(static_cast<std::size_t>(call)) = {skip, error};
   }
 
   void clear_injected_failures() override {
@@ -253,7 +259,8 @@ class Simulation final : public SimulatedDevice {
    public:
     Call(Simulation& device, DriverCall kind) : lock_(device.mutex_), device_(device), kind_(kind) {
       device.rules_.require(this_thread.current() == &device,
-                            "a call was made without the device's context", Result::kInvalidContext);
+                            "a call was made without the device's context",
+                            Result::kInvalidContext);
       device.fail_if_injected(kind);
     }
     Call(const Call&) = delete;
@@ -284,11 +291,11 @@ class Simulation final : public SimulatedDevice {
   }
 
   void fail_if_injected(DriverCall call) {
-    std::optional<std::uint64_t>& skip = failures_.at(static_cast<std::size_t>(call));
-    if (!skip || (*skip)-- > 0) return;
-    skip.reset();
-    throw DriverError(static_cast<int>(Result::kUnknown),
-                      std::string(name_of(call)) + " failed: injected failure");
+    std::optional<Injection>& injection = failures_.at(static_cast<std::size_t>(call));
+    if (!injection || injection->skip-- > 0) return;
+    const auto result = static_cast<int>(injection->error);
+    injection.reset();
+    throw DriverError(result, std::string(name_of(call)) + " failed: injected failure");
   }
 
   void require_virtual_memory() {
@@ -311,7 +318,7 @@ class Simulation final : public SimulatedDevice {
   mutable Memory memory_{config_, rules_, timeline_};
   BlockWatch watch_{config_.ordinal, rules_, timeline_, memory_};
   std::array<std::uint64_t, kDriverCallKinds> calls_{};
-  std::array<std::optional<std::uint64_t>, kDriverCallKinds> failures_{};
+  std::array<std::optional<Injection>, kDriverCallKinds> failures_{};
   std::uint64_t total_us_ = 0;
   std::uint64_t host_waits_ = 0;
 };

@@ -66,9 +66,12 @@ class Blocks {
   Block& add_segment(Block block);
   void remove_segment(Block& block);
 
-  // Gives part of a block a new state, merges it with like neighbours unless active, and returns it.
+  // Gives part of a block a new state, merges it with like neighbours unless active, and returns
+  // it.
   Block& change(Block& block, Address address, std::size_t size, State state);
-  Block& change(Block& block, State state) { return change(block, block.address, block.size, state); }
+  Block& change(Block& block, State state) {
+    return change(block, block.address, block.size, state);
+  }
 
   Block* containing(Address address);
   // Neighbours within the segment.

@@ -9,7 +9,8 @@ Block* Memory::add_segment(Cache& cache, Stream stream, std::size_t size) {
   const std::optional<Address> address = device_.allocate_segment(size);
   if (!address) return nullptr;
   reserved_.raise(size);
-  return &blocks_.add_segment({.address = *address, .size = size, .stream = stream, .cache = &cache});
+  return &blocks_.add_segment(
+      {.address = *address, .size = size, .stream = stream, .cache = &cache});
 }
 
 Block* Memory::expand(Cache& cache, Stream stream, std::size_t size) {

@@ -27,7 +27,8 @@ void PytorchPolicy::adopt_segment(const trace::Segment& segment, Stream stream) 
 
 bool PytorchPolicy::adopt_block(Address address, std::size_t size) {
   Block* const block = blocks_.containing(address);
-  if (block == nullptr || block->state != State::kFree || size > block->end() - address) return false;
+  if (block == nullptr || block->state != State::kFree || size > block->end() - address)
+    return false;
   take(*block, address, size);
   return true;
 }
@@ -42,8 +43,8 @@ std::size_t PytorchPolicy::size_taken(std::size_t request, Address address, std:
 
 void PytorchPolicy::release_range(Address address, std::size_t size) {
   std::vector<Block*> idle;
-  for (Block* block = blocks_.containing(address); block != nullptr && block->address < address + size;
-       block = blocks_.after(*block)) {
+  for (Block* block = blocks_.containing(address);
+       block != nullptr && block->address < address + size; block = blocks_.after(*block)) {
     if (block->state == State::kFree) idle.push_back(block);
   }
   const DeviceScope scope(*device_);

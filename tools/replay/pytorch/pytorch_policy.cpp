@@ -42,7 +42,8 @@ Block* PytorchPolicy::search(Cache& cache, Stream stream, std::size_t size) {
   // A block that could grow in place counts as larger, so the end of a range is used last.
   const auto reach = [&](auto entry) {
     const Block* const next = blocks_.after(*entry->second);
-    return entry->second->size + (next != nullptr && next->state == State::kUnmapped ? next->size : 0);
+    return entry->second->size +
+           (next != nullptr && next->state == State::kUnmapped ? next->size : 0);
   };
 
   auto best = cache.first_free(stream, size);
@@ -102,14 +103,15 @@ bool PytorchPolicy::release_oversize_blocks(const Cache& cache, Stream stream, s
 // Each pass frees every whole large segment of at least the mean age, even beyond the target.
 void PytorchPolicy::collect_garbage() {
   if (settings_.garbage_collection_threshold == 0 || limit_ == kUnlimited) return;
-  const auto target =
-      static_cast<std::size_t>(settings_.garbage_collection_threshold * static_cast<double>(limit_));
+  const auto target = static_cast<std::size_t>(settings_.garbage_collection_threshold *
+                                               static_cast<double>(limit_));
   const Cache& cache = pools_.at(PoolId::kDefault).large;
   const auto age = [&](const Block* block) { return cache.searches - block->cached_at; };
 
   while (memory_.reserved().current > target) {
     std::vector<Block*> idle = cache.free_blocks();
-    std::erase_if(idle, [&](Block* each) { return each->is_expandable || !blocks_.fills_segment(*each); });
+    std::erase_if(
+        idle, [&](Block* each) { return each->is_expandable || !blocks_.fills_segment(*each); });
     if (idle.empty()) return;
     std::uint64_t total_age = 0;
     for (const Block* block : idle) total_age += age(block);

@@ -67,7 +67,8 @@ std::size_t parse_power_of_two(const std::string& text) {
 }
 
 std::size_t slot_for(std::size_t mib) {
-  return std::min<std::size_t>(std::bit_width(std::max<std::size_t>(mib, 1)), Divisions().size()) - 1;
+  return std::min<std::size_t>(std::bit_width(std::max<std::size_t>(mib, 1)), Divisions().size()) -
+         1;
 }
 
 // The first key of a list also fills the slots below it, and `>` those above the previous key.

@@ -1,0 +1,21 @@
+// Some systems advertise virtual memory and then fail partway, so pages are tried before they are
+// trusted.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "caulk/device.hpp"
+
+namespace caulk::core {
+
+struct ProbeResult {
+  // 0 if pages cannot be used.
+  std::size_t granularity = 0;
+  std::string why_not;
+};
+
+// Maps one page at two addresses, writes through one and reads through the other.
+ProbeResult probe_pages(Device& device);
+
+}  // namespace caulk::core
