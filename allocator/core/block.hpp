@@ -24,14 +24,6 @@ enum class BlockState : std::uint8_t {
   kVacant,
 };
 
-struct Extent {
-  Address begin{};
-  Address end{};
-
-  std::size_t size() const { return end - begin; }
-  bool contains(Address address) const { return begin <= address && address < end; }
-};
-
 struct Arena;
 
 // A run of addresses. Blocks tile each *span*: a range that the backing got in one piece.

@@ -37,7 +37,7 @@ struct CAULK_API Options {
   /// The most memory to reserve.
   Amount limit{.bytes = kUnlimited};
   /// Memory to leave free on the card for others.
-  Amount headroom;
+  Amount headroom{};
   /// For large blocks: a power of two. 0 chooses it from the budget.
   std::size_t page_size = 0;
   /// Reuse or release idle memory before growing past this share over the most ever allocated.

@@ -115,6 +115,8 @@ class CAULK_API SimulatedDevice : public Device {
   virtual void end_block(Address address) = 0;
   /// Whether the device numbered `accessor` can reach the whole range.
   virtual bool can_access(Address address, std::size_t size, int accessor) const = 0;
+  /// The segment or page that is mapped at `address`; empty if there is none.
+  virtual Extent mapping_at(Address address) const = 0;
 
   virtual void begin_capture(Stream stream, CaptureMode mode) = 0;
   /// False if a forbidden call invalidated the capture.

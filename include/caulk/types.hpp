@@ -30,6 +30,14 @@ constexpr Address operator+(Address base, std::size_t bytes) { return Address{ra
 constexpr Address operator-(Address base, std::size_t bytes) { return Address{raw(base) - bytes}; }
 constexpr std::size_t operator-(Address high, Address low) { return raw(high) - raw(low); }
 
+struct Extent {
+  Address begin{};
+  Address end{};
+
+  constexpr std::size_t size() const { return end - begin; }
+  constexpr bool contains(Address address) const { return begin <= address && address < end; }
+};
+
 inline Address address_of(const void* pointer) {
   return Address{reinterpret_cast<std::uintptr_t>(pointer)};
 }

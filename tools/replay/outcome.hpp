@@ -63,6 +63,7 @@ struct Study {
   std::string trace;
   int device = 0;
   std::size_t operations = 0;
+  std::size_t frees = 0;
   std::size_t peak_requested = 0;
   std::size_t capacity = kUnlimited;
   CapacitySource capacity_source = CapacitySource::kNone;

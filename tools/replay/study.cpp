@@ -52,8 +52,15 @@ Study study_device(const std::string& path, const trace::DeviceTrace& trace, con
     runs.push_back(std::async(std::launch::async, run_policy, std::cref(trace), parse_policy(name),
                               std::cref(plan), capacity));
   }
-  Study study{path,     trace.device, trace.operations,     trace.peak_requested,
-              capacity, source,       plan.search_capacity, {}};
+  Study study{.trace = path,
+              .device = trace.device,
+              .operations = trace.operations,
+              .frees = trace.frees,
+              .peak_requested = trace.peak_requested,
+              .capacity = capacity,
+              .capacity_source = source,
+              .searched_capacity = plan.search_capacity,
+              .results = {}};
   for (std::future<Result>& run : runs) study.results.push_back(run.get());
   return study;
 }

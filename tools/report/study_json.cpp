@@ -27,6 +27,7 @@ Json json_of(const replay::Study& study, const replay::Result& result) {
                {"device", study.device},
                {"policy", result.policy},
                {"operations", study.operations},
+               {"frees", study.frees},
                {"capacity", study.capacity == kUnlimited ? Json() : Json(study.capacity)},
                {"fits", result.outcome.fits()},
                {"peak_requested", study.peak_requested}};

@@ -32,6 +32,7 @@ class Builder {
     request.kind = OpKind::kRefused;
     reach(request.size);
     trace_.operations += 2;
+    ++trace_.frees;
     if (!trace_.room_at_refusal) trace_.room_at_refusal = room;
     add(request);
   }
@@ -39,6 +40,7 @@ class Builder {
   void free(BlockNumber block) {
     requested_ -= sizes_.at(block);
     ++trace_.operations;
+    ++trace_.frees;
     add({.kind = OpKind::kFree, .block = block});
   }
 

@@ -79,6 +79,7 @@ struct DeviceTrace {
   std::size_t blocks = 0;
   // Allocations and frees. A refused request counts as one of each.
   std::size_t operations = 0;
+  std::size_t frees = 0;
   std::size_t peak_requested = 0;
 
   // The most that the allocator could hold: by its first refusal, and by the size of the card.

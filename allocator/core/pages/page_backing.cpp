@@ -47,14 +47,16 @@ Block* PageBacking::reuse_idle(Arena& arena, std::size_t size) {
 Block* PageBacking::serve(Arena& arena, std::size_t size, Standing worst) {
   if (size > parts_.budget.ceiling()) return nullptr;
   if (worst != Standing::kLoose) tidy();
-  try {
-    return plan_and_move(arena, size, worst);
-  } catch (const DriverError& error) {
-    // Mappings take memory too, so the driver can run out after it has granted every page.
-    if (!error.is_out_of_memory()) throw;
+  // Mappings take memory too, so the driver can run out after it has granted every page.
+  for (bool may_retry = worst != Standing::kLoose;; may_retry = false) {
+    try {
+      return plan_and_move(arena, size, worst);
+    } catch (const DriverError& error) {
+      if (!error.is_out_of_memory()) throw;
+    }
+    if (!may_retry) return nullptr;
+    release_idle();
   }
-  if (worst != Standing::kLoose) release_idle();
-  return nullptr;
 }
 
 Block* PageBacking::plan_and_move(Arena& arena, std::size_t size, Standing worst) {

@@ -110,7 +110,7 @@ class Simulation final : public SimulatedDevice {
 
   void unmap(Address address, std::size_t size) override {
     Call call(*this, DriverCall::kUnmap);
-    captures_.forbid_unsafe_call(this_thread.capture_mode);
+    captures_.forbid_during_any("a page was unmapped during a capture");
     call.count_as(memory_.unmap(address, size));
   }
 
@@ -206,6 +206,17 @@ class Simulation final : public SimulatedDevice {
       open = open && mapping.is_open_to(accessor);
     };
     return memory_.for_each_piece(address, size, visit) && open;
+  }
+
+  Extent mapping_at(Address address) const override {
+    const Lock lock(mutex_);
+    Extent found;
+    memory_.for_each_piece(address, 1,
+                           [&](const Mapping& mapping, PhysicalAddress at, std::size_t) {
+                             found.begin = address - (at - mapping.physical);
+                             found.end = found.begin + mapping.size;
+                           });
+    return found;
   }
 
   void begin_capture(Stream stream, CaptureMode mode) override {

@@ -1,0 +1,13 @@
+if(NOT CAULK_TORCH_DIR)
+  return()
+endif()
+find_package(benchmark REQUIRED)
+
+add_executable(latency latency.cpp script.cpp)
+target_include_directories(latency SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+# Searched last, because PyTorch ships its own copy of fmt.
+target_compile_options(latency PRIVATE -idirafter${CAULK_TORCH_DIR}/include)
+# The double comes first, so that PyTorch's calls reach it and not the real runtime.
+target_link_options(latency PRIVATE LINKER:--no-as-needed)
+target_link_libraries(latency PRIVATE cuda_double caulk_replay benchmark::benchmark
+  ${CAULK_TORCH_DIR}/lib/libc10_cuda.so ${CAULK_TORCH_DIR}/lib/libc10.so)

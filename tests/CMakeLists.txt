@@ -1,0 +1,33 @@
+find_package(fmt REQUIRED)
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(double)
+add_subdirectory(gpu_check)
+
+function(caulk_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} caulk_flags GTest::gmock GTest::gtest_main)
+  # Test code takes long to optimise and gains nothing from it.
+  target_compile_options(${name} PRIVATE -O1)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+caulk_test(allocator_test
+  SOURCES
+    allocator/conformance_test.cpp
+    allocator/free_index_test.cpp
+    allocator/options_test.cpp
+    allocator/pages_test.cpp
+    allocator/random_test.cpp
+    allocator/segments_test.cpp
+    allocator/simulated_device_test.cpp
+  LIBRARIES caulk_checked)
+caulk_test(fast_path_test SOURCES allocator/fast_path_test.cpp LIBRARIES caulk_checked)
+caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES cuda_double caulk)
+target_include_directories(c_api_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+add_test(NAME gpu_check_on_double COMMAND gpu_check)
+set_tests_properties(gpu_check_on_double PROPERTIES
+  ENVIRONMENT "LD_PRELOAD=$<TARGET_SONAME_FILE:cuda_double>;CAULK_DOUBLE_DEVICES=2")

@@ -1,0 +1,206 @@
+// Seeded random operations on a full card, with failing driver calls, against a plain ledger.
+// CAULK_RANDOM_STEPS sets the number of steps for each set of options.
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "tests/allocator/program.hpp"
+
+namespace caulk::testing {
+namespace {
+
+constexpr std::size_t kCard = 256 * kMiB;
+constexpr std::size_t kStreams = 4;
+
+class Walk {
+ public:
+  Walk(const std::string& options, unsigned seed) : program_(options, kCard), random_(seed) {}
+
+  void step() {
+    if (one_in(40)) inject_failure();
+    try {
+      act();
+    } catch (const DriverError& error) {
+      ASSERT_THAT(error.what(), ::testing::HasSubstr("injected"));
+      ++driver_errors_;
+    }
+    program_.allocator.check_invariants();
+    const Stats stats = program_.stats();
+    const DeviceReport report = program_.device->report();
+    ASSERT_EQ(report.first_hazard, "");
+    ASSERT_EQ(stats.requested.current, requested_);
+    ASSERT_EQ(stats.reserved.current, report.used);
+  }
+
+  void finish() {
+    program_.device->clear_injected_failures();
+    if (capture_) toggle_capture();
+    while (!live_.empty()) free();
+    while (!pools_.empty()) release_pool();
+    program_.allocator.empty_cache();
+    const DeviceReport report = program_.device->report();
+    EXPECT_EQ(report.used + report.mappings + report.reserved_addresses, 0);
+    EXPECT_GT(refusals_, 0);
+    EXPECT_GT(driver_errors_, 0);
+  }
+
+ private:
+  using Mappings = std::map<Address, std::size_t>;
+  struct Pool {
+    PoolId id{};
+    PoolKind kind{};
+    // All that its blocks ever touched.
+    Mappings touched;
+  };
+
+  bool one_in(std::size_t odds) { return random_() % odds == 0; }
+  Stream any_stream() { return Stream::from_handle(random_() % kStreams << 8); }
+  auto any_block() {
+    return std::next(live_.begin(), static_cast<std::ptrdiff_t>(random_() % live_.size()));
+  }
+
+  void inject_failure() {
+    const auto call = static_cast<DriverCall>(random_() % kDriverCallKinds);
+    const bool is_late_shortage = call == DriverCall::kSetAccess && one_in(2);
+    program_.device->inject_failure(
+        call, random_() % 3,
+        is_late_shortage ? InjectedError::kOutOfMemory : InjectedError::kUnknown);
+  }
+
+  void act() {
+    if (one_in(capture_ ? 10 : 500)) return toggle_capture();
+    if (one_in(300)) return pools_.size() < 3 ? create_pool() : release_pool();
+    if (one_in(300)) return program_.allocator.empty_cache();
+    if (one_in(300)) return retire(any_stream());
+    if (one_in(200)) return program_.let_time_pass();
+    if (one_in(2000))
+      return program_.allocator.enable_peer_access(1 + static_cast<int>(random_() % 3));
+    if (live_.empty() || random_() % 100 < 55) return allocate();
+    if (one_in(6)) return program_.share(any_block()->first, any_stream());
+    free();
+  }
+
+  void allocate() {
+    const auto size =
+        static_cast<std::size_t>(std::exp2(std::uniform_real_distribution(8.0, 26.0)(random_)));
+    Pool* const pool = !pools_.empty() && one_in(20) ? &pools_[random_() % pools_.size()] : nullptr;
+    try {
+      const Address address =
+          program_.allocate(size, any_stream(), pool != nullptr ? pool->id : PoolId::kDefault);
+      const auto above = live_.lower_bound(address);
+      ASSERT_TRUE(above == live_.end() || address + size <= above->first);
+      ASSERT_TRUE(above == live_.begin() ||
+                  std::prev(above)->first + std::prev(above)->second <= address);
+      live_[address] = size;
+      requested_ += size;
+      if (pool != nullptr && pool->kind != PoolKind::kPrivate)
+        add_mappings(address, size, pool->touched);
+    } catch (const OutOfMemory&) {
+      ++refusals_;
+      check_promise(size, pool != nullptr && pool->kind == PoolKind::kRegistered);
+      for (std::size_t count = live_.size() / 8 + 1; count > 0 && !live_.empty(); --count) free();
+    }
+  }
+
+  void add_mappings(Address address, std::size_t size, Mappings& mappings) const {
+    for (const Address end = address + size; address < end;) {
+      const Extent mapping = program_.device->mapping_at(address);
+      ASSERT_GT(mapping.size(), 0);
+      mappings[mapping.begin] = mapping.size();
+      address = mapping.end;
+    }
+  }
+
+  // With pages, outside capture, a request fails only if its own pages and those that live blocks
+  // and pinned pools touch are more than the budget.
+  void check_promise(std::size_t size, bool is_segment) const {
+    const BackingInfo backing = program_.allocator.backing();
+    if (backing.kind != BackingKind::kPages || capture_) return;
+    Mappings touched;
+    for (const auto& [address, each] : live_) add_mappings(address, each, touched);
+    for (const Pool& pool : pools_) touched.insert(pool.touched.begin(), pool.touched.end());
+    std::size_t needed = round_up(size, size <= kMiB || is_segment ? 2 * kMiB : backing.page_size);
+    for (const auto& [address, each] : touched) needed += each;
+    const Options& options = program_.allocator.options();
+    ASSERT_GT(needed, std::min(options.limit.of(kCard), kCard - options.headroom.of(kCard)));
+  }
+
+  void free() {
+    const auto block = any_block();
+    program_.free(block->first);
+    requested_ -= block->second;
+    live_.erase(block);
+  }
+
+  void retire(Stream stream) {
+    if (stream.is_legacy() || capture_) return;
+    program_.allocator.retire_stream(stream);
+    program_.device->destroy_stream(stream);
+    // The handle goes straight to a new stream.
+    program_.device->launch(stream);
+  }
+
+  void create_pool() {
+    const auto kind = static_cast<PoolKind>(random_() % 3);
+    pools_.push_back({program_.allocator.create_pool(kind), kind, {}});
+  }
+
+  void release_pool() {
+    for (const auto& [address, size] : pools_.front().touched) {
+      ASSERT_TRUE(program_.device->can_access(address, size, 0));
+    }
+    program_.allocator.release_pool(pools_.front().id);
+    pools_.erase(pools_.begin());
+  }
+
+  void toggle_capture() {
+    if (const std::optional<PoolId> pool = std::exchange(capture_, std::nullopt)) {
+      ASSERT_TRUE(program_.device->end_capture(kStreamA));
+      program_.allocator.end_pool_scope(*pool);
+      program_.allocator.release_pool(*pool);
+      return;
+    }
+    const PoolId pool = program_.allocator.create_pool(PoolKind::kGraph);
+    program_.allocator.begin_pool_scope(pool, [](Stream) { return false; });
+    program_.device->begin_capture(kStreamA, CaptureMode::kGlobal);
+    capture_ = pool;
+  }
+
+  Program program_;
+  std::mt19937_64 random_;
+  std::map<Address, std::size_t> live_;
+  std::size_t requested_ = 0;
+  std::vector<Pool> pools_;
+  std::optional<PoolId> capture_;
+  std::size_t refusals_ = 0;
+  std::size_t driver_errors_ = 0;
+};
+
+class RandomOperations : public ::testing::TestWithParam<const char*> {};
+
+INSTANTIATE_TEST_SUITE_P(
+    Options, RandomOperations,
+    ::testing::Values("page_size=2MiB", "page_size=8MiB", "page_size=16MiB,headroom=10MiB",
+                      "page_size=4MiB,max_slack=1%", "page_size=8MiB,limit=200MiB,gc_threshold=50%",
+                      "backing=segments", "backing=segments,max_split_size=16MiB,divisions=4",
+                      "backing=segments,gc_threshold=50%,limit=200MiB"));
+
+TEST_P(RandomOperations, KeepEveryInvariant) {
+  constexpr std::size_t kStepsPerSeed = 20000;
+  const char* const wanted = std::getenv("CAULK_RANDOM_STEPS");
+  const std::size_t steps = wanted != nullptr ? std::stoul(wanted) : 2 * kStepsPerSeed;
+  for (unsigned seed = 0; seed * kStepsPerSeed < steps; ++seed) {
+    Walk walk(GetParam(), seed);
+    for (std::size_t step = 0; step < kStepsPerSeed; ++step) {
+      walk.step();
+      ASSERT_FALSE(HasFailure()) << "seed " << seed << ", step " << step;
+    }
+    walk.finish();
+  }
+}
+
+}  // namespace
+}  // namespace caulk::testing

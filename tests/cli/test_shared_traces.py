@@ -1,0 +1,63 @@
+"""Real snapshots, and what PyTorch's own allocator did with them."""
+
+import csv
+
+import pytest
+from conftest import MIB, SHARED_TRACES, caulk, needs_shared, results
+
+pytestmark = needs_shared
+
+SETTINGS = {
+    "default": "pytorch",
+    "split128": "pytorch:max_split_size_mb:128",
+    "divisions4": "pytorch:roundup_power2_divisions:4",
+    "expandable": "pytorch:expandable_segments:True",
+}
+FROM_OTHER_ALLOCATORS = {"mlp-activation-checkpoint.pickle", "npu-train-from-empty.pickle"}
+
+
+def reference_rows():
+    path = SHARED_TRACES / "reference.tsv"
+    return (
+        list(csv.DictReader(path.read_text().splitlines(), delimiter="\t")) if path.exists() else []
+    )
+
+
+@pytest.mark.parametrize("path", sorted(SHARED_TRACES.glob("*/*.pickle*")), ids=lambda p: p.name)
+def test_every_allocation_lands_at_its_recorded_address(path):
+    found = results("replay", path, "--verify")
+    matches = all(each["placements_matched"] == each["placements_total"] for each in found)
+    assert found
+    assert matches == (path.name not in FROM_OTHER_ALLOCATORS)
+
+
+@pytest.mark.parametrize("row", reference_rows(), ids=lambda row: row["file"])
+def test_the_model_gives_pytorchs_figures(row):
+    trace = [SHARED_TRACES / row["file"], "--device", row["device"], "--capacity"]
+    uncapped = results("compare", *trace, "unlimited", policies=SETTINGS.values())
+    capacity = int(int(row["peak_requested"]) * 1.02)
+    tight, ours = results("replay", *trace, capacity, policies=[SETTINGS["expandable"], "caulk"])
+
+    figures = {
+        "ops": tight["operations"],
+        "peak_requested": tight["peak_requested"],
+        "expandable_tight_fit": tight["fits"],
+        "expandable_tight_maps": tight["driver_calls"]["cuMemMap"],
+        "expandable_tight_unmaps": tight["driver_calls"]["cuMemUnmap"],
+        "expandable_tight_syncs": tight["driver_calls"]["cuStreamSynchronize"],
+    }
+    for name, result in zip(SETTINGS, uncapped, strict=True):
+        figures |= {f"{name}_{key}": result[key] for key in ("peak_reserved", "min_capacity")}
+    assert figures == {key: int(row[key]) for key in figures}
+    assert ours["driver_calls"]["cuCtxSynchronize"] == 0
+
+
+def test_the_sudden_request():
+    path = SHARED_TRACES / "faults/sudden_request.pickle.gz"
+    assert (
+        "on 4.21 GiB, with 128.7 MiB allocated, 4.34 GiB reserved" in caulk("replay", path).stdout
+    )
+    policies = ["pytorch", SETTINGS["split128"], "caulk:backing=segments,max_split_size=128MiB"]
+    found = results("replay", path, policies=[*policies, "caulk"])
+    assert [each["fits"] for each in found] == [False, True, True, True]
+    assert found[0]["capacity"] == 6410 * MIB

@@ -1,0 +1,96 @@
+import gzip
+
+import pytest
+from conftest import GIB, MIB, refusal, results
+
+# Every event of format version 1. A release must go on reading this.
+VERSION_1 = """caulk-trace 1
+device 0
+card 1GiB room=900MiB
+policy caulk:backing=segments
+live early 30MiB  # a comment
+record_stream early 1
+free_pending early
+alloc a 30MiB stream=1
+free_done early
+empty_cache
+pool 1 graph
+pool 2 private
+pool 3 registered
+begin_capture 1
+alloc b 12MiB stream=1 pool=1
+end_capture 1
+free b
+release_pool 1
+retire_stream 1
+free a
+oom 2GiB stream=2 pool=2 room=800MiB
+"""
+
+
+def summary(path):
+    keys = ["policy", "operations", "capacity", "peak_requested", "peak_reserved", "fits"]
+    return [[result[key] for key in keys] for result in results("replay", path)]
+
+
+def test_version_1_opens_whole(write):
+    expected = ["caulk:backing=segments", 8, 800 * MIB, 2 * GIB, 60 * MIB, False]
+    assert summary(write(VERSION_1))[0] == expected
+    assert all(each["fits"] for each in results("compare", write(VERSION_1), "--capacity", "3GiB"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        VERSION_1.replace("\n", "\r\n"),
+        VERSION_1.replace("\n", "\r"),
+        "\ufeff# a title\n\n" + VERSION_1.replace(" ", " \t").rstrip(),
+        gzip.compress(VERSION_1.encode(), mtime=0),
+    ],
+    ids=["crlf", "cr", "mark-title-tabs", "gzip"],
+)
+def test_the_way_a_file_was_saved_changes_nothing(write, content):
+    assert summary(write(content, "saved")) == summary(write(VERSION_1))
+
+
+@pytest.mark.parametrize(
+    ("events", "words"),
+    [
+        ("alloc a 1;alloc a 1", "line 3: block 'a' is already live"),
+        ("alloc a 1;free a;free a", "line 4: block 'a' is not live"),
+        ("alloc a 1;free_done a", "is not pending"),
+        ("alloc a", "the size is missing"),
+        ("alloc a 0", "a size of 0"),
+        ("alloc a 4 GiB", "'GiB' does not belong"),
+        ("alloc a 1 steam=1", "'steam=1' does not belong"),
+        ("alloc a 1 stream=x", "whole number"),
+        ("alloc a 3EiB;alloc b 3EiB", "too large"),
+        ("alloc a 1 pool=1", "pool 1 was not declared"),
+        ("pool 1 graph;pool 1 graph", "already exists"),
+        ("pool 1 private;begin_capture 1", "only a graph pool"),
+        ("pool 1 graph;begin_capture 1;release_pool 1", "has not ended"),
+        ("retire_stream 1;alloc a 1 stream=1", "has been retired"),
+        ("malloc a 1", "'malloc' is not an event"),
+    ],
+)
+def test_a_bad_line_is_named(trace, events, words):
+    assert words in refusal("replay", trace(events))
+
+
+def test_a_later_version_is_refused(write):
+    assert "format version 2" in refusal("replay", write("caulk-trace 2\n"))
+
+
+def test_record_stream_holds_a_block_unless_the_trace_says_when_it_came_back(trace):
+    def reserved(free):
+        path = trace(f"alloc a 32MiB;record_stream a 1;{free};alloc b 32MiB")
+        return [each["peak_reserved"] // MIB for each in results("replay", path)]
+
+    assert reserved("free a") == [64, 64]
+    assert reserved("free_pending a;free_done a") == [32, 32]
+
+
+def test_a_recorded_empty_cache_is_kept_unless_ignored(trace):
+    path = trace("alloc a 32MiB;free a;empty_cache;alloc b 32MiB stream=1")
+    assert results("replay", path)[0]["peak_reserved"] == 32 * MIB
+    assert results("replay", path, "--empty-cache", "ignore")[0]["peak_reserved"] == 64 * MIB

@@ -1,0 +1,47 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+SHARED_TRACES = ROOT.parent / "shared/traces"
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+needs_shared = pytest.mark.skipif(not SHARED_TRACES.is_dir(), reason="../shared/traces is absent")
+
+
+def caulk(*arguments, **options):
+    command = [BUILD / "bin/caulk", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def results(*arguments, policies=()):
+    run = caulk(*arguments, *(f"--policy={policy}" for policy in policies), "--json")
+    assert run.returncode == 0, run.stderr
+    found = json.loads(run.stdout)["results"]
+    assert all(result["hazards"] == 0 for result in found)
+    return found
+
+
+def refusal(*arguments):
+    run = caulk(*arguments)
+    assert (run.returncode, run.stdout) == (2, "")
+    return run.stderr
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write_file(content, name="input"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def trace(write):
+    """Writes a Caulk trace from events separated by semicolons."""
+    return lambda events: write("caulk-trace 1\n" + events.replace(";", "\n") + "\n")

@@ -1,0 +1,51 @@
+// What the double offers beyond CUDA, so that a test can see inside it.
+#include <cstdio>
+
+#include "tests/double/machine.hpp"
+
+using namespace caulk;           // NOLINT(google-build-using-namespace): the functions are global.
+using namespace caulk::testing;  // NOLINT(google-build-using-namespace)
+
+namespace {
+
+DriverCall call_named(std::string_view name) {
+  for (std::size_t kind = 0; kind < kDriverCallKinds; ++kind) {
+    if (name_of(static_cast<DriverCall>(kind)) == name) return static_cast<DriverCall>(kind);
+  }
+  throw std::invalid_argument("the double does not count " + std::string(name));
+}
+
+}  // namespace
+
+// No kernel runs, so a program says here what its kernels would touch.
+CAULK_DOUBLE_API void caulk_double_begin_block(int device, void* block, size_t size,
+                                               CUstream_st* stream) {
+  gpu(device).begin_block(address_of(block), size, stream);
+}
+
+CAULK_DOUBLE_API void caulk_double_use_block(int device, void* block, CUstream_st* stream) {
+  gpu(device).use_block(address_of(block), stream);
+}
+
+CAULK_DOUBLE_API void caulk_double_end_block(int device, void* block) {
+  gpu(device).end_block(address_of(block));
+}
+
+// Prints the first one.
+CAULK_DOUBLE_API uint64_t caulk_double_hazards(int device) {
+  const DeviceReport report = gpu(device).report();
+  if (report.total_hazards() > 0) std::fprintf(stderr, "hazard: %s\n", report.first_hazard.c_str());
+  return report.total_hazards();
+}
+
+CAULK_DOUBLE_API uint64_t caulk_double_calls(int device, const char* name) {
+  return gpu(device).report().count(call_named(name));
+}
+
+CAULK_DOUBLE_API void caulk_double_fail(int device, const char* name, uint64_t skip) {
+  gpu(device).inject_failure(call_named(name), skip, InjectedError::kUnknown);
+}
+
+CAULK_DOUBLE_API int caulk_double_can_access(int device, void* block, size_t size, int accessor) {
+  return gpu(device).can_access(address_of(block), size, accessor) ? 1 : 0;
+}

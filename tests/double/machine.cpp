@@ -1,0 +1,77 @@
+#include "tests/double/machine.hpp"
+
+#include <cstdlib>
+
+#include "caulk/sizes.hpp"
+
+namespace caulk::testing {
+namespace {
+
+const char* setting(const char* name, const char* otherwise) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : otherwise;
+}
+
+}  // namespace
+
+EventHandle EventHandle::from(const void* handle) {
+  const auto bits = reinterpret_cast<std::uintptr_t>(handle);
+  return {static_cast<int>(bits & 0xff), Event{bits >> 8}};
+}
+
+Machine& Machine::get() {
+  static auto* const machine = new Machine;
+  return *machine;
+}
+
+Machine::Machine() {
+  const int count = std::stoi(setting("CAULK_DOUBLE_DEVICES", "1"));
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    gpus_.push_back(SimulatedDevice::create(
+        {.ordinal = ordinal,
+         .capacity = parse_size(setting("CAULK_DOUBLE_CAPACITY", "8GiB")),
+         .has_virtual_memory = setting("CAULK_DOUBLE_NO_VMM", nullptr) == nullptr}));
+  }
+}
+
+SimulatedDevice& Machine::gpu(int ordinal) const {
+  if (ordinal < 0 || ordinal >= count()) refuse(kInvalidDevice);
+  return *gpus_[static_cast<std::size_t>(ordinal)];
+}
+
+std::optional<int> Machine::owner_of(Address address) const {
+  for (int ordinal = 0; ordinal < count(); ++ordinal) {
+    if (gpu(ordinal).can_access(address, 1, ordinal)) return ordinal;
+  }
+  return std::nullopt;
+}
+
+Stream Machine::create_stream(int device) {
+  constexpr std::uintptr_t kSpacing = 0x100;
+  const std::lock_guard lock(mutex_);
+  std::uintptr_t handle = kSpacing;
+  while (streams_.contains(handle)) handle += kSpacing;
+  gpu(device).launch(Stream::from_handle(handle));
+  streams_[handle] = device;
+  return Stream::from_handle(handle);
+}
+
+void Machine::destroy_stream(Stream stream) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = streams_.extract(stream.handle());
+  if (entry.empty()) refuse(kInvalidValue);
+  gpu(entry.mapped()).destroy_stream(stream);
+}
+
+int Machine::device_of(Stream stream, int current) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = streams_.find(stream.handle());
+  return entry != streams_.end() ? entry->second : current;
+}
+
+int& current_device() {
+  thread_local int device = 0;
+  return device;
+}
+
+}  // namespace caulk::testing

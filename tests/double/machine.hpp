@@ -1,0 +1,97 @@
+// The state behind the test double: simulated GPUs, and the handles that CUDA's two APIs share.
+//
+// Kernels do nothing here. It tests wiring and the order of calls, never values or speed.
+// CAULK_DOUBLE_DEVICES and CAULK_DOUBLE_CAPACITY describe the machine; CAULK_DOUBLE_NO_VMM takes
+// virtual memory away.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "caulk/error.hpp"
+#include "caulk/simulated_device.hpp"
+
+#define CAULK_DOUBLE_API extern "C" __attribute__((visibility("default")))
+
+namespace caulk::testing {
+
+// Codes that the driver and the runtime share.
+inline constexpr int kInvalidValue = 1;
+inline constexpr int kInvalidDevice = 101;
+inline constexpr int kInvalidContext = 201;
+inline constexpr int kNotReady = 600;
+inline constexpr int kNotSupported = 801;
+inline constexpr int kCaptureInvalidated = 901;
+
+[[noreturn]] inline void refuse(int code) { throw DriverError(code, "refused by the test double"); }
+
+// Runs the body of an API call and gives its code.
+template <typename Body>
+int code_of(Body body) noexcept {
+  try {
+    body();
+    return 0;
+  } catch (const DriverError& error) {
+    return error.result();
+  }
+}
+
+template <typename T>
+T or_out_of_memory(const std::optional<T>& granted) {
+  if (!granted) refuse(DriverError::kOutOfMemoryResult);
+  return *granted;
+}
+
+// An event's handle names its GPU too, since either API may use it from any context.
+struct EventHandle {
+  int device = 0;
+  Event event{};
+
+  static EventHandle from(const void* handle);
+  template <typename Handle>
+  Handle as() const {
+    return reinterpret_cast<Handle>(static_cast<std::uintptr_t>(event) << 8 |
+                                    static_cast<std::uintptr_t>(device));
+  }
+};
+
+class Machine {
+ public:
+  // Never destroyed: programs call CUDA during exit.
+  static Machine& get();
+
+  int count() const { return static_cast<int>(gpus_.size()); }
+  SimulatedDevice& gpu(int ordinal) const;
+  // The GPU whose memory is mapped at `address`.
+  std::optional<int> owner_of(Address address) const;
+
+  // As on a real driver, the handle of a destroyed stream goes to the next one made.
+  Stream create_stream(int device);
+  void destroy_stream(Stream stream);
+  // The default streams belong to the `current` device.
+  int device_of(Stream stream, int current);
+
+ private:
+  Machine();
+
+  std::vector<std::shared_ptr<SimulatedDevice>> gpus_;
+  std::mutex mutex_;
+  std::map<std::uintptr_t, int> streams_;
+};
+
+inline SimulatedDevice& gpu(int ordinal) { return Machine::get().gpu(ordinal); }
+
+// The runtime's device for this thread.
+int& current_device();
+
+// The value of a `cudaDeviceAttr` or `CUdevice_attribute`, which are numbered alike.
+int device_attribute(int attribute, int device);
+
+// A function of the driver API by its unversioned name, or null.
+void* find_driver_function(std::string_view name);
+
+}  // namespace caulk::testing

@@ -1,0 +1,112 @@
+// Describes the simulated GPU as something like an A100.
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdio>
+#include <cstring>
+
+#include "tests/double/runtime.hpp"
+
+namespace caulk::testing {
+namespace {
+
+// The fields that matter in CUDA 12's cudaDeviceProp, which PyTorch before 2.11 was built with.
+// NOLINTBEGIN(readability-identifier-naming, modernize-avoid-c-arrays): CUDA's own.
+struct Cuda12Properties {
+  char name[256];
+  std::array<char, 32> unused0;
+  size_t totalGlobalMem;
+  size_t sharedMemPerBlock;
+  int regsPerBlock;
+  int warpSize;
+  std::array<char, 8> unused1;
+  int maxThreadsPerBlock;
+  int maxThreadsDim[3];
+  int maxGridSize[3];
+  std::array<char, 12> unused2;
+  int major;
+  int minor;
+  std::array<char, 20> unused3;
+  int multiProcessorCount;
+  std::array<char, 232> unused4;
+  int maxThreadsPerMultiProcessor;
+  std::array<char, 12> unused5;
+  size_t sharedMemPerMultiprocessor;
+  int regsPerMultiprocessor;
+  std::array<char, 44> unused6;
+  size_t sharedMemPerBlockOptin;
+  std::array<char, 8> unused7;
+  int maxBlocksPerMultiProcessor;
+  std::array<char, 316> unused8;
+};
+// NOLINTEND(readability-identifier-naming, modernize-avoid-c-arrays)
+static_assert(sizeof(Cuda12Properties) == 1032 && offsetof(Cuda12Properties, major) == 360 &&
+              offsetof(Cuda12Properties, maxBlocksPerMultiProcessor) == 712);
+
+template <typename Properties>
+void describe(Properties& out, int device) {
+  const auto get = [&](int attribute) { return device_attribute(attribute, device); };
+  const auto get_size = [&](int attribute) { return static_cast<size_t>(get(attribute)); };
+  std::memset(&out, 0, sizeof out);
+  std::snprintf(out.name, sizeof out.name, "Caulk test double");
+  out.totalGlobalMem = in_context(device, [](Device& each) { return each.memory_info().total; });
+  out.major = get(cudaDevAttrComputeCapabilityMajor);
+  out.multiProcessorCount = get(cudaDevAttrMultiProcessorCount);
+  out.warpSize = get(cudaDevAttrWarpSize);
+  out.maxThreadsPerBlock = get(cudaDevAttrMaxThreadsPerBlock);
+  out.maxThreadsPerMultiProcessor = get(cudaDevAttrMaxThreadsPerMultiProcessor);
+  out.maxBlocksPerMultiProcessor = get(cudaDevAttrMaxBlocksPerMultiprocessor);
+  out.regsPerBlock = out.regsPerMultiprocessor = get(cudaDevAttrMaxRegistersPerBlock);
+  out.sharedMemPerBlock = get_size(cudaDevAttrMaxSharedMemoryPerBlock);
+  out.sharedMemPerBlockOptin = get_size(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  out.sharedMemPerMultiprocessor = get_size(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
+  for (int axis = 0; axis < 3; ++axis) {
+    out.maxThreadsDim[axis] = get(cudaDevAttrMaxBlockDimX + axis);
+    out.maxGridSize[axis] = get(cudaDevAttrMaxGridDimX + axis);
+  }
+}
+
+}  // namespace
+
+int device_attribute(int attribute, int device) {
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+      return in_context(device, [](Device& each) { return each.page_granularity() ? 1 : 0; });
+    case cudaDevAttrComputeCapabilityMajor: return 8;
+    case cudaDevAttrMultiProcessorCount: return 108;
+    case cudaDevAttrWarpSize:
+    case cudaDevAttrMaxBlocksPerMultiprocessor: return 32;
+    case cudaDevAttrMaxThreadsPerBlock:
+    case cudaDevAttrMaxBlockDimX:
+    case cudaDevAttrMaxBlockDimY: return 1024;
+    case cudaDevAttrMaxBlockDimZ: return 64;
+    case cudaDevAttrMaxGridDimX: return INT32_MAX;
+    case cudaDevAttrMaxGridDimY:
+    case cudaDevAttrMaxGridDimZ: return 65535;
+    case cudaDevAttrMaxThreadsPerMultiProcessor: return 2048;
+    case cudaDevAttrMaxRegistersPerBlock:
+    case cudaDevAttrMaxRegistersPerMultiprocessor: return 65536;
+    case cudaDevAttrMaxSharedMemoryPerBlock: return 48 * 1024;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return 163 * 1024;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return 164 * 1024;
+    case cudaDevAttrUnifiedAddressing: return 1;
+    default: return 0;
+  }
+}
+
+CAULK_DOUBLE_API cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) {
+  return runtime_call([&] { *value = device_attribute(attr, device); });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
+  return runtime_call([&] { describe(*prop, device); });
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+CAULK_DOUBLE_API cudaError_t cudaGetDeviceProperties_v2(void* prop, int device) {
+  return runtime_call([&] { describe(*static_cast<Cuda12Properties*>(prop), device); });
+}
+
+}  // namespace caulk::testing

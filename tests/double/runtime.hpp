@@ -1,0 +1,34 @@
+// What the double's runtime API files share.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "absl/cleanup/cleanup.h"
+#include "tests/double/machine.hpp"
+
+namespace caulk::testing {
+
+cudaError_t& last_error();
+
+// Runs the body of a runtime call. An error also stays in the thread's last-error slot.
+template <typename Body>
+cudaError_t runtime_call(Body body) noexcept {
+  const auto error = static_cast<cudaError_t>(code_of(body));
+  if (error != cudaSuccess && error != cudaErrorNotReady) last_error() = error;
+  return error;
+}
+
+// The runtime binds a context by itself, but unlike DeviceScope it lifts no capture ban.
+template <typename Body>
+auto in_context(int device, Body body) {
+  SimulatedDevice& simulated = gpu(device);
+  simulated.push_context();
+  const absl::Cleanup pop = [&] { simulated.pop_context(); };
+  return body(simulated);
+}
+
+inline int device_of(Stream stream) { return Machine::get().device_of(stream, current_device()); }
+
+inline void launch_on(Stream stream) { gpu(device_of(stream)).launch(stream); }
+
+}  // namespace caulk::testing

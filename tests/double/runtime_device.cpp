@@ -1,0 +1,142 @@
+// The runtime API: errors, devices and kernel launches.
+#include <cstdio>
+#include <utility>
+
+#include "tests/double/runtime.hpp"
+
+// The parameters are named as CUDA's headers have them, or not at all.
+// NOLINTBEGIN(readability-*, bugprone-reserved-identifier)
+namespace caulk::testing {
+namespace {
+
+thread_local cudaStream_t configured_stream = nullptr;
+
+cudaError_t find_entry_point(const char* symbol, void** function,
+                             cudaDriverEntryPointQueryResult* status) {
+  // PyTorch insists on finding calls that it never makes here.
+  static constexpr auto kUnsupported = +[] { return kNotSupported; };
+  *function = find_driver_function(symbol);
+  if (*function == nullptr) *function = reinterpret_cast<void*>(kUnsupported);
+  if (status != nullptr) *status = cudaDriverEntryPointSuccess;
+  return cudaSuccess;
+}
+
+}  // namespace
+
+cudaError_t& last_error() {
+  thread_local cudaError_t error = cudaSuccess;
+  return error;
+}
+
+CAULK_DOUBLE_API cudaError_t cudaGetLastError() { return std::exchange(last_error(), cudaSuccess); }
+CAULK_DOUBLE_API cudaError_t cudaPeekAtLastError() { return last_error(); }
+
+CAULK_DOUBLE_API const char* cudaGetErrorString(cudaError_t error) {
+  thread_local std::array<char, 64> text;
+  if (error == cudaErrorMemoryAllocation) return "out of memory";
+  std::snprintf(text.data(), text.size(), "error %d of the test double", error);
+  return text.data();
+}
+
+CAULK_DOUBLE_API const char* cudaGetErrorName(cudaError_t error) {
+  return cudaGetErrorString(error);
+}
+
+CAULK_DOUBLE_API cudaError_t cudaDriverGetVersion(int* version) {
+  return runtime_call([&] { *version = CUDART_VERSION; });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaRuntimeGetVersion(int* version) {
+  return cudaDriverGetVersion(version);
+}
+
+CAULK_DOUBLE_API cudaError_t
+cudaGetDriverEntryPointByVersion(const char* symbol, void** function, unsigned, unsigned long long,
+                                 cudaDriverEntryPointQueryResult* status) {
+  return find_entry_point(symbol, function, status);
+}
+
+CAULK_DOUBLE_API cudaError_t cudaGetDriverEntryPoint(const char* symbol, void** function,
+                                                     unsigned long long,
+                                                     cudaDriverEntryPointQueryResult* status) {
+  return find_entry_point(symbol, function, status);
+}
+
+CAULK_DOUBLE_API cudaError_t cudaGetDeviceCount(int* count) {
+  return runtime_call([&] { *count = Machine::get().count(); });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaGetDevice(int* device) {
+  *device = current_device();
+  return cudaSuccess;
+}
+
+CAULK_DOUBLE_API cudaError_t cudaSetDevice(int device) {
+  return runtime_call([&] { current_device() = gpu(device).ordinal(); });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaDeviceSynchronize() {
+  return runtime_call(
+      [] { in_context(current_device(), [](Device& each) { each.synchronize(); }); });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
+  return runtime_call(
+      [&] { *can = device != peer && std::getenv("CAULK_DOUBLE_NO_PEERS") == nullptr; });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int device) {
+  std::snprintf(id, static_cast<size_t>(length), "0000:%02x:00.0", device);
+  return cudaSuccess;
+}
+
+CAULK_DOUBLE_API cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  *least = 0;
+  *greatest = -5;
+  return cudaSuccess;
+}
+
+CAULK_DOUBLE_API cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
+  // Only the leading fields, which every version has.
+  attributes->sharedSizeBytes = attributes->constSizeBytes = attributes->localSizeBytes = 0;
+  attributes->maxThreadsPerBlock = 1024;
+  attributes->numRegs = 32;
+  attributes->ptxVersion = attributes->binaryVersion = 80;
+  return cudaSuccess;
+}
+
+CAULK_DOUBLE_API cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks,
+                                                                                    const void*,
+                                                                                    int, size_t,
+                                                                                    unsigned) {
+  *blocks = 2;
+  return cudaSuccess;
+}
+
+CAULK_DOUBLE_API unsigned __cudaPushCallConfiguration(dim3, dim3, size_t, cudaStream_t stream) {
+  configured_stream = stream;
+  return 0;
+}
+
+CAULK_DOUBLE_API cudaError_t __cudaPopCallConfiguration(dim3*, dim3*, size_t*, void* stream) {
+  *static_cast<cudaStream_t*>(stream) = configured_stream;
+  return cudaSuccess;
+}
+
+CAULK_DOUBLE_API cudaError_t cudaLaunchKernel(const void*, dim3, dim3, void**, size_t,
+                                              cudaStream_t stream) {
+  return runtime_call([&] { launch_on(stream); });
+}
+
+CAULK_DOUBLE_API cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void**, size_t,
+                                                cudaStream_t stream) {
+  return runtime_call([&] { launch_on(stream); });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void*,
+                                                 void**) {
+  return runtime_call([&] { launch_on(config->stream); });
+}
+
+}  // namespace caulk::testing
+// NOLINTEND(readability-*, bugprone-reserved-identifier)
