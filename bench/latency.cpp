@@ -100,7 +100,8 @@ void add_scaling() {
         ->Arg(10'000)
         ->Arg(100'000)
         ->Arg(1'000'000)
-        ->Iterations(1'000'000);
+        ->Iterations(300'000)
+        ->Repetitions(1);
   }
 }
 
@@ -112,7 +113,6 @@ class RatioReporter : public benchmark::ConsoleReporter {
       if (run.run_type != Run::RT_Iteration) continue;
       const std::string name = run.run_name.function_name + " " + run.run_name.args;
       const std::size_t slash = name.find('/');
-      if (!times_.contains(name.substr(slash + 1))) order_.push_back(name.substr(slash + 1));
       double& best =
           times_[name.substr(slash + 1)].try_emplace(name.substr(0, slash), HUGE_VAL).first->second;
       best = std::min(best, run.counters.at("op").value * 1e9);
@@ -122,15 +122,14 @@ class RatioReporter : public benchmark::ConsoleReporter {
   void Finalize() override {
     fmt::print("{:<48}{:>10}{:>12}{:>8}\n", "nanoseconds an operation", Caulk::kName,
                Pytorch::kName, "ratio");
-    for (const std::string& name : order_) {
-      const double ours = times_[name][Caulk::kName];
-      const double theirs = times_[name][Pytorch::kName];
+    for (auto& [name, times] : times_) {
+      const double ours = times[Caulk::kName];
+      const double theirs = times[Pytorch::kName];
       fmt::print("{:<48}{:>10.1f}{:>12.1f}{:>8.3f}\n", name, ours, theirs, ours / theirs);
     }
   }
 
  private:
-  std::vector<std::string> order_;
   std::map<std::string, std::map<std::string, double>> times_;
 };
 

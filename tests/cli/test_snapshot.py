@@ -75,7 +75,7 @@ def test_verify_knows_that_newer_versions_prefer_the_oldest_segment(write):
 
 def test_the_recorded_settings_are_the_first_policy(write):
     settings = {
-        "PYTORCH_CUDA_ALLOC_CONF": "max_non_split_rounding_mb: 64,pinned_use_background_threads:True",
+        "PYTORCH_CUDA_ALLOC_CONF": "max_non_split_rounding_mb: 64,backend:native",
         "max_split_size": 128 * MIB,
         "expandable_segments": True,
         "garbage_collection_threshold": 0.5,
