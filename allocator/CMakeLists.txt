@@ -9,9 +9,9 @@ function(caulk_objects name)
   target_compile_options(${name} PRIVATE -fno-semantic-interposition)
 endfunction()
 
-caulk_objects(caulk_base base/check.cpp base/error.cpp base/sizes.cpp base/text.cpp)
+caulk_objects(caulk_base base/check.cpp base/sizes.cpp base/text.cpp)
 
-caulk_objects(caulk_history history/trace_writer.cpp)
+caulk_objects(caulk_history history/trace_writer.cpp history/verdict.cpp)
 
 caulk_objects(caulk_sim
   device/sim/block_watch.cpp
@@ -21,16 +21,23 @@ caulk_objects(caulk_sim
   device/sim/timeline.cpp)
 
 caulk_objects(caulk_cuda device/cuda_device.cpp device/cuda_driver.cpp)
-target_include_directories(caulk_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_include_directories(caulk_cuda SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 
-caulk_objects(caulk_process api/c_api.cpp api/registry.cpp)
+caulk_objects(caulk_process
+  api/c_api.cpp
+  api/registry.cpp
+  api/status.cpp
+  torch/bare_pair.cpp
+  torch/hooks.cpp
+  torch/host.cpp)
 
 set(core_sources
   api/allocator.cpp
   api/options.cpp
   core/deferred_frees.cpp
   core/engine.cpp
-  core/engine_history.cpp
+  core/engine_inspection.cpp
+  core/engine_pools.cpp
   core/fences.cpp
   core/free_index.cpp
   core/heap.cpp
@@ -41,6 +48,7 @@ set(core_sources
   core/pages/placement.cpp
   core/pages/probe.cpp
   core/pool_table.cpp
+  core/recorder.cpp
   core/segment_backing.cpp
   core/stream_table.cpp
   core/supply.cpp)

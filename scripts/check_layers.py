@@ -11,6 +11,7 @@ ALLOWED = {
     "allocator/device": ["allocator/base"],
     "allocator/core": ["allocator/base"],
     "allocator/api": ["allocator/base", "allocator/core"],
+    "allocator/torch": ["allocator/api"],
     "tools/trace": [],
     "tools/replay": ["tools/trace"],
     "tools/report": ["tools/trace", "tools/replay"],

@@ -1,4 +1,3 @@
-find_package(fmt REQUIRED)
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
@@ -23,6 +22,7 @@ caulk_test(allocator_test
     allocator/random_test.cpp
     allocator/segments_test.cpp
     allocator/simulated_device_test.cpp
+    allocator/verdict_test.cpp
   LIBRARIES caulk_checked)
 caulk_test(fast_path_test SOURCES allocator/fast_path_test.cpp LIBRARIES caulk_checked)
 caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES cuda_double caulk)

@@ -1,8 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
-
 add_library(caulk_trace STATIC
   trace/load.cpp
   trace/pickle.cpp
@@ -32,7 +27,10 @@ target_link_libraries(caulk_replay PUBLIC caulk_trace Threads::Threads)
 add_library(caulk_report STATIC report/study_json.cpp report/study_text.cpp report/table.cpp)
 target_link_libraries(caulk_report PUBLIC caulk_replay PRIVATE nlohmann_json::nlohmann_json)
 
-add_executable(caulk_cli cli/compare.cpp cli/main.cpp cli/replay.cpp cli/study_command.cpp)
+add_executable(caulk_cli cli/compare.cpp cli/main.cpp cli/replay.cpp cli/run.cpp cli/study_command.cpp)
 target_link_libraries(caulk_cli PRIVATE caulk_report CLI11::CLI11)
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)
+
+# `caulk run` looks for the Python package beside bin/, where a wheel has it.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/caulk/boot ${PROJECT_BINARY_DIR}/boot SYMBOLIC)

@@ -21,25 +21,45 @@ Allocator::~Allocator() = default;
 }
 
 [[gnu::flatten]] void Allocator::deallocate(void* pointer) {
-  engine_->deallocate(address_of(pointer));
+  if (!engine_->deallocate(address_of(pointer)))
+    engine_->throw_bad_pointer("free", address_of(pointer));
 }
 
 void* Allocator::allocate(std::size_t size, Stream stream, PoolId pool) {
   return pointer_to(engine_->allocate(size, stream, pool));
 }
 
+[[gnu::flatten]] bool Allocator::try_deallocate(void* pointer) { return engine_->deallocate(address_of(pointer)); }
+
 void Allocator::record_stream(const void* pointer, Stream stream) {
-  engine_->record_stream(address_of(pointer), stream);
+  if (!try_record_stream(pointer, stream))
+    engine_->throw_bad_pointer("record a stream for", address_of(pointer));
+}
+
+bool Allocator::try_record_stream(const void* pointer, Stream stream) {
+  return engine_->record_stream(address_of(pointer), stream);
 }
 
 void Allocator::retire_stream(Stream stream) { engine_->retire_stream(stream); }
 
 void Allocator::empty_cache() { engine_->empty_cache(); }
 
-PoolId Allocator::create_pool(PoolKind kind) { return engine_->create_pool(kind); }
+void Allocator::allocate_at(void* pointer, std::size_t size) {
+  engine_->allocate_at(address_of(pointer), size);
+}
+
+PoolId Allocator::create_pool(PoolKind kind) { return engine_->create_pool(kind, nullptr); }
+
+PoolId Allocator::create_pool(std::shared_ptr<SegmentSource> source) {
+  return engine_->create_pool(PoolKind::kRegistered, std::move(source));
+}
 
 void Allocator::begin_pool_scope(PoolId pool, StreamFilter filter) {
-  engine_->begin_pool_scope(pool, std::move(filter));
+  engine_->begin_pool_scope(pool, std::move(filter), /*is_capture=*/false);
+}
+
+void Allocator::begin_capture(PoolId pool, StreamFilter filter) {
+  engine_->begin_pool_scope(pool, std::move(filter), /*is_capture=*/true);
 }
 
 void Allocator::end_pool_scope(PoolId pool) { engine_->end_pool_scope(pool); }
@@ -51,7 +71,23 @@ void Allocator::add_free_memory_callback(FreeMemoryCallback callback) {
 }
 
 void Allocator::record_to(std::shared_ptr<HistorySink> sink) {
-  engine_->record_to(std::move(sink));
+  engine_->record_to(core::Recorder::Role::kTrace, std::move(sink));
+}
+
+void Allocator::observe(std::shared_ptr<HistorySink> sink) {
+  engine_->record_to(core::Recorder::Role::kObserver, std::move(sink));
+}
+
+void Allocator::set_limit(Amount limit) { engine_->set_limit(limit); }
+
+std::size_t Allocator::limit() const { return engine_->limit(); }
+
+std::size_t Allocator::available() const { return engine_->available(); }
+
+void Allocator::inspect(const Inspector& inspector) const { engine_->inspect(inspector); }
+
+std::optional<Region> Allocator::region_of(const void* pointer) const {
+  return engine_->region_of(address_of(pointer));
 }
 
 void Allocator::enable_peer_access(int peer) { engine_->enable_peer_access(peer); }

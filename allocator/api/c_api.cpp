@@ -1,13 +1,10 @@
 // The C API: it turns exceptions into statuses, and adds no policy.
 #include <algorithm>
-#include <array>
-#include <atomic>
-#include <cstdio>
 #include <cstring>
-#include <exception>
 #include <utility>
 
 #include "allocator/api/registry.hpp"
+#include "allocator/api/status.hpp"
 #include "allocator/base/mutex.hpp"
 #include "allocator/base/thread_number.hpp"
 #include "caulk/caulk.h"
@@ -15,49 +12,7 @@
 namespace caulk {
 namespace {
 
-static_assert(CAULK_OUT_OF_MEMORY == static_cast<int>(ErrorCode::kOutOfMemory) &&
-              CAULK_INTERNAL_ERROR == static_cast<int>(ErrorCode::kInternal));
 static_assert(CAULK_POOL_REGISTERED == static_cast<int>(PoolKind::kRegistered));
-
-// A plain array has no destructor, so it is still there for frees during a thread's exit.
-thread_local std::array<char, 1024> last_error{};
-
-// Call it inside a catch block.
-[[gnu::cold]] caulk_status note_current_exception() noexcept {
-  const auto note = [](const char* message) {
-    std::snprintf(last_error.data(), last_error.size(), "%s", message);
-  };
-  try {
-    throw;
-  } catch (const Error& error) {
-    note(error.what());
-    return static_cast<caulk_status>(error.code());
-  } catch (const std::exception& error) {
-    note(error.what());
-  } catch (...) {
-    note("a callback threw an unknown exception");
-  }
-  return CAULK_INTERNAL_ERROR;
-}
-
-template <typename Body>
-caulk_status guarded(Body body) noexcept {
-  try {
-    body();
-    return CAULK_OK;
-  } catch (...) {
-    return note_current_exception();
-  }
-}
-
-// Bounded, because a search for the largest batch fails thousands of times on purpose.
-[[gnu::cold]] void print_last_error() {
-  constexpr std::uint64_t kMostMessages = 20;
-  static std::atomic<std::uint64_t> printed{0};
-  const std::uint64_t number = ++printed;
-  if (number <= kMostMessages) std::fprintf(stderr, "caulk: %s\n", last_error.data());
-  if (number == kMostMessages) std::fputs("caulk: further errors are not printed\n", stderr);
-}
 
 template <typename T>
 T* non_null(T* argument, const char* name) {
@@ -77,15 +32,11 @@ caulk_status if_in_use(int device, Body body) noexcept {
   });
 }
 
-Allocator& owner_on(int device) {
-  if (Allocator* const allocator = registry::find(device)) return *allocator;
-  throw Error(
-      ErrorCode::kInvalidPointer,
-      "the pointer is foreign: Caulk has allocated nothing on GPU " + std::to_string(device));
-}
-
-void deallocate(void* pointer, int device) {
-  if (pointer != nullptr) owner_on(device).deallocate(pointer);
+StreamFilter only(Stream wanted) {
+  return [wanted, thread = this_thread_number()](Stream other) {
+    if (wanted.is_legacy()) return other.is_legacy();
+    return other == wanted && (wanted != Stream::per_thread() || thread == this_thread_number());
+  };
 }
 
 caulk_gauge to_c(const Gauge& gauge) { return {gauge.current, gauge.peak}; }
@@ -105,22 +56,13 @@ Tracing& the_tracing() {
 
 using namespace caulk;  // NOLINT(google-build-using-namespace): these functions must be global.
 
-const char* caulk_last_error() { return last_error.data(); }
-
 caulk_status caulk_configure(const char* options) {
   return guarded([&] { configure(Options::parse(non_null(options, "options"))); });
 }
 
-void* caulk_malloc(size_t size, int device, caulk_stream stream) {
-  void* pointer = nullptr;
-  if (guarded([&] { pointer = registry::get(device).allocate(size, stream); }) != CAULK_OK) {
-    print_last_error();
-  }
-  return pointer;
-}
-
-void caulk_free(void* pointer, size_t /*size*/, int device, caulk_stream /*stream*/) {
-  if (guarded([&] { deallocate(pointer, device); }) != CAULK_OK) print_last_error();
+const char* caulk_options() {
+  thread_local std::string text;
+  return guarded([] { text = registry::options().to_string(); }) == CAULK_OK ? text.c_str() : nullptr;
 }
 
 caulk_status caulk_allocate(void** pointer, size_t size, int device, caulk_stream stream) {
@@ -139,12 +81,12 @@ caulk_status caulk_allocate_from(void** pointer, size_t size, int device, caulk_
 }
 
 caulk_status caulk_deallocate(void* pointer, int device) {
-  return guarded([&] { deallocate(pointer, device); });
+  return guarded([&] { registry::deallocate(pointer, device); });
 }
 
 caulk_status caulk_record_stream(const void* pointer, int device, caulk_stream stream) {
   return guarded([&] {
-    if (pointer != nullptr) owner_on(device).record_stream(pointer, stream);
+    if (pointer != nullptr) registry::owner_on(device).record_stream(pointer, stream);
   });
 }
 
@@ -171,12 +113,11 @@ caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kin
 }
 
 caulk_status caulk_begin_pool_scope(caulk_pool pool, int device, caulk_stream stream) {
-  const auto is_the_stream = [wanted = Stream(stream),
-                              thread = this_thread_number()](Stream other) {
-    if (wanted.is_legacy()) return other.is_legacy();
-    return other == wanted && (wanted != Stream::per_thread() || thread == this_thread_number());
-  };
-  return guarded([&] { registry::get(device).begin_pool_scope(PoolId{pool}, is_the_stream); });
+  return guarded([&] { registry::get(device).begin_pool_scope(PoolId{pool}, only(stream)); });
+}
+
+caulk_status caulk_begin_capture(caulk_pool pool, int device, caulk_stream stream) {
+  return guarded([&] { registry::get(device).begin_capture(PoolId{pool}, only(stream)); });
 }
 
 caulk_status caulk_end_pool_scope(caulk_pool pool, int device) {

@@ -15,6 +15,8 @@ inline constexpr std::size_t kMaxDevices = 128;
 inline constinit std::array<std::atomic<Allocator*>, kMaxDevices> allocators{};
 
 Allocator& create(int device);
+// The options that allocators are made with.
+Options options();
 
 // Null if the device has no allocator yet.
 inline Allocator* find(int device) {
@@ -25,6 +27,24 @@ inline Allocator* find(int device) {
 inline Allocator& get(int device) {
   Allocator* const allocator = find(device);
   return allocator != nullptr ? *allocator : create(device);
+}
+
+// Throws `Error` with `kInvalidPointer` if the device has no allocator.
+Allocator& owner_on(int device);
+
+void deallocate_without_allocator(void* pointer, int device);
+
+inline void deallocate(void* pointer, int device) {
+  Allocator* const allocator = find(device);
+  allocator != nullptr ? allocator->deallocate(pointer)
+                       : deallocate_without_allocator(pointer, device);
+}
+
+template <typename Visitor>
+void for_each(Visitor visit) {
+  for (int device = 0; device < static_cast<int>(kMaxDevices); ++device) {
+    if (Allocator* const allocator = find(device)) visit(device, *allocator);
+  }
 }
 
 }  // namespace caulk::registry

@@ -22,14 +22,13 @@ class Budget {
 
   // The options' verdict on `size` more bytes. The driver may still refuse them.
   bool allows(std::size_t size) const {
-    if (size > limit_ - heap_.stats().reserved.current) return false;
+    if (size > room_under(limit_)) return false;
     return headroom_ == 0 || size <= less_headroom(device_.memory_info().free);
   }
 
   // How much more the options and the card allow now.
   std::size_t room() const {
-    return std::min(limit_ - heap_.stats().reserved.current,
-                    less_headroom(device_.memory_info().free));
+    return std::min(room_under(limit_), less_headroom(device_.memory_info().free));
   }
 
   // Beyond this total, idle memory is put to use before any more is taken for a block of `size`.
@@ -45,10 +44,9 @@ class Budget {
     return limit;
   }
 
-  std::size_t room_before_reuse(std::size_t size) const {
-    const std::size_t limit = soft_limit(size);
-    return limit - std::min(limit, heap_.stats().reserved.current);
-  }
+  std::size_t room_before_reuse(std::size_t size) const { return room_under(soft_limit(size)); }
+
+  void set_limit(Amount limit) { limit_ = limit.of(card_); }
 
   // The most that could be reserved on an otherwise empty card.
   std::size_t ceiling() const { return std::min(limit_, less_headroom(card_)); }
@@ -61,13 +59,16 @@ class Budget {
     return device.memory_info().total;
   }
 
+  std::size_t room_under(std::size_t limit) const {
+    return limit - std::min(limit, heap_.stats().reserved.current);
+  }
   std::size_t less_headroom(std::size_t bytes) const { return bytes - std::min(bytes, headroom_); }
 
   Device& device_;
   const Heap& heap_;
   const Options& options_;
   const std::size_t card_;
-  const std::size_t limit_;
+  std::size_t limit_;
   const std::size_t headroom_;
 };
 

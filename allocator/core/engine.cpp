@@ -47,6 +47,7 @@ Address Engine::allocate_nothing_or_throw(std::size_t request) {
 Address Engine::allocate_after_miss(std::size_t request, Stream stream,
                                     std::optional<PoolId> pool) {
   const std::size_t size = block_size_for(request, options_.divisions);
+  std::shared_ptr<SegmentSource> source;
   {
     const Lock lock(mutex_);
     const DeviceScope scope(*device_);
@@ -54,10 +55,20 @@ Address Engine::allocate_after_miss(std::size_t request, Stream stream,
     if (Block* const block = supply_.refill(arena, size)) {
       return hand_out(block, size, request, arena);
     }
-    parts_.heap.count_retry();
+    source = arena.pool.source;
+    if (source != nullptr) {
+      pool = arena.pool.id;
+    } else {
+      parts_.heap.count_retry();
+    }
   }
 
-  run_free_memory_callbacks();
+  if (source != nullptr && pool) {
+    grow_from_source(source, size, stream, *pool);
+  } else {
+    run_free_memory_callbacks();
+    return_to_sources();
+  }
 
   const Lock lock(mutex_);
   const DeviceScope scope(*device_);
@@ -88,38 +99,32 @@ void Engine::run_free_memory_callbacks() {
 
 void Engine::throw_out_of_memory(std::size_t request, const Arena& arena) {
   parts_.heap.count_failure();
-  const MemoryInfo card = device_->memory_info();
-  const Stats& stats = parts_.heap.stats();
-  record_request(Action::kOutOfMemory, {}, request, arena, stats.reserved.current + card.free);
-  throw OutOfMemory({.device = device_->ordinal(),
-                     .request = request,
-                     .allocated = stats.allocated.current,
-                     .reserved = stats.reserved.current,
-                     .split_idle = stats.split_idle.current,
-                     .device_free = card.free,
-                     .device_total = card.total,
-                     .limit = parts_.budget.limit(),
-                     .headroom = parts_.budget.headroom(),
-                     .during_capture = parts_.fences.is_capturing(arena.stream)});
+  const Shortage shortage = shortage_for(request, arena);
+  HistoryEvent event = Recorder::event_for(
+      Action::kOutOfMemory,
+      {.size = block_size_for(request, options_.divisions), .requested = request}, arena);
+  event.room = shortage.reserved + shortage.device_free;
+  event.device_free = shortage.device_free;
+  parts_.recorder.record(event);
+  throw OutOfMemory(shortage);
 }
 
 void Engine::throw_bad_pointer(const char* verb, Address address) const {
+  const Lock lock(mutex_);
   throw Error(ErrorCode::kInvalidPointer,
               absl::StrCat("cannot ", verb, " ", to_hex(address), " on GPU ", device_->ordinal(),
                            ": ", why_not_live(parts_.heap.block_containing(address), address)));
 }
 
-void Engine::record_stream(Address address, Stream stream) {
-  if (address == Address{}) return;
+bool Engine::record_stream(Address address, Stream stream) {
   const Lock lock(mutex_);
   Block* const block = parts_.heap.block_containing(address);
-  if (block == nullptr || block->state != BlockState::kLive) {
-    throw_bad_pointer("record a stream for", address);
-  }
+  if (block == nullptr || block->state != BlockState::kLive) return address == Address{};
   StreamState& state = parts_.streams.get(stream);
   parts_.deferred.share(*block, state);
   parts_.recorder.record(
       {.action = Action::kRecordStream, .address = block->address, .stream = state.number});
+  return true;
 }
 
 void Engine::retire_stream(Stream stream) {
@@ -131,14 +136,17 @@ void Engine::retire_stream(Stream stream) {
 }
 
 void Engine::empty_cache() {
-  const Lock lock(mutex_);
-  if (parts_.fences.has_open_capture()) return;
-  const DeviceScope scope(*device_);
-  parts_.deferred.wait_and_collect();
-  supply_.release_idle();
-  pools_.sweep();
-  // After the frees that it completed, so that a replay releases their memory too.
-  parts_.recorder.record({.action = Action::kEmptyCache});
+  {
+    const Lock lock(mutex_);
+    if (parts_.fences.has_open_capture()) return;
+    const DeviceScope scope(*device_);
+    parts_.deferred.wait_and_collect();
+    supply_.release_idle();
+    pools_.sweep();
+    // After the frees that it completed, so that a replay releases their memory too.
+    parts_.recorder.record({.action = Action::kEmptyCache});
+  }
+  return_to_sources();
 }
 
 void Engine::enable_peer_access(int peer) {
@@ -148,59 +156,28 @@ void Engine::enable_peer_access(int peer) {
   supply_.enable_peer_access(peer);
 }
 
-PoolId Engine::create_pool(PoolKind kind) {
-  const Lock lock(mutex_);
-  const PoolId id = pools_.create(kind, supply_.backing_for(kind)).id;
-  parts_.recorder.record({.action = Action::kCreatePool, .pool = id, .pool_kind = kind});
-  return id;
-}
-
-void Engine::begin_pool_scope(PoolId pool, StreamFilter filter) {
-  const Lock lock(mutex_);
-  if (pools_.begin_scope(pool, std::move(filter)).kind != PoolKind::kGraph) return;
-  parts_.fences.begin_capture();
-  parts_.recorder.record({.action = Action::kBeginCapture, .pool = pool});
-}
-
-void Engine::end_pool_scope(PoolId pool) {
-  const Lock lock(mutex_);
-  if (pools_.end_scope(pool).kind != PoolKind::kGraph) return;
-  parts_.fences.end_capture();
-  parts_.recorder.record({.action = Action::kEndCapture, .pool = pool});
-}
-
-void Engine::release_pool(PoolId pool) {
-  const Lock lock(mutex_);
-  pools_.release(pool);
-  parts_.recorder.record({.action = Action::kReleasePool, .pool = pool});
-}
-
 void Engine::add_free_memory_callback(FreeMemoryCallback callback) {
   if (!callback) throw Error(ErrorCode::kInvalidArgument, "the free-memory callback is empty");
   const Lock lock(mutex_);
   callbacks_.push_back(std::move(callback));
 }
 
-BackingInfo Engine::backing() const {
+void Engine::set_limit(Amount limit) {
+  const bool is_share = limit.share >= 0 && limit.share <= 1;
+  if (!is_share) throw Error(ErrorCode::kInvalidArgument, "a limit's share must be from 0 to 1");
   const Lock lock(mutex_);
-  return supply_.describe();
+  parts_.budget.set_limit(limit);
+  parts_.recorder.record({.action = Action::kSetLimit, .size = parts_.budget.limit()});
 }
 
-Stats Engine::stats() const {
+std::size_t Engine::limit() const {
   const Lock lock(mutex_);
-  return parts_.heap.stats();
+  return parts_.budget.limit();
 }
 
 void Engine::reset_peaks() {
   const Lock lock(mutex_);
   parts_.heap.reset_peaks();
-}
-
-void Engine::verify() const {
-  const Lock lock(mutex_);
-  parts_.heap.verify(supply_.verify());
-  parts_.deferred.verify();
-  CAULK_VERIFY(parts_.heap.stats().reserved.current <= parts_.budget.limit());
 }
 
 }  // namespace caulk::core

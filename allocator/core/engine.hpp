@@ -39,36 +39,47 @@ class Engine {
     return allocate_after_miss(request, stream, pool);
   }
 
-  void deallocate(Address address) ABSL_LOCKS_EXCLUDED(mutex_) {
+  // These two are false for an address that is neither null nor a live block's.
+  bool deallocate(Address address) ABSL_LOCKS_EXCLUDED(mutex_) {
     const Lock lock(mutex_);
     Block* const block = parts_.heap.deallocate(address);
     if (block == nullptr) [[unlikely]] {
-      if (address != Address{}) throw_bad_pointer("free", address);
-    } else if (block->is_shared) [[unlikely]] {
+      return address == Address{};
+    }
+    if (block->is_shared) [[unlikely]] {
       parts_.deferred.defer(*block);
     } else {
       parts_.recorder.record(Action::kFree, *block);
       parts_.heap.recycle(block);
     }
+    return true;
   }
+  bool record_stream(Address address, Stream stream);
+  [[noreturn]] void throw_bad_pointer(const char* verb, Address address) const;
 
-  void record_stream(Address address, Stream stream);
   void retire_stream(Stream stream);
   void empty_cache();
   void enable_peer_access(int peer);
-
-  PoolId create_pool(PoolKind kind);
-  void begin_pool_scope(PoolId pool, StreamFilter filter);
-  void end_pool_scope(PoolId pool);
-  void release_pool(PoolId pool);
-
   void add_free_memory_callback(FreeMemoryCallback callback);
-  void record_to(std::shared_ptr<HistorySink> sink);
-
-  BackingInfo backing() const;
-  Stats stats() const;
+  void set_limit(Amount limit);
+  std::size_t limit() const;
   void reset_peaks();
   const Options& options() const { return options_; }
+
+  // In engine_pools.cpp.
+  PoolId create_pool(PoolKind kind, std::shared_ptr<SegmentSource> source);
+  void begin_pool_scope(PoolId pool, StreamFilter filter, bool is_capture);
+  void end_pool_scope(PoolId pool);
+  void release_pool(PoolId pool);
+  void allocate_at(Address address, std::size_t request);
+
+  // In engine_inspection.cpp.
+  void record_to(Recorder::Role role, std::shared_ptr<HistorySink> sink);
+  void inspect(const Inspector& inspector) const;
+  std::optional<Region> region_of(Address address) const;
+  std::size_t available() const;
+  BackingInfo backing() const;
+  Stats stats() const;
   void verify() const;
 
  private:
@@ -82,7 +93,7 @@ class Engine {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     parts_.heap.allocate(block, size, request);
     if (parts_.recorder.is_on()) [[unlikely]] {
-      record_request(Action::kAllocate, block->address, request, arena);
+      parts_.recorder.record(Recorder::event_for(Action::kAllocate, *block, arena));
     }
     return block->address;
   }
@@ -93,11 +104,15 @@ class Engine {
   void run_free_memory_callbacks() ABSL_LOCKS_EXCLUDED(mutex_);
   [[noreturn]] void throw_out_of_memory(std::size_t request, const Arena& arena)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  [[noreturn]] void throw_bad_pointer(const char* verb, Address address) const
+  void grow_from_source(const std::shared_ptr<SegmentSource>& source, std::size_t size,
+                        Stream stream, PoolId pool) ABSL_LOCKS_EXCLUDED(mutex_);
+  void return_to_sources() ABSL_LOCKS_EXCLUDED(mutex_);
+
+  Shortage shortage_for(std::size_t request, const Arena& arena)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void record_request(Action action, Address address, std::size_t request, const Arena& arena,
-                      std::size_t room = 0) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void record_present_state(const MemoryInfo& card) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::size_t pinned_idle() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Options options_in_effect() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void record_present_state(const Recorder& recorder) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::shared_ptr<Device> device_;
   const Options options_;
@@ -106,6 +121,8 @@ class Engine {
   Supply supply_ ABSL_GUARDED_BY(mutex_){parts_};
   PoolTable pools_ ABSL_GUARDED_BY(mutex_){supply_.backing_for(PoolKind::kPrivate)};
   std::vector<FreeMemoryCallback> callbacks_ ABSL_GUARDED_BY(mutex_);
+  // Held here too, so that none is destroyed under the lock.
+  std::vector<std::shared_ptr<SegmentSource>> sources_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace caulk::core

@@ -49,6 +49,16 @@ void Heap::leave(Arena& arena) {
   if (--arena.span_count == 0) std::erase(arenas_, &arena);
 }
 
+Block* Heap::split_free(Block* block, Address address) {
+  if (address == block->address) return block;
+  store_.reserve(2);
+  unlist(block);
+  Block* const upper = split(block, address - block->address);
+  enlist(block);
+  enlist(upper);
+  return upper;
+}
+
 void Heap::vacate(Block* block, const Extent& extent) {
   CAULK_CHECK(is_free(block) && block->address <= extent.begin && extent.end <= block->end());
   unlist(block);

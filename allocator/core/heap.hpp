@@ -69,6 +69,9 @@ class Heap {
   void remove_span(Block* block);
   void move_span(Block* block, Arena& arena);
 
+  // Returns the part of a free block from `address` up, which must be allocated at once.
+  Block* split_free(Block* block, Address address);
+
   // Makes part of a free block vacant. What is left below it stays in the same node.
   void vacate(Block* block, const Extent& extent);
   // Makes vacant addresses free, and returns the free block that they end up in.

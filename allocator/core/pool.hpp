@@ -7,6 +7,7 @@
 #include "allocator/core/arena.hpp"
 #include "allocator/core/backing.hpp"
 #include "allocator/core/stream_state.hpp"
+#include "caulk/allocator.hpp"
 
 namespace caulk::core {
 
@@ -35,8 +36,10 @@ struct Pool {
   bool gives_up_pages() const { return kind == PoolKind::kPrivate || has_outlasted_graph; }
 
   const PoolId id;
-  const PoolKind kind;
+  PoolKind kind;
   Backing& backing;
+  // Where its segments come from, if not the driver.
+  std::shared_ptr<SegmentSource> source;
   bool released = false;
   // Released, and the whole device has been waited for since.
   bool has_outlasted_graph = false;

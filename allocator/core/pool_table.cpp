@@ -48,20 +48,33 @@ bool PoolTable::has_scope(const Pool& pool) const {
                      [&](const Scope& scope) { return scope.pool == &pool; });
 }
 
-Pool& PoolTable::begin_scope(PoolId id, StreamFilter filter) {
+bool PoolTable::is_capturing(const Pool& pool) const {
+  return std::ranges::any_of(
+      scopes_, [&](const Scope& scope) { return scope.pool == &pool && scope.is_capture; });
+}
+
+bool PoolTable::uses(const SegmentSource& source) const {
+  return std::ranges::any_of(
+      pools_, [&](const auto& entry) { return entry.second.source.get() == &source; });
+}
+
+void PoolTable::begin_scope(PoolId id, StreamFilter filter, bool is_capture) {
   Pool& pool = get_private(id);
   if (!filter) reject(id, "was given an empty stream filter");
   if (has_scope(pool)) reject(id, "already has an open scope");
-  scopes_.push_back({&pool, std::move(filter)});
-  return pool;
+  scopes_.push_back({&pool, std::move(filter), is_capture});
+  // While a capture is open, a request that any scope diverts may end up in the graph.
+  if (std::ranges::none_of(scopes_, &Scope::is_capture)) return;
+  for (const Scope& scope : scopes_) {
+    if (scope.pool->kind == PoolKind::kPrivate) scope.pool->kind = PoolKind::kGraph;
+  }
 }
 
-Pool& PoolTable::end_scope(PoolId id) {
+void PoolTable::end_scope(PoolId id) {
   Pool& pool = get_private(id);
   if (std::erase_if(scopes_, [&](const Scope& scope) { return scope.pool == &pool; }) == 0) {
     reject(id, "has no open scope");
   }
-  return pool;
 }
 
 void PoolTable::release(PoolId id) {

@@ -23,15 +23,16 @@ class PoolTable {
 
   // These throw `Error` for a pool that is unknown or released, or in the wrong state.
   Pool& get(PoolId id);
-  Pool& begin_scope(PoolId id, StreamFilter filter);
-  Pool& end_scope(PoolId id);
+  void begin_scope(PoolId id, StreamFilter filter, bool is_capture);
+  void end_scope(PoolId id);
   void release(PoolId id);
 
   Pool& create(PoolKind kind, Backing& backing);
   // Forgets released pools that hold no more memory.
   void sweep();
 
-  bool has_scope(const Pool& pool) const;
+  bool is_capturing(const Pool& pool) const;
+  bool uses(const SegmentSource& source) const;
   // In the order of their creation, the default pool first.
   const std::map<PoolId, Pool>& all() const { return pools_; }
 
@@ -39,8 +40,10 @@ class PoolTable {
   struct Scope {
     Pool* pool = nullptr;
     StreamFilter filter;
+    bool is_capture = false;
   };
 
+  bool has_scope(const Pool& pool) const;
   Pool& route_by_scope(Stream stream);
   Pool& get_private(PoolId id);
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 #include "allocator/core/backing.hpp"
 #include "allocator/core/parts.hpp"
+#include "caulk/allocator.hpp"
 
 namespace caulk::core {
 
@@ -20,12 +22,23 @@ class SegmentBacking final : public Backing {
   bool release_idle() override;
   void release_all() override;
 
+  static std::size_t preferred_segment_size(std::size_t size, const Options& options);
+
+  // A segment from a pool's source, which the caller asks and repays outside the lock.
+  struct Loan {
+    std::shared_ptr<SegmentSource> source;
+    Extent extent;
+    Stream stream;
+  };
+  Block* adopt(Arena& arena, Address address, std::size_t size);
+  std::vector<Loan> end_idle_loans();
+
  private:
-  std::size_t preferred_segment_size(std::size_t size) const;
   Block* add_segment(Arena& arena, std::size_t size);
   void collect_garbage(const Arena& arena, std::size_t size);
   // Whole idle segments that no pinned pool holds, longest idle first.
-  std::vector<Block*> releasable_segments() const;
+  std::vector<Block*> releasable_segments(bool on_loan = false) const;
+  void forget(Block* segment);
   void release(const std::vector<Block*>& segments);
 
   Parts& parts_;

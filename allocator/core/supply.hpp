@@ -20,6 +20,7 @@ class Supply {
   explicit Supply(Parts& parts);
 
   Backing& backing_for(PoolKind kind);
+  SegmentBacking& segments() { return segments_; }
   BackingInfo describe() const;
 
   // Takes back finished frees, then grows.

@@ -1,4 +1,5 @@
 // The Device interface over the CUDA driver. It translates, and decides nothing.
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "allocator/device/cuda_driver.hpp"
 #include "caulk/device.hpp"
@@ -118,7 +119,9 @@ class CudaDevice final : public Device {
   void destroy_event(Event event) override { CAULK_CALL(cuEventDestroy, native(event)); }
 
   void record_event(Event event, Stream stream) override {
-    CAULK_CALL(cuEventRecord, native(event), stream.native());
+    const CUresult result = driver_.cuEventRecord(native(event), stream.native());
+    if (result == CUDA_ERROR_INVALID_HANDLE) return record_across_contexts(event, stream);
+    driver_.check(result, "cuEventRecord");
   }
 
   bool is_finished(Event event) override {
@@ -150,6 +153,28 @@ class CudaDevice final : public Device {
   }
 
  private:
+  // A block may be used on another GPU's stream, where only that GPU's events can be recorded.
+  // A stream of ours waits for one of those, and takes our event.
+  void record_across_contexts(Event event, Stream stream) {
+    CUcontext theirs = nullptr;
+    CUevent mark = nullptr;
+    CAULK_CALL(cuStreamGetCtx, stream.native(), &theirs);
+    {
+      CAULK_CALL(cuCtxPushCurrent, theirs);
+      const absl::Cleanup pop = [&] { pop_context(); };
+      CAULK_CALL(cuEventCreate, &mark, CU_EVENT_DISABLE_TIMING);
+    }
+    const absl::Cleanup destroy_mark = [&] { driver_.cuEventDestroy(mark); };
+    CAULK_CALL(cuEventRecord, mark, stream.native());
+
+    // Both outlive their destruction until their work is done.
+    CUstream relay = nullptr;
+    CAULK_CALL(cuStreamCreate, &relay, CU_STREAM_NON_BLOCKING);
+    const absl::Cleanup destroy_relay = [&] { driver_.cuStreamDestroy(relay); };
+    CAULK_CALL(cuStreamWaitEvent, relay, mark, 0);
+    CAULK_CALL(cuEventRecord, native(event), relay);
+  }
+
   bool has(CUdevice_attribute attribute) const {
     int value = 0;
     CAULK_CALL(cuDeviceGetAttribute, &value, attribute, device_);

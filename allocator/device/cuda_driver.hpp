@@ -36,6 +36,9 @@
   X(cuEventRecord, 2000)                      \
   X(cuEventQuery, 2000)                       \
   X(cuEventSynchronize, 2000)                 \
+  X(cuStreamCreate, 2000)                     \
+  X(cuStreamDestroy, 4000)                    \
+  X(cuStreamGetCtx, 9020)                     \
   X(cuStreamWaitEvent, 3020)                  \
   X(cuStreamSynchronize, 2000)                \
   X(cuStreamIsCapturing, 10000)

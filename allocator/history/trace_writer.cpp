@@ -1,9 +1,13 @@
 // Writes the format that docs/trace-format.md describes.
+#include <pthread.h>
+#include <stdio_ext.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <optional>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "allocator/base/mutex.hpp"
@@ -53,10 +57,46 @@ std::string line_for(const HistoryEvent& event) {
     case Action::kCreatePool: return absl::StrCat("pool ", pool, " ", name_of(event.pool_kind));
     case Action::kReleasePool: return absl::StrCat("release_pool ", pool);
     case Action::kBeginCapture: return absl::StrCat("begin_capture ", pool);
-    case Action::kEndCapture: break;
+    case Action::kEndCapture: return absl::StrCat("end_capture ", pool);
+    case Action::kSetLimit: return absl::StrCat("limit ", event.size);
+    // A replay makes its own decisions on these.
+    case Action::kMemoryObtained:
+    case Action::kMemoryReleased: break;
   }
-  return absl::StrCat("end_capture ", pool);
+  return "";
 }
+
+// A forked child inherits their buffers, and would write them again when it exits.
+class OpenFiles {
+ public:
+  static OpenFiles& get() {
+    static auto* const files = new OpenFiles;
+    return *files;
+  }
+
+  void add(std::FILE* file) {
+    const std::lock_guard lock(mutex_);
+    files_.push_back(file);
+  }
+
+  int close(std::FILE* file) {
+    const std::lock_guard lock(mutex_);
+    std::erase(files_, file);
+    return std::fclose(file);
+  }
+
+ private:
+  OpenFiles() {
+    pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); },
+                   [] {
+                     for (std::FILE* file : get().files_) __fpurge(file);
+                     get().mutex_.unlock();
+                   });
+  }
+
+  std::mutex mutex_;
+  std::vector<std::FILE*> files_;
+};
 
 // stdio, because exit() flushes it: a program that never stops recording still leaves a whole file.
 class FileTraceWriter final : public TraceWriter {
@@ -64,25 +104,28 @@ class FileTraceWriter final : public TraceWriter {
   explicit FileTraceWriter(std::string path)
       : path_(std::move(path)), file_(std::fopen(path_.c_str(), "we")) {
     if (file_ == nullptr) throw_write_error(errno);
+    OpenFiles::get().add(file_);
     write(absl::StrCat("caulk-trace ", kTraceFormatVersion));
   }
 
   ~FileTraceWriter() override {
-    if (file_ != nullptr) std::fclose(file_);
+    if (file_ != nullptr) OpenFiles::get().close(file_);
   }
 
   void record(const HistoryEvent& event) noexcept override {
+    const std::string line = line_for(event);
+    if (line.empty()) return;
     const Lock lock(mutex_);
     if (std::exchange(device_, event.device) != event.device) {
       write(absl::StrCat("device ", event.device));
     }
-    write(line_for(event));
+    write(line);
   }
 
   void close() override {
     const Lock lock(mutex_);
     if (file_ == nullptr) return;
-    if (std::fclose(std::exchange(file_, nullptr)) != 0 && error_ == 0) error_ = errno;
+    if (OpenFiles::get().close(std::exchange(file_, nullptr)) != 0 && error_ == 0) error_ = errno;
     if (error_ != 0) throw_write_error(error_);
   }
 

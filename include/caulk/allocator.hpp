@@ -4,12 +4,15 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "caulk/device.hpp"
 #include "caulk/error.hpp"
 #include "caulk/export.h"
 #include "caulk/history.hpp"
+#include "caulk/layout.hpp"
 #include "caulk/options.hpp"
 #include "caulk/stats.hpp"
 #include "caulk/types.hpp"
@@ -26,6 +29,23 @@ using StreamFilter = std::function<bool(Stream)>;
 
 /// Asks the host program to free what it can spare. Runs unlocked, so it may call the allocator.
 using FreeMemoryCallback = std::function<void()>;
+
+/// Receives every region, in address order. Runs under the allocator's lock, and must not call it.
+using Inspector = std::function<void(const std::vector<Region>&)>;
+
+/// Gives a pool its segments in place of the driver. It is called unlocked.
+class CAULK_API SegmentSource {
+ public:
+  SegmentSource() = default;
+  SegmentSource(const SegmentSource&) = delete;
+  SegmentSource& operator=(const SegmentSource&) = delete;
+  virtual ~SegmentSource() = default;
+
+  /// Null if there is no room.
+  virtual void* allocate(std::size_t size, Stream stream) = 0;
+  /// The work that used the segment has finished.
+  virtual void free(void* pointer, std::size_t size, Stream stream) = 0;
+};
 
 /// Where an allocator's memory comes from.
 struct BackingInfo {
@@ -51,6 +71,9 @@ class CAULK_API Allocator {
   /// The same from a given pool, whatever scopes are open.
   [[nodiscard]] void* allocate(std::size_t size, Stream stream, PoolId pool);
 
+  /// Takes back a place that is now free, as a checkpoint of a graph's pool needs.
+  void allocate_at(void* pointer, std::size_t size);
+
   /// Frees a block. Work already queued on its stream may go on using it. Null is ignored.
   /// Throws `Error` with `kInvalidPointer` for anything but a live block's start.
   void deallocate(void* pointer);
@@ -58,6 +81,10 @@ class CAULK_API Allocator {
   /// Says that work on `stream` uses the block that `pointer` lies in. Once freed, the block is not
   /// reused until the work queued there by then has finished. Null is ignored.
   void record_stream(const void* pointer, Stream stream);
+
+  /// These two return false where the two above would throw, for finding a pointer's allocator.
+  bool try_deallocate(void* pointer);
+  bool try_record_stream(const void* pointer, Stream stream);
 
   /// Call this before destroying a stream that the allocator has seen. Its blocks stay valid, and
   /// its cache passes to a later stream.
@@ -72,9 +99,14 @@ class CAULK_API Allocator {
   void enable_peer_access(int peer);
 
   [[nodiscard]] PoolId create_pool(PoolKind kind = PoolKind::kPrivate);
+  /// A registered pool whose segments come from `source`, outside the budget. Once the pool is
+  /// released, `empty_cache` returns them.
+  [[nodiscard]] PoolId create_pool(std::shared_ptr<SegmentSource> source);
   /// Until `end_pool_scope`, requests on streams that pass `filter` go to `pool`; the newest scope
-  /// is asked first. A graph pool's scope must enclose the capture.
+  /// is asked first.
   void begin_pool_scope(PoolId pool, StreamFilter filter);
+  /// A scope that encloses a graph capture. It turns a private pool into a graph pool.
+  void begin_capture(PoolId pool, StreamFilter filter);
   void end_pool_scope(PoolId pool);
   /// Ends the pool. Its live blocks stay valid, and its memory becomes releasable.
   void release_pool(PoolId pool);
@@ -84,6 +116,18 @@ class CAULK_API Allocator {
 
   /// Sends events to `sink` from now on, starting with the live blocks. Null stops recording.
   void record_to(std::shared_ptr<HistorySink> sink);
+
+  /// The same, but independent of `record_to`: for a framework that keeps its own statistics.
+  void observe(std::shared_ptr<HistorySink> sink);
+
+  /// Replaces the `limit` option. Memory already reserved stays.
+  void set_limit(Amount limit);
+  std::size_t limit() const;
+  /// About the most that one request could get now.
+  std::size_t available() const;
+  void inspect(const Inspector& inspector) const;
+  /// The region that `pointer` lies in, without its blocks.
+  std::optional<Region> region_of(const void* pointer) const;
 
   Stats stats() const;
   void reset_peaks();

@@ -58,10 +58,13 @@ CAULK_API const char* caulk_last_error(void);
 
 /* Sets options ("key=value,...") in place of CAULK_CONF. Call it before the first allocation. */
 CAULK_API caulk_status caulk_configure(const char* options);
+/* The options in force, valid until the thread calls again; NULL if CAULK_CONF is bad. */
+CAULK_API const char* caulk_options(void);
 
 /* The pair that PyTorch's CUDAPluggableAllocator loads. They have no status to return, so an error
- * also goes to standard error. caulk_malloc gives NULL on error and for size 0. caulk_free orders
- * the free on the stream of the allocation, and does not read `size` or `stream`. */
+ * also goes to standard error. caulk_malloc gives NULL for size 0 and on error, but throws if its
+ * caller is PyTorch. caulk_free orders the free on the stream of the allocation, and does not read
+ * `size` or `stream`. */
 CAULK_API void* caulk_malloc(size_t size, int device, caulk_stream stream);
 CAULK_API void caulk_free(void* pointer, size_t size, int device, caulk_stream stream);
 
@@ -76,8 +79,9 @@ CAULK_API caulk_status caulk_empty_cache(int device);
 CAULK_API caulk_status caulk_enable_peer_access(int device, int peer);
 
 CAULK_API caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kind);
-/* The scope covers the one stream given. */
+/* These two scopes cover the one stream given. */
 CAULK_API caulk_status caulk_begin_pool_scope(caulk_pool pool, int device, caulk_stream stream);
+CAULK_API caulk_status caulk_begin_capture(caulk_pool pool, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_end_pool_scope(caulk_pool pool, int device);
 CAULK_API caulk_status caulk_release_pool(caulk_pool pool, int device);
 

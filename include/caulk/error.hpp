@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "caulk/export.h"
+#include "caulk/types.hpp"
 
 namespace caulk {
 
@@ -46,6 +48,12 @@ class CAULK_API DriverError : public Error {
   int result_;
 };
 
+/// Live blocks of one size.
+struct Holder {
+  std::size_t size = 0;
+  std::size_t count = 0;
+};
+
 /// Where a device's memory was, in bytes, when a request was refused.
 struct Shortage {
   int device = 0;
@@ -53,12 +61,16 @@ struct Shortage {
   std::size_t allocated = 0;
   std::size_t reserved = 0;
   std::size_t split_idle = 0;
+  /// Idle, and in whole pages or segments, but in a graph or registered pool.
+  std::size_t pinned_idle = 0;
   std::size_t device_free = 0;
   std::size_t device_total = 0;
   /// The `limit` option; `kUnlimited` if there is none.
-  std::size_t limit = 0;
+  std::size_t limit = kUnlimited;
   std::size_t headroom = 0;
   bool during_capture = false;
+  /// The few sizes that hold the most.
+  std::vector<Holder> holders{};
 };
 
 class CAULK_API OutOfMemory : public Error {

@@ -21,7 +21,7 @@ enum class Action : std::uint8_t {
   /// A block that was already live when recording began.
   kLive,
   kAllocate,
-  /// A request was refused: `room` is set.
+  /// A request was refused: `room` and `device_free` are set.
   kOutOfMemory,
   kRecordStream,
   kFree,
@@ -34,6 +34,11 @@ enum class Action : std::uint8_t {
   kReleasePool,
   kBeginCapture,
   kEndCapture,
+  /// `size` is the new limit.
+  kSetLimit,
+  /// A segment or a run of pages comes to `address`, or leaves it. A move is one of each.
+  kMemoryObtained,
+  kMemoryReleased,
 };
 
 struct HistoryEvent {
@@ -48,7 +53,15 @@ struct HistoryEvent {
   PoolKind pool_kind = PoolKind::kPrivate;
   /// The most that the allocator could hold: its reserved memory plus the card's free memory.
   std::size_t room = 0;
+  std::size_t device_free = 0;
   std::string_view options{};
+
+  /// The rest are set where the event concerns a block or memory. This is the size after rounding.
+  std::size_t full_size = 0;
+  Stream handle{};
+  /// As in `Region`.
+  bool is_small = false;
+  bool is_pages = false;
 };
 
 class CAULK_API HistorySink {

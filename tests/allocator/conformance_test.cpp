@@ -231,7 +231,7 @@ TEST_P(Conformance, ACaptureSurvivesGrowthSharingAndARefusal) {
   Program program(with(), 128 * kMiB);
   program.free(program.allocate(64 * kMiB, kStreamB));
   const PoolId pool = program.allocator.create_pool(PoolKind::kGraph);
-  program.allocator.begin_pool_scope(pool, [](Stream) { return true; });
+  program.allocator.begin_capture(pool, [](Stream) { return true; });
   program.device->begin_capture(kStreamA, CaptureMode::kGlobal);
 
   const Address block = program.allocate(40 * kMiB, kStreamA);
@@ -244,6 +244,41 @@ TEST_P(Conformance, ACaptureSurvivesGrowthSharingAndARefusal) {
 
   EXPECT_TRUE(program.device->end_capture(kStreamA));
   program.allocator.end_pool_scope(pool);
+}
+
+TEST_P(Conformance, ACapturePinsAPrivatePoolButAPlainScopeDoesNot) {
+  Program program(with());
+  const PoolId pool = program.allocator.create_pool();
+  const auto reserved_after_scope = [&](auto begin) {
+    (program.allocator.*begin)(pool, [](Stream) { return true; });
+    program.free(program.allocate(32 * kMiB));
+    program.allocator.end_pool_scope(pool);
+    program.allocator.empty_cache();
+    return program.reserved();
+  };
+  EXPECT_EQ(reserved_after_scope(&Allocator::begin_pool_scope), 0);
+  EXPECT_EQ(reserved_after_scope(&Allocator::begin_capture), 32 * kMiB);
+}
+
+TEST_P(Conformance, AFreePlaceCanBeTakenBack) {
+  Program program(with());
+  const Address block = program.allocate(32 * kMiB);
+  program.share(block, kStreamA);
+  program.free(block);
+  program.allocator.allocate_at(pointer_to(block + 4 * kMiB), 2 * kMiB);
+  EXPECT_EQ(program.allocate(4 * kMiB), block);
+  EXPECT_THAT([&] { program.allocator.allocate_at(pointer_to(block + 5 * kMiB), 1); },
+              throws(ErrorCode::kInvalidArgument, "no free block"));
+}
+
+TEST_P(Conformance, ALoweredLimitStopsGrowthAndKeepsWhatIsReserved) {
+  Program program(with(), 256 * kMiB);
+  program.allocate(100 * kMiB);
+  program.allocator.set_limit({.share = 0.25});
+  EXPECT_EQ(program.allocator.available(), 0);
+  EXPECT_THAT([&] { program.allocate(1); }, throws(ErrorCode::kOutOfMemory, "Verdict: limit."));
+  program.allocator.set_limit({.bytes = kUnlimited});
+  EXPECT_EQ(program.allocator.available(), 156 * kMiB);
 }
 
 TEST_P(Conformance, ANewStreamInheritsARetiredStreamsCache) {

@@ -164,7 +164,7 @@ class Walk {
       return;
     }
     const PoolId pool = program_.allocator.create_pool(PoolKind::kGraph);
-    program_.allocator.begin_pool_scope(pool, [](Stream) { return false; });
+    program_.allocator.begin_capture(pool, [](Stream) { return false; });
     program_.device->begin_capture(kStreamA, CaptureMode::kGlobal);
     capture_ = pool;
   }

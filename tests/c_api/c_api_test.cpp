@@ -87,7 +87,7 @@ TEST_F(CApi, TheBarePairPrintsItsErrorsButNotWithoutEnd) {
   for (int i = 0; i < 1000; ++i) ASSERT_EQ(caulk_malloc(2 * kGiB, 0, nullptr), nullptr);
   const std::string printed = ::testing::internal::GetCapturedStderr();
   EXPECT_THAT(printed, HasSubstr("caulk: CUDA out of memory. Tried to allocate 2.00 GiB"));
-  EXPECT_EQ(std::ranges::count(printed, '\n'), 21);
+  EXPECT_EQ(std::ranges::count(printed, '\n'), 20 * 2 + 1);
 }
 
 TEST_F(CApi, OptionsComeFromTheEnvironment) {
@@ -135,7 +135,7 @@ TEST_F(CApi, ATraceHoldsWhatSnapshotsLack) {
   caulk_deallocate(early, 0);
   caulk_empty_cache(0);
   caulk_create_pool(&pool, 0, CAULK_POOL_GRAPH);
-  caulk_begin_pool_scope(pool, 0, stream);
+  caulk_begin_capture(pool, 0, stream);
   caulk_allocate(&block_, 200, 0, stream);
   caulk_end_pool_scope(pool, 0);
   caulk_deallocate(block_, 0);
@@ -168,6 +168,15 @@ card 1073741824 room=1073741824
 policy caulk:backing=segments
 oom 2147483648 room=1073741824
 )"));
+}
+
+TEST_F(CApi, AForkedChildCanFreeButNotAllocate) {
+  block_ = caulk_malloc(1, 0, nullptr);
+  const auto in_child = [&] {
+    std::_Exit(caulk_deallocate(block_, 0) == CAULK_OK ? caulk_allocate(&block_, 1, 0, nullptr)
+                                                       : 0);
+  };
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(CAULK_DRIVER_ERROR), "");
 }
 
 TEST_F(CApi, AFullDiskFailsTheTraceAndNotTheProgram) {

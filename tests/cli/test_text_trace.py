@@ -14,6 +14,7 @@ free_pending early
 alloc a 30MiB stream=1
 free_done early
 empty_cache
+limit 4GiB
 pool 1 graph
 pool 2 private
 pool 3 registered
@@ -67,7 +68,6 @@ def test_the_way_a_file_was_saved_changes_nothing(write, content):
         ("alloc a 3EiB;alloc b 3EiB", "too large"),
         ("alloc a 1 pool=1", "pool 1 was not declared"),
         ("pool 1 graph;pool 1 graph", "already exists"),
-        ("pool 1 private;begin_capture 1", "only a graph pool"),
         ("pool 1 graph;begin_capture 1;release_pool 1", "has not ended"),
         ("retire_stream 1;alloc a 1 stream=1", "has been retired"),
         ("malloc a 1", "'malloc' is not an event"),

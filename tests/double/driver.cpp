@@ -189,6 +189,8 @@ CAULK_DOUBLE_API CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offs
 CAULK_DOUBLE_API CUresult cuMemSetAccess(CUdeviceptr address, size_t size,
                                          const CUmemAccessDesc* access, size_t count) {
   return on_any([&](Device& device) {
+    if (access->location.id != device.ordinal() && !Machine::has_peer_access())
+      refuse(kInvalidDevice);
     for (size_t i = 0; i < count; ++i)
       device.set_access(Address{address}, size, gpu(access[i].location.id).ordinal());
   });
@@ -205,15 +207,35 @@ CAULK_DOUBLE_API CUresult cuEventCreate(CUevent* event, unsigned) {
 }
 
 CAULK_DOUBLE_API CUresult cuEventDestroy(CUevent event) {
-  return on_current([&](Device& device) { device.destroy_event(event_of(event)); });
+  return driver_call([&] {
+    in_context(EventHandle::from(event).device,
+               [&](Device& device) { device.destroy_event(event_of(event)); });
+  });
 }
 
 CAULK_DOUBLE_API CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return on_current([&](Device& device) {
-    // An event belongs to one context, and so must the stream that it is recorded on.
-    if (Machine::get().device_of(stream, device.ordinal()) != device.ordinal())
+  return on_current([&](const Device& current) {
+    // An event and the stream that it is recorded on must belong to one context.
+    const int owner = EventHandle::from(event).device;
+    if (Machine::get().device_of(stream, current.ordinal()) != owner)
       refuse(CUDA_ERROR_INVALID_HANDLE);
-    device.record_event(event_of(event), stream);
+    in_context(owner, [&](Device& device) { device.record_event(event_of(event), stream); });
+  });
+}
+
+CAULK_DOUBLE_API CUresult cuStreamCreate(CUstream* stream, unsigned) {
+  return on_current([&](const Device& device) {
+    *stream = Machine::get().create_stream(device.ordinal()).native();
+  });
+}
+
+CAULK_DOUBLE_API CUresult cuStreamDestroy(CUstream stream) {
+  return driver_call([&] { Machine::get().destroy_stream(stream); });
+}
+
+CAULK_DOUBLE_API CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  return on_current([&](const Device& device) {
+    *context = context_of(Machine::get().device_of(stream, device.ordinal()));
   });
 }
 
@@ -228,7 +250,11 @@ CAULK_DOUBLE_API CUresult cuEventSynchronize(CUevent event) {
 }
 
 CAULK_DOUBLE_API CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-  return on_current([&](Device& device) { device.order_after(stream, event_of(event)); });
+  return on_current([&](Device& device) {
+    // Order between GPUs is not modelled.
+    if (EventHandle::from(event).device == device.ordinal())
+      device.order_after(stream, event_of(event));
+  });
 }
 
 CAULK_DOUBLE_API CUresult cuStreamSynchronize(CUstream stream) {

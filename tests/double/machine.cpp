@@ -34,6 +34,8 @@ Machine::Machine() {
   }
 }
 
+bool Machine::has_peer_access() { return setting("CAULK_DOUBLE_NO_PEERS", nullptr) == nullptr; }
+
 SimulatedDevice& Machine::gpu(int ordinal) const {
   if (ordinal < 0 || ordinal >= count()) refuse(kInvalidDevice);
   return *gpus_[static_cast<std::size_t>(ordinal)];

@@ -1,8 +1,8 @@
 // The state behind the test double: simulated GPUs, and the handles that CUDA's two APIs share.
 //
 // Kernels do nothing here. It tests wiring and the order of calls, never values or speed.
-// CAULK_DOUBLE_DEVICES and CAULK_DOUBLE_CAPACITY describe the machine; CAULK_DOUBLE_NO_VMM takes
-// virtual memory away.
+// CAULK_DOUBLE_DEVICES and CAULK_DOUBLE_CAPACITY describe the machine; CAULK_DOUBLE_NO_VMM and
+// CAULK_DOUBLE_NO_PEERS take virtual memory and peer access away.
 #pragma once
 
 #include <cstdint>
@@ -65,6 +65,7 @@ class Machine {
   static Machine& get();
 
   int count() const { return static_cast<int>(gpus_.size()); }
+  static bool has_peer_access();
   SimulatedDevice& gpu(int ordinal) const;
   // The GPU whose memory is mapped at `address`.
   std::optional<int> owner_of(Address address) const;

@@ -81,8 +81,7 @@ CAULK_DOUBLE_API cudaError_t cudaDeviceSynchronize() {
 }
 
 CAULK_DOUBLE_API cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
-  return runtime_call(
-      [&] { *can = device != peer && std::getenv("CAULK_DOUBLE_NO_PEERS") == nullptr; });
+  return runtime_call([&] { *can = device != peer && Machine::has_peer_access(); });
 }
 
 CAULK_DOUBLE_API cudaError_t cudaDeviceGetPCIBusId(char* id, int length, int device) {
@@ -111,6 +110,13 @@ CAULK_DOUBLE_API cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFl
                                                                                     unsigned) {
   *blocks = 2;
   return cudaSuccess;
+}
+
+CAULK_DOUBLE_API cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
+                                                                           const void* kernel,
+                                                                           int threads,
+                                                                           size_t shared) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads, shared, 0);
 }
 
 CAULK_DOUBLE_API unsigned __cudaPushCallConfiguration(dim3, dim3, size_t, cudaStream_t stream) {

@@ -100,6 +100,32 @@ CAULK_DOUBLE_API cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   });
 }
 
+// Only whole segments can be shared. A handle holds the size, and opens as a segment of that size.
+CAULK_DOUBLE_API cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* pointer) {
+  return runtime_call([&] {
+    const SimulatedDevice& owner = gpu(Machine::get().owner_of(address_of(pointer)).value_or(-1));
+    const Extent segment = owner.mapping_at(address_of(pointer));
+    // Only a segment is open to a device that was never named.
+    if (!owner.can_access(segment.begin, 1, -1) || segment.begin != address_of(pointer))
+      refuse(kInvalidValue);
+    *handle = {};
+    std::memcpy(handle->reserved, &segment, sizeof segment);
+  });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaIpcOpenMemHandle(void** pointer, cudaIpcMemHandle_t handle,
+                                                  unsigned) {
+  Extent segment;
+  std::memcpy(static_cast<void*>(&segment), handle.reserved, sizeof segment);
+  return cudaMalloc(pointer, segment.size());
+}
+
+CAULK_DOUBLE_API cudaError_t cudaIpcCloseMemHandle(void* pointer) { return cudaFree(pointer); }
+
+CAULK_DOUBLE_API cudaError_t cudaIpcOpenEventHandle(cudaEvent_t* event, cudaIpcEventHandle_t) {
+  return cudaEventCreate(event);
+}
+
 CAULK_DOUBLE_API cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned) {
   *pointer = std::aligned_alloc(4096, round_up(size + 1, 4096));
   return cudaHostRegister(*pointer, size, 0);

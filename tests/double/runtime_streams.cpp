@@ -81,6 +81,11 @@ CAULK_DOUBLE_API cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return cudaStreamSynchronize(stream);
 }
 
+CAULK_DOUBLE_API cudaError_t cudaStreamGetPriority(cudaStream_t, int* priority) {
+  *priority = 0;
+  return cudaSuccess;
+}
+
 CAULK_DOUBLE_API cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
   return runtime_call([&] {
     const Event made =
@@ -114,6 +119,11 @@ CAULK_DOUBLE_API cudaError_t cudaEventQuery(cudaEvent_t event) {
   return with_event(event, [](Device& device, Event each) {
     if (!device.is_finished(each)) refuse(kNotReady);
   });
+}
+
+CAULK_DOUBLE_API cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t, cudaEvent_t) {
+  *milliseconds = 1;
+  return cudaSuccess;
 }
 
 CAULK_DOUBLE_API cudaError_t cudaEventSynchronize(cudaEvent_t event) {

@@ -121,7 +121,7 @@ std::string keeps_a_graph_pool_pinned() {
   const PoolId pool = allocator.create_pool(PoolKind::kGraph);
   cudaStream_t captured = rig.stream(0);
 
-  allocator.begin_pool_scope(pool, [&](Stream each) { return each == Stream(captured); });
+  allocator.begin_capture(pool, [&](Stream each) { return each == Stream(captured); });
   cuda(cudaStreamBeginCapture(captured, cudaStreamCaptureModeGlobal));
   rig.check_and_free(allocator, rig.allocate(allocator, kSize, captured));
   cudaGraph_t graph = nullptr;

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <exception>
 #include <iostream>
 #include <new>
@@ -20,6 +21,14 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   caulk::cli::add_replay(app);
   caulk::cli::add_compare(app);
+
+  std::vector<std::string> program;
+  if (argc > 1 && std::string_view(argv[1]) == "run") {
+    char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
+    if (dashes != argv + argc) program.assign(dashes + 1, argv + argc);
+    argc = static_cast<int>(dashes - argv);
+  }
+  caulk::cli::add_run(app, std::move(program));
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -34,6 +34,7 @@ class CaulkPolicy final : public Policy {
   }
 
   void empty_cache() override { allocator_.empty_cache(); }
+  void set_limit(std::size_t limit) override { allocator_.set_limit({.bytes = limit}); }
 
   void create_pool(PoolId pool, PoolKind kind) override {
     pools_[pool] = allocator_.create_pool(kind);
@@ -43,7 +44,7 @@ class CaulkPolicy final : public Policy {
 
   // Each request names its pool, so the scope need divert none.
   void begin_capture(PoolId pool) override {
-    allocator_.begin_pool_scope(pools_.at(pool), [](Stream) { return false; });
+    allocator_.begin_capture(pools_.at(pool), [](Stream) { return false; });
   }
 
   void end_capture(PoolId pool) override { allocator_.end_pool_scope(pools_.at(pool)); }

@@ -31,6 +31,7 @@ bool Player::play(const Op& op) {
     case OpKind::kReleasePool: policy_.release_pool(op.pool); break;
     case OpKind::kBeginCapture: policy_.begin_capture(op.pool); break;
     case OpKind::kEndCapture: policy_.end_capture(op.pool); break;
+    case OpKind::kSetLimit: policy_.set_limit(op.size); break;
     case OpKind::kMemoryObtained:
     case OpKind::kMemoryReleased: break;
   }

@@ -33,6 +33,7 @@ class Policy {
   virtual void record_stream(Address address, Stream stream) = 0;
   virtual void retire_stream(Stream stream) = 0;
   virtual void empty_cache() = 0;
+  virtual void set_limit(std::size_t limit) = 0;
 
   virtual void create_pool(PoolId pool, PoolKind kind) = 0;
   virtual void release_pool(PoolId pool) = 0;

@@ -104,7 +104,7 @@ class Verifier {
 }  // namespace
 
 Result verify(const trace::DeviceTrace& trace, const std::string& policy) {
-  if (!trace.layout) reject("--verify needs a PyTorch snapshot, which records PyTorch's addresses");
+  if (!trace.layout) reject("--verify needs a PyTorch snapshot made under PyTorch's own allocator");
   const PolicyName name(policy);
   if (name.family != "pytorch") reject("--verify checks the pytorch policy, not {}", policy);
 

@@ -36,6 +36,12 @@ std::uint64_t stream_of(const Record& record) {
   return static_cast<std::uint64_t>(record.find<std::int64_t>("stream").value_or(0));
 }
 
+int device_of(const Record& record) {
+  const std::size_t device = record.find_size("device").value_or(0);
+  if (device > std::numeric_limits<int>::max()) record.fail("device", "is out of range");
+  return static_cast<int>(device);
+}
+
 class SnapshotReader {
  public:
   explicit SnapshotReader(const pickle::Document& document)
@@ -54,6 +60,8 @@ class SnapshotReader {
       read_segments(top.list("segments"));
       read_histories(top.list("device_traces"));
       settings = (*dict)->find("allocator_settings");
+      if (const pickle::Value* const notes = (*dict)->find("caulk"))
+        read_notes(Record(*notes, "caulk"));
     }
     snapshot_.settings = read_settings(settings, has_expandable_segments_);
     return std::move(snapshot_);
@@ -73,8 +81,6 @@ class SnapshotReader {
   void read_segments(Values segments) {
     for (std::size_t i = 0; i < segments.size(); ++i) {
       const Record record = visit(segments[i], "segment", i);
-      const std::size_t device = record.find_size("device").value_or(0);
-      if (device > std::numeric_limits<int>::max()) record.fail("device", "is out of range");
       const Segment segment{.address = Address{record.size("address")},
                             .size = record.size("total_size"),
                             .stream = stream_of(record),
@@ -82,7 +88,7 @@ class SnapshotReader {
                             .is_small = record.find<std::string_view>("segment_type") == "small",
                             .is_expandable = record.find<bool>("is_expandable").value_or(false)};
       has_expandable_segments_ |= segment.is_expandable;
-      DeviceSnapshot& owner = snapshot_.devices[static_cast<int>(device)];
+      DeviceSnapshot& owner = snapshot_.devices[device_of(record)];
       owner.segments.push_back(segment);
       read_blocks(record.list("blocks"), segment, i, owner.blocks);
     }
@@ -113,6 +119,17 @@ class SnapshotReader {
     return visit(history.front(), "a block history of segment", segment_index)
         .find_size("real_size")
         .value_or(0);
+  }
+
+  // What the flight recorder adds.
+  void read_notes(const Record& notes) {
+    snapshot_.caulk_policy = notes.find<std::string_view>("policy").value_or("");
+    const Values cards = notes.list("devices");
+    for (std::size_t i = 0; i < cards.size(); ++i) {
+      const Record card = visit(cards[i], "caulk's device", i);
+      const std::size_t total = card.size("total");
+      snapshot_.devices[device_of(card)].room = total - std::min(total, card.size("outside"));
+    }
   }
 
   void read_histories(Values histories) {

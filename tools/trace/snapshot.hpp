@@ -50,6 +50,8 @@ struct DeviceSnapshot {
   std::vector<Segment> segments;
   std::vector<HeldBlock> blocks;
   std::vector<SnapshotEvent> events;
+  // The card less the memory outside the allocator, if `caulk run` recorded them.
+  std::optional<std::size_t> room;
 };
 
 struct Snapshot {
@@ -57,6 +59,8 @@ struct Snapshot {
   std::map<PoolId, PoolKind> pools;
   // The settings in force that affect placement, written as for PYTORCH_CUDA_ALLOC_CONF.
   std::string settings;
+  // If Caulk was the allocator, as `--policy` would name it.
+  std::string caulk_policy;
 };
 
 // Throws `Error`, saying which part is wrong.

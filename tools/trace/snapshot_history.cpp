@@ -47,8 +47,13 @@ class HistoryBuilder {
     DeviceTrace& trace = builder_.trace();
     trace.starting_blocks = live_.size();
     for (std::size_t i = 0; i < events_.size(); ++i) add_event(i);
-    trace.recorded_policy = snapshot.settings.empty() ? "pytorch" : "pytorch:" + snapshot.settings;
-    trace.layout = std::move(start_.layout);
+    trace.room_at_start = snapshot.devices.at(trace.device).room;
+    trace.recorded_policy = snapshot.caulk_policy;
+    if (trace.recorded_policy.empty()) {
+      trace.recorded_policy =
+          snapshot.settings.empty() ? "pytorch" : "pytorch:" + snapshot.settings;
+      trace.layout = std::move(start_.layout);
+    }
     return std::move(builder_).finish();
   }
 

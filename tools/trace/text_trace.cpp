@@ -71,6 +71,7 @@ class DeviceReader {
     if (verb == "release_pool") return release_pool(line);
     if (verb == "begin_capture") return begin_capture(line);
     if (verb == "end_capture") return end_capture(line);
+    if (verb == "limit") return builder_.add({.kind = OpKind::kSetLimit, .size = line.size()});
     if (verb == "card") return describe_card(line);
     if (verb != "policy") reject("{} is not an event", excerpt(verb));
     builder_.trace().recorded_policy = line.word("the policy");
@@ -159,7 +160,7 @@ class DeviceReader {
     const std::uint64_t number = line.number("the pool");
     const PoolKind kind = pool_kind_named(line.word("the pool's kind"));
     if (!used_pool_numbers_.insert(number).second) reject("pool {} already exists", number);
-    open_pools_[PoolId{number}] = kind;
+    open_pools_.insert(PoolId{number});
     builder_.add({.kind = OpKind::kCreatePool, .pool_kind = kind, .pool = PoolId{number}});
   }
 
@@ -172,7 +173,6 @@ class DeviceReader {
 
   void begin_capture(TextLine& line) {
     const PoolId pool = open_pool(PoolId{line.number("the pool")});
-    if (open_pools_.at(pool) != PoolKind::kGraph) reject("only a graph pool can capture");
     if (!capturing_.insert(pool).second) reject("the pool is already capturing");
     builder_.add({.kind = OpKind::kBeginCapture, .pool = pool});
   }
@@ -193,7 +193,7 @@ class DeviceReader {
   absl::flat_hash_set<BlockNumber> timed_;
   absl::flat_hash_set<std::uint64_t> retired_;
   std::set<std::uint64_t> used_pool_numbers_ = {0};
-  std::map<PoolId, PoolKind> open_pools_;
+  std::set<PoolId> open_pools_;
   std::set<PoolId> capturing_;
 };
 

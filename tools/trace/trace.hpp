@@ -30,6 +30,7 @@ enum class OpKind : std::uint8_t {
   kReleasePool,
   kBeginCapture,
   kEndCapture,
+  kSetLimit,
   // What the recorded allocator did with the driver. Only verification reads these.
   kMemoryObtained,
   kMemoryReleased,

@@ -87,6 +87,7 @@ void IdlePages::evict(std::vector<IdlePage> pages) {
       extent.begin = top->page->home;
       table_.leave_home(*top->page, run->freed_at);
     }
+    parts_.recorder.record(Action::kMemoryReleased, extent, *run->arena);
     parts_.heap.vacate(run, extent);
   }
   clear();

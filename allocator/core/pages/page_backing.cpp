@@ -169,6 +169,7 @@ Block* PageBacking::move(Arena& arena, const Extent& pages, const std::vector<Mo
       table_.make_home(each->address);
       filled.end = filled.end + each->page->size;
     }
+    parts_.recorder.record(Action::kMemoryObtained, filled, arena);
     block = parts_.heap.fill(arena, filled);
   }
   CAULK_CHECK(block != nullptr);
@@ -192,7 +193,7 @@ bool PageBacking::release_idle() {
 std::size_t PageBacking::release(std::size_t bytes, std::size_t kept_size, bool all_or_nothing) {
   idle_.survey([&](std::size_t each) { return each != kept_size; }, nullptr, Standing::kBusy);
   std::vector<IdlePage> chosen(idle_.all().begin(), idle_.all().end());
-  std::ranges::stable_partition(chosen, [&](const IdlePage& each) {
+  std::stable_partition(chosen.begin(), chosen.end(), [&](const IdlePage& each) {
     return each.standing != Standing::kBusy && table_.are_spares_finished(*each.page);
   });
   std::size_t found = 0;

@@ -52,7 +52,7 @@ ProbeResult probe_pages(Device& device) {
                          ? try_aliasing(device, result.granularity, undo)
                          : "the GPU or its driver has no virtual memory management";
   });
-  for (auto step = undo.rbegin(); step != undo.rend(); ++step) attempt(*step);
+  for (; !undo.empty(); undo.pop_back()) attempt(undo.back());
   if (!result.why_not.empty()) result.granularity = 0;
   return result;
 }

@@ -24,6 +24,7 @@ class PytorchPolicy final : public Policy {
   // PyTorch never destroys a stream.
   void retire_stream(Stream /*stream*/) override {}
   void empty_cache() override;
+  void set_limit(std::size_t limit) override { limit_ = limit; }
 
   void create_pool(PoolId pool, PoolKind kind) override;
   void release_pool(PoolId pool) override { pools_.at(pool).is_releasable = true; }

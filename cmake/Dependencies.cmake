@@ -1,0 +1,22 @@
+# What the library and the command need. pip runs this too, so a missing one must say what to install.
+function(caulk_missing what)
+  message(FATAL_ERROR "Caulk needs ${what}. On Debian or Ubuntu, run:\n"
+    "  apt install g++ libabsl-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev")
+endfunction()
+
+set(needed absl)
+if(CAULK_BUILD_TOOLS)
+  list(APPEND needed CLI11 fmt nlohmann_json ZLIB)
+endif()
+foreach(package IN LISTS needed)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    caulk_missing(${package})
+  endif()
+endforeach()
+
+# Only the driver's headers, of CUDA 12 or later. A wheel's build gets them from NVIDIA's own wheel.
+find_path(CAULK_CUDA_INCLUDE_DIR cudaTypedefs.h REQUIRED
+  HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_HOME
+  PATHS /usr/local/cuda
+  PATH_SUFFIXES include nvidia/cu13/include)

@@ -1,0 +1,10 @@
+"""Caulk, a CUDA caching allocator that puts fragmented memory back to use.
+
+Call `caulk.install()` before PyTorch first uses CUDA. docs/pytorch.md is the guide.
+"""
+
+from ._hooks import pluggable_allocator
+from ._install import install, registered_memory
+from ._library import CaulkError, library_path
+
+__all__ = ["CaulkError", "install", "library_path", "pluggable_allocator", "registered_memory"]

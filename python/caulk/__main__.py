@@ -1,0 +1,18 @@
+"""The `caulk` command."""
+
+import os
+import signal
+import sys
+
+from ._library import PREFIX
+
+
+def main() -> None:
+    # Python ignores these, and the program that takes its place would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(PREFIX / "bin/caulk", ["caulk", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

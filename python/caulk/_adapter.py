@@ -1,0 +1,106 @@
+"""Compiles the adapter for the installed PyTorch, once."""
+
+import ctypes
+import fcntl
+import hashlib
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from ._library import PREFIX, SOURCES, library, say
+
+# Any other 2.x may have added a method whose default would be silently wrong.
+SUPPORTED_MINORS = range(8, 17)
+
+
+class UnavailableError(Exception):
+    """Says why there is no adapter."""
+
+
+def _cuda_include_folders(site: Path, major: str) -> list[Path]:
+    """PyTorch's own headers first. Its wheels lack the crt/ folder, which Triton's has."""
+    folders = [site / f"nvidia/cu{major}", site / "nvidia/cuda_runtime"]
+    folders += [site / "triton/backends/nvidia", *Path(sys.prefix).glob("targets/*")]
+    folders += [Path(sys.prefix), Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))]
+    return [each / "include" for each in folders if (each / "include").is_dir() and each != Path("/usr")]
+
+
+def compile_flags() -> list[str]:
+    import torch
+
+    major, minor = map(int, torch.__version__.split(".")[:2])
+    if major != 2 or minor not in SUPPORTED_MINORS:
+        first, last = SUPPORTED_MINORS[0], SUPPORTED_MINORS[-1]
+        raise UnavailableError(f"PyTorch {torch.__version__} is not one of 2.{first} to 2.{last}")
+    package = Path(torch.__file__).parent
+    cuda = _cuda_include_folders(package.parent, str(torch.version.cuda).split(".")[0])
+    return [
+        "-std=c++20",
+        "-O2",
+        "-DNDEBUG",
+        f"-DCAULK_TORCH_MINOR={minor}",
+        f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+        f"-I{SOURCES}",
+        f"-I{SOURCES / 'include'}",
+        *(f"-isystem{folder}" for folder in [package / "include", *cuda]),
+        f"-L{package / 'lib'}",
+    ]
+
+
+def _cache_folder() -> Path:
+    """The first that can be written: a container often has no home."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("CAULK_CACHE_DIR") or Path(home, "caulk"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return Path(tempfile.mkdtemp(prefix="caulk-"))
+    return folder
+
+
+def _compile(flags: list[str], target: Path) -> None:
+    compiler = shlex.split(os.environ.get("CXX") or "c++")
+    if not shutil.which(compiler[0]):
+        raise UnavailableError(f"there is no C++ compiler ({compiler[0]})")
+    say("compiling the adapter for this PyTorch, once; it takes about half a minute")
+    partial = target.with_suffix(f".{os.uname().nodename}.{os.getpid()}")
+    command = [*compiler, *flags, "-shared", "-fPIC", "-fvisibility=hidden", "-o", str(partial)]
+    command += [str(SOURCES / "allocator/torch/adapter/adapter.cpp"), f"-L{PREFIX / 'lib'}"]
+    command += ["-lcaulk", "-ltorch_cuda", "-lc10_cuda", "-lc10"]
+    run = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if run.returncode != 0:
+        log = target.with_suffix(".log")
+        log.write_text(f"{shlex.join(command)}\n{run.stderr}")
+        raise UnavailableError(f"the adapter did not compile (see {log})")
+    partial.replace(target)
+
+
+def load() -> ctypes.CDLL:
+    import torch
+
+    flags = compile_flags()
+    digest = hashlib.sha256(repr((flags, torch.__version__, torch.version.git_version)).encode())
+    for folder in ("include/caulk", "allocator/torch"):
+        for source in sorted((SOURCES / folder).rglob("*.[ch]*")):
+            digest.update(source.read_bytes())
+
+    # The adapter finds its libraries by their being loaded already.
+    library()
+    try:
+        target = _cache_folder() / f"adapter-{torch.__version__}-{digest.hexdigest()[:16]}.so"
+        if not target.exists():
+            # Ranks that start together wait for the first. The rename keeps it safe regardless.
+            with target.with_suffix(".lock").open("w") as lock:
+                fcntl.lockf(lock, fcntl.LOCK_EX)
+                if not target.exists():
+                    _compile(flags, target)
+        adapter = ctypes.CDLL(str(target))
+    except OSError as error:
+        raise UnavailableError(f"the adapter could not be built or loaded ({error})") from error
+    adapter.caulk_adapter_install.restype = ctypes.c_char_p
+    adapter.caulk_adapter_make_shareable.restype = ctypes.c_char_p
+    return adapter

@@ -1,0 +1,42 @@
+"""Finds and loads libcaulk."""
+
+import ctypes
+import functools
+import sys
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+_IS_WHEEL = (_PACKAGE / "lib").is_dir()
+# Where include/ and allocator/ are, and where bin/ and lib/ are.
+SOURCES = _PACKAGE if _IS_WHEEL else _PACKAGE.parents[1]
+PREFIX = _PACKAGE if _IS_WHEEL else SOURCES / "build"
+
+
+class CaulkError(RuntimeError):
+    """A bad option, or a call at the wrong time."""
+
+
+def library_path() -> str:
+    """The path of libcaulk.so, which exports `caulk_malloc` and `caulk_free`."""
+    return str(PREFIX / "lib/libcaulk.so")
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    loaded = ctypes.CDLL(library_path())
+    loaded.caulk_last_error.restype = ctypes.c_char_p
+    return loaded
+
+
+def check(status: int) -> None:
+    if status != 0:
+        raise CaulkError(library().caulk_last_error().decode(errors="replace"))
+
+
+def say(message: str) -> None:
+    """Not a warning, which a program could turn into an error or never see."""
+    try:
+        sys.stderr.write(f"caulk: {message}\n")
+        sys.stderr.flush()
+    except (AttributeError, OSError, ValueError):
+        pass

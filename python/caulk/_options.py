@@ -1,0 +1,56 @@
+"""Gathers the allocator's options from PyTorch's settings, CAULK_CONF and keyword arguments."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from ._library import check, library, say
+
+# PyTorch reads only the first of these that is set.
+_VARIABLES = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+
+
+def _translate(key: str, value: str) -> tuple[str, str] | None:
+    if key == "expandable_segments" and value in ("True", "False"):
+        # People turn it off for the sake of IPC or RDMA, which pages would break too.
+        return "backing", "pages" if value == "True" else "segments"
+    if key == "max_split_size_mb":
+        return "max_split_size", f"{value}MiB"
+    if key == "roundup_power2_divisions" and value.isdigit():
+        return "divisions", "0" if value == "1" else value
+    if key == "garbage_collection_threshold":
+        return "gc_threshold", value
+    if key == "per_process_memory_fraction" and re.fullmatch(r"\d*\.?\d+", value):
+        return "limit", f"{float(value) * 100:f}%"
+    return None
+
+
+def _from_pytorch() -> tuple[dict[str, str], list[str]]:
+    """Returns the options, and the settings that have no counterpart."""
+    text = next((os.environ[name] for name in _VARIABLES if name in os.environ), "")
+    options: dict[str, str] = {}
+    ignored = []
+    for item in re.findall(r"(?:\[[^]]*]|[^,])+", "".join(text.split())):
+        key, _, value = item.partition(":")
+        if option := _translate(key, value):
+            options.update([option])
+        # PyTorch goes on managing host memory.
+        elif not key.startswith("pinned_") and item != "backend:native":
+            ignored.append(item)
+    return options, ignored
+
+
+def configure(arguments: Mapping[str, object]) -> None:
+    """Later sources win: PyTorch's settings, CAULK_CONF, then `arguments`."""
+    options, ignored = _from_pytorch()
+    own = [item.strip() for item in os.environ.get("CAULK_CONF", "").split(",") if item.strip()]
+    own = [item for item in own if item.partition("=")[0].strip() not in arguments]
+    own += [f"{key}={value}" for key, value in arguments.items()]
+    chosen = {key.strip(): value.strip() for key, _, value in (item.partition("=") for item in own)}
+
+    if "max_split_size" in options and (options | chosen).get("backing") != "segments":
+        ignored.append("max_split_size_mb (pages do not need it)")
+    inherited = [f"{key}={value}" for key, value in options.items() if key not in chosen]
+    check(library().caulk_configure(",".join(inherited + own).encode()))
+    if ignored:
+        say(f"ignoring these settings of PyTorch's allocator: {', '.join(ignored)}")

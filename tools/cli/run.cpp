@@ -1,0 +1,76 @@
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+#include "caulk/options.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/trace/reject.hpp"
+
+namespace caulk::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct RunCommand {
+  std::string allocator = "caulk";
+  std::string folder = "caulk-snapshots";
+  std::size_t history = 200'000;
+  bool dumps_at_exit = false;
+  bool traces = false;
+  std::vector<std::string> program;
+
+  // Every Python process below this one imports boot/sitecustomize.py, which reads these.
+  void prepare_environment() const {
+    std::error_code error;
+    const fs::path boot =
+        fs::canonical(fs::canonical("/proc/self/exe").parent_path() / "../boot", error);
+    if (error) reject("caulk run needs Caulk's Python package; install it with pip");
+    const char* const earlier = std::getenv("PYTHONPATH");
+    const std::string rest = earlier != nullptr && *earlier != 0 ? std::string(":") + earlier : "";
+    setenv("PYTHONPATH", (boot.string() + rest).c_str(), 1);
+    setenv("CAULK_RUN_ALLOCATOR", allocator.c_str(), 1);
+    setenv("CAULK_RUN_FOLDER", fs::absolute(folder).c_str(), 1);
+    setenv("CAULK_RUN_HISTORY", std::to_string(history).c_str(), 1);
+    setenv("CAULK_RUN_DUMP_AT_EXIT", dumps_at_exit ? "1" : "", 1);
+    setenv("CAULK_RUN_TRACE", traces ? "1" : "", 1);
+  }
+
+  // The program takes over this process, so its exit status and signals need no passing on.
+  void run() {
+    if (program.empty()) reject("name a command after --, as in: caulk run -- python train.py");
+    if (traces && allocator != "caulk") reject("--trace needs --allocator caulk");
+    if (allocator == "caulk") Options::from_environment();
+    prepare_environment();
+    std::vector<char*> arguments;
+    for (std::string& each : program) arguments.push_back(each.data());
+    arguments.push_back(nullptr);
+    execvp(arguments.front(), arguments.data());
+    reject("cannot run {}: {}", program.front(), std::generic_category().message(errno));
+  }
+};
+
+}  // namespace
+
+void add_run(CLI::App& app, std::vector<std::string> program) {
+  CLI::App& command = *app.add_subcommand(
+      "run", "Run the PyTorch program after -- under Caulk, with a flight recorder");
+  const auto run = std::make_shared<RunCommand>();
+  run->program = std::move(program);
+  command.add_option("--allocator", run->allocator, "The allocator to use")
+      ->check(CLI::IsMember({"caulk", "pytorch"}))
+      ->capture_default_str();
+  command.add_option("-o,--output", run->folder, "The folder for snapshots and traces")
+      ->capture_default_str();
+  command.add_option("--history", run->history, "How many events to keep for each GPU; 0 for none")
+      ->check(CLI::Range(0, 1'000'000'000))
+      ->capture_default_str();
+  command.add_flag("--dump-at-exit", run->dumps_at_exit, "Write a snapshot at exit too");
+  command.add_flag("--trace", run->traces, "Also record the whole run in Caulk's own format");
+  command.callback([run] { run->run(); });
+}
+
+}  // namespace caulk::cli
