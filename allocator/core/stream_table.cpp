@@ -38,21 +38,28 @@ StreamState& StreamTable::look_up(Stream stream) {
 
 // Inheriting keeps memory bounded in a program that makes a stream for every call.
 StreamState& StreamTable::vacant_state() {
-  if (!retired_.empty()) {
-    const DeviceScope scope(device_);
-    for (auto entry = retired_.begin(); entry != retired_.end(); ++entry) {
-      StreamState& state = **entry;
-      fences_.poll(state);
-      if (!state.fences.empty()) continue;
-      retired_.erase(entry);
-      state.retired = false;
-      fences_.settle(state);
-      return state;
-    }
+  for (auto entry = retired_.begin(); entry != retired_.end(); ++entry) {
+    StreamState& state = **entry;
+    if (!is_known_idle(state)) continue;
+    retired_.erase(entry);
+    state.retired = false;
+    fences_.settle(state);
+    return state;
   }
   StreamState& state = states_.emplace_back();
   state.slot = states_.size() - 1;
   return state;
+}
+
+// `record_stream` reports work that is already queued, so a driver error must not make it fail.
+bool StreamTable::is_known_idle(StreamState& retired) {
+  try {
+    const DeviceScope scope(device_);
+    fences_.poll(retired);
+  } catch (const DriverError&) {
+    return false;
+  }
+  return retired.fences.empty();
 }
 
 void StreamTable::retire(StreamState& stream) {

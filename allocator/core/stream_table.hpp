@@ -39,6 +39,7 @@ class StreamTable {
   static Key key_of(Stream stream);
   StreamState& look_up(Stream stream);
   StreamState& vacant_state();
+  bool is_known_idle(StreamState& retired);
 
   Stream recent_handle_;
   StreamState* recent_ = nullptr;

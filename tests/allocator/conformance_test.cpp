@@ -294,6 +294,19 @@ TEST_P(Conformance, ANewStreamInheritsARetiredStreamsCache) {
   EXPECT_LE(program.device->report().events, 4);
 }
 
+TEST_P(Conformance, ADriverErrorCannotLoseARecordStream) {
+  for (const DriverCall call : {DriverCall::kPushContext, DriverCall::kQueryEvent}) {
+    Program program(with());
+    program.allocate(kKiB, kStreamA);
+    program.allocator.retire_stream(kStreamA);
+    const Address block = program.allocate(kKiB);
+    program.device->inject_failure(call, 0, InjectedError::kUnknown);
+    program.share(block, kStreamB);
+    program.free(block);
+    EXPECT_EQ(program.stats().pending.current, kKiB);
+  }
+}
+
 TEST_P(Conformance, EachThreadHasItsOwnPerThreadStream) {
   Program program(with(), 64 * kMiB);
   for (int round = 0; round < 3; ++round) {
