@@ -59,11 +59,12 @@ need_toolchain() {
 }
 
 need_python_tools() {
-  need_venv tools pytest==9.2.0 pytest-xdist ruff==0.17.8 mypy==2.5.0
+  need_venv tools ruff==0.17.8 mypy==2.5.0
 }
 
-# A CUDA build of PyTorch, about 5 GB. Sets torch_dir.
+# A CUDA build of PyTorch, about 5 GB. Sets torch_dir and torch_python.
 need_torch() {
-  need_venv "torch-$torch_version" "torch==$torch_version" numpy
+  need_venv "torch-$torch_version" "torch==$torch_version" numpy pytest==9.2.0 pytest-xdist
   torch_dir=$(site_packages "torch-$torch_version")/torch
+  torch_python=$deps/torch-$torch_version/bin/python
 }

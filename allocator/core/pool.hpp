@@ -13,8 +13,8 @@ namespace caulk::core {
 
 // A set of arenas that shares no memory with any other.
 struct Pool {
-  Pool(PoolId pool_id, PoolKind pool_kind, Backing& source)
-      : id(pool_id), kind(pool_kind), backing(source) {}
+  Pool(PoolId pool_id, PoolKind pool_kind, Backing& its_backing)
+      : id(pool_id), kind(pool_kind), backing(its_backing) {}
 
   Arena& arena(StreamState& stream, Band band) {
     const std::size_t index = stream.slot * kBands + static_cast<std::size_t>(band);

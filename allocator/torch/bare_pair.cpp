@@ -16,8 +16,8 @@ namespace {
     std::call_once(warned, [] {
       std::fputs(
           "caulk: through caulk_malloc alone, Caulk cannot see record_stream or CUDA graphs, so "
-          "programs "
-          "that use them are unsafe. Use caulk.install() or caulk.pluggable_allocator().\n",
+          "programs that use them are unsafe. Use caulk.install() or "
+          "caulk.pluggable_allocator().\n",
           stderr);
     });
   }

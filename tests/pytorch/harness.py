@@ -1,0 +1,136 @@
+"""Runs real PyTorch on the CUDA test double.
+
+An allocator can be chosen only once in a process, so this one imports PyTorch, never starts CUDA,
+and forks for each program.
+"""
+
+import ctypes
+import functools
+import multiprocessing
+import os
+import subprocess
+import sys
+import textwrap
+import traceback
+
+from conftest import BUILD, MIB, ROOT
+
+DOUBLE_PATH = BUILD / "double/libcuda.so.1"
+# Ahead of the real runtime, which PyTorch loads.
+double = ctypes.CDLL(str(DOUBLE_PATH), mode=ctypes.RTLD_GLOBAL)
+os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
+
+import torch  # noqa: E402
+
+import caulk  # noqa: E402
+
+MINOR = int(torch.__version__.split(".")[1])
+torch.backends.cudnn.enabled = False
+
+WAYS_IN = {
+    "native": lambda: None,
+    "caulk": caulk.install,
+    "segments": lambda: caulk.install(backing="segments"),
+    "hooks": lambda: torch.cuda.memory.change_current_allocator(caulk.pluggable_allocator()),
+}
+
+
+def under(way_in, program, **environment):
+    """Returns what `program` returns in a new process. Any hazard on the double fails it."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def child():
+        try:
+            os.environ.update({name: str(value) for name, value in environment.items()})
+            WAYS_IN[way_in]()
+            result = program()
+            if way_in != "native":
+                devices = range(int(os.environ.get("CAULK_DOUBLE_DEVICES", "1")))
+                assert not any(map(double.caulk_double_hazards, devices))
+            sender.send((None, result))
+        except BaseException:
+            sender.send((traceback.format_exc(), None))
+
+    process = context.Process(target=child)
+    process.start()
+    sender.close()
+    try:
+        assert receiver.poll(600), "the program hangs"
+        failure, result = receiver.recv()
+    finally:
+        process.kill()
+        process.join()
+    assert failure is None, failure
+    return result
+
+
+def in_child(way_in="caulk", **environment):
+    """Runs a test's body by `under`. A `way_in` parameter of the test overrides the argument."""
+
+    def decorate(test):
+        @functools.wraps(test)
+        def run(**arguments):
+            under(arguments.get("way_in", way_in), lambda: test(**arguments), **environment)
+
+        return run
+
+    return decorate
+
+
+def as_native(program, **environment):
+    """Returns what `program` returns, which must be the same under both allocators."""
+    result = under("caulk", program, **environment)
+    assert result == under("native", program, **environment)
+    return result
+
+
+def launch(*command, **environment):
+    return subprocess.Popen(
+        list(map(str, command)),
+        env=os.environ
+        | {"LD_PRELOAD": str(DOUBLE_PATH)}
+        | {name: str(value) for name, value in environment.items()},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process):
+    try:
+        output, errors = process.communicate(timeout=600)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def script(folder, source):
+    path = folder / "job.py"
+    path.write_text(textwrap.dedent(source))
+    return path
+
+
+def python(path, *arguments, **environment):
+    """Runs a script in a new interpreter that can import caulk."""
+    return finish(launch(sys.executable, path, *arguments, PYTHONPATH=ROOT / "python", **environment))
+
+
+def mib(count, device="cuda"):
+    return torch.empty(int(count * MIB), dtype=torch.uint8, device=device)
+
+
+def card_in_use(device=0):
+    free, total = torch.cuda.mem_get_info(device)
+    return total - free
+
+
+def keep_busy(stream):
+    """Queues work that the double finishes only later."""
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(1)
+
+
+def calls(name, device=0):
+    return double.caulk_double_calls(device, name.encode())

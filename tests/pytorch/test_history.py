@@ -1,0 +1,79 @@
+import pickle
+
+import pytest
+from conftest import MIB, results
+from harness import as_native, in_child, keep_busy, mib, torch, under
+
+
+def record(**options):
+    torch.cuda.memory._record_memory_history(stacks="python", **options)
+
+
+def events():
+    return torch.cuda.memory._snapshot()["device_traces"][0]
+
+
+def test_events_and_stacks_are_the_native_ones():
+    def program():
+        record()
+        kept, side = mib(3), torch.cuda.Stream()
+        waiting = mib(0.25)
+        keep_busy(side)
+        waiting.record_stream(side)
+        del waiting
+        with pytest.raises(torch.OutOfMemoryError):
+            mib(9000)
+        torch.cuda.empty_cache()
+        of_blocks = [each for each in events() if not each["action"].startswith("segment")]
+        return kept.numel(), sorted(
+            (each["action"], each["size"], each["frames"][0]["name"])
+            for each in of_blocks
+            if each["action"] != "free_completed"
+        )
+
+    assert as_native(program)[1] == [
+        ("alloc", MIB // 4, "mib"),
+        ("alloc", 3 * MIB, "mib"),
+        ("free_requested", MIB // 4, "program"),
+        ("oom", 9000 * MIB, "mib"),
+    ]
+
+
+@in_child()
+def test_the_history_is_bounded_and_can_be_turned_off():
+    record(max_entries=10)
+    for size in range(1, 100):
+        mib(size / 100)
+    assert [len(events()), events()[-2]["size"]] == [10, int(0.99 * MIB)]
+    torch.cuda.memory._record_memory_history(None)
+    mib(1)
+    assert events() == []
+
+
+@pytest.mark.parametrize("way_in", ["caulk", "segments"])
+def test_memory_viz_and_caulk_open_a_snapshot(way_in, tmp_path):
+    path = tmp_path / "snapshot.pickle"
+
+    def program():
+        record()
+        held = [mib(size) for size in (0.1, 0.2, 5, 70, 300)]
+        del held[3]
+        with torch.profiler.record_function("phase"):
+            held.append(mib(200))
+        torch.cuda.memory._dump_snapshot(str(path))
+        return torch.cuda.memory_reserved(), torch.cuda.memory_allocated()
+
+    reserved, allocated = under(way_in, program)
+    snapshot = pickle.loads(path.read_bytes())
+    segments = snapshot["segments"]
+    assert sum(each["total_size"] for each in segments) == reserved
+    assert sum(each["allocated_size"] for each in segments) == allocated
+    for segment in segments:
+        assert sum(block["size"] for block in segment["blocks"]) == segment["total_size"]
+        assert all(block["frames"] for block in segment["blocks"] if block["state"] != "inactive")
+    assert [each["stage"] for each in snapshot["external_annotations"]] == ["START", "END"]
+
+    viewer = torch.cuda._memory_viz
+    assert "total_allocated: 505.3MiB" in viewer.segsum(snapshot)
+    assert "200.0MiB" in viewer.trace(snapshot)
+    assert results("replay", path, policies=["caulk"])[0]["peak_allocated"] == allocated

@@ -1,0 +1,97 @@
+import sys
+
+import pytest
+from conftest import MIB, ROOT
+from harness import caulk, finish, in_child, launch, mib, script, torch, under
+
+
+def backing():
+    held = mib(64)
+    (segment,) = torch.cuda.memory_snapshot()
+    assert segment["address"] == held.data_ptr()
+    return "pages" if segment["is_expandable"] else "segments"
+
+
+@in_child("native")
+def test_too_late():
+    mib(1)
+    with pytest.raises(caulk.CaulkError, match="Move it above the first use of a GPU"):
+        caulk.install()
+
+
+@in_child("native", CAULK_CONF="backing=pages,limit=1GiB")
+def test_arguments_win_over_the_environment():
+    with pytest.raises(caulk.CaulkError, match="page_sise"):
+        caulk.install(page_sise="2MiB")
+    caulk.install(backing="segments")
+    assert (backing(), torch.cuda.get_allocator_backend()) == ("segments", "caulk")
+    assert torch.cuda.get_per_process_memory_fraction() == 0.125
+    caulk.install()
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected", "ignored"),
+    [
+        ("expandable_segments:True", "pages", ""),
+        ("expandable_segments:False, max_split_size_mb:128", "segments", ""),
+        ("max_split_size_mb:128", "pages", "max_split_size_mb"),
+        ("roundup_power2_divisions:[64:8,>:2]", "pages", "roundup_power2_divisions:[64:8,>:2]"),
+        ("garbage_collection_threshold:0.6,pinned_num_register_threads:2", "pages", ""),
+    ],
+)
+def test_pytorchs_settings_are_honoured_or_named(settings, expected, ignored, capfd):
+    assert under("caulk", backing, PYTORCH_CUDA_ALLOC_CONF=settings) == expected
+    said = capfd.readouterr().err
+    assert ignored in said and ("ignoring" in said) == bool(ignored)
+
+
+@in_child()
+def test_a_later_change_of_settings_is_named(capfd):
+    torch.cuda.memory._set_allocator_settings("max_split_size_mb:64")
+    assert "ignoring a change" in capfd.readouterr().err
+
+
+def test_pages_fall_back_to_segments(capfd):
+    assert under("caulk", backing, CAULK_DOUBLE_NO_VMM=1) == "segments"
+    assert "segments" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("compiler", "version", "reason"),
+    [
+        ("no-such-c++", torch.__version__, "there is no C++ compiler"),
+        ("false", torch.__version__, "did not compile"),
+        ("c++", "2.99.0", "PyTorch 2.99.0 is not one of"),
+    ],
+)
+def test_without_an_adapter_the_hooks_serve(compiler, version, reason, tmp_path, capfd):
+    def program():
+        torch.__version__ = version
+        caulk.install()
+        mib(5000)
+        return mib(4).numel() + mib(5000).numel()
+
+    assert under("native", program, CXX=compiler, CAULK_CACHE_DIR=tmp_path) == 5004 * MIB
+    line = capfd.readouterr().err.splitlines()[-1]
+    assert reason in line and "without memory statistics" in line
+
+
+def test_eight_ranks_compile_once(tmp_path):
+    job = "import caulk, torch; caulk.install(); print(torch.cuda.get_allocator_backend())"
+    environment = {"PYTHONPATH": ROOT / "python", "CAULK_CACHE_DIR": tmp_path / "cache"}
+    ranks = [launch(sys.executable, script(tmp_path, job), **environment) for _ in range(8)]
+    runs = list(map(finish, ranks))
+    assert [run.stdout for run in runs] == ["caulk\n"] * 8
+    assert sum("compiling" in run.stderr for run in runs) == 1
+
+
+@in_child("native")
+def test_the_bare_pair_warns_once(capfd):
+    bare = torch.cuda.memory.CUDAPluggableAllocator(
+        caulk.library_path(), "caulk_malloc", "caulk_free"
+    )
+    torch.cuda.memory.change_current_allocator(bare)
+    assert mib(64).data_ptr() == mib(64).data_ptr() != 0
+    with pytest.raises(torch.OutOfMemoryError):
+        mib(9000)
+    assert capfd.readouterr().err.count("cannot see record_stream") == 1

@@ -1,0 +1,159 @@
+import pickle
+import re
+import signal
+import sys
+
+import pytest
+from conftest import BUILD, GIB, MIB, refusal, results
+from harness import finish, launch, script, torch
+
+BOTH = pytest.mark.parametrize("allocator", ["caulk", "pytorch"])
+FILLS_THE_CARD = """
+    import torch
+    held = []
+    while True:
+        held.append(torch.empty(1 << 30, dtype=torch.uint8, device="cuda"))
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "snapshots"
+
+
+@pytest.fixture
+def start(tmp_path, folder):
+    def start_job(source, *options, through=(), **environment):
+        command = [sys.executable, *through, script(tmp_path, source)]
+        return launch(BUILD / "bin/caulk", "run", "-o", folder, *options, "--", *command, **environment)
+
+    return start_job
+
+
+def reasons(folder):
+    return sorted(re.sub(r"pid\d+-", "", path.stem) for path in folder.iterdir())
+
+
+def test_the_exit_status_and_signals_pass_through(start):
+    assert finish(start("raise SystemExit(7)")).returncode == 7
+    job = start("import time; print(flush=True); time.sleep(60)")
+    job.stdout.readline()
+    job.terminate()
+    assert finish(job).returncode == -signal.SIGTERM
+
+
+def test_bad_usage():
+    assert "name a command" in refusal("run")
+    assert "cannot run no-such-program" in refusal("run", "--", "no-such-program")
+
+
+def test_the_programs_own_sitecustomize_still_runs(start, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('mine')")
+    assert finish(start("print('job')", PYTHONPATH=tmp_path)).stdout == "mine\njob\n"
+
+
+def test_torchrun_and_spawned_workers(start, folder):
+    job = """
+        import os, torch
+
+        def work(_):
+            torch.ones(8, device="cuda")
+            os.write(1, torch.cuda.get_allocator_backend().encode() + b" ")
+
+        if __name__ == "__main__":
+            torch.multiprocessing.spawn(work)
+    """
+    through = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+    run = finish(start(job, "--dump-at-exit", through=[*through, "--local-addr=127.0.0.1"]))
+    assert (run.returncode, run.stdout) == (0, "caulk caulk "), run.stderr
+    assert reasons(folder) == ["rank0-exit", "rank1-exit"]
+
+
+@BOTH
+def test_the_first_failure_is_recorded(start, folder, allocator):
+    run = finish(start(FILLS_THE_CARD, "--allocator", allocator, "--history=5"))
+    assert run.returncode == 1 and "OutOfMemoryError" in run.stderr
+    (path,) = folder.iterdir()
+    assert re.search(rf"Next, run: caulk \w+ {path}\n", run.stderr)
+    assert "8,192 MiB from job.py:5" in run.stderr
+
+    snapshot = pickle.loads(path.read_bytes())
+    assert snapshot["caulk"]["torch_version"] == torch.__version__
+    assert snapshot["caulk"]["devices"] == [{"device": 0, "total": 8 * GIB, "outside": 0}]
+    assert len(snapshot["device_traces"][0]) == 5
+    recorded = results("replay", path)[0]
+    assert (recorded["policy"].split(":")[0], recorded["fits"]) == (allocator, False)
+
+
+def test_a_fatal_failure_after_a_survived_one_is_recorded_too(start, folder):
+    job = """
+    import contextlib, torch
+    for _ in range(3):
+        with contextlib.suppress(torch.OutOfMemoryError):
+            torch.empty(1 << 40, device="cuda")
+    """
+    finish(start(job + FILLS_THE_CARD))
+    assert reasons(folder) == ["fatal-oom", "oom"]
+
+
+def test_a_signal_writes_a_snapshot_and_the_job_goes_on(start, folder):
+    job = """
+        import signal, torch
+        held = torch.ones(8, device="cuda")
+        signal.raise_signal(signal.SIGUSR2)
+        print("still here")
+    """
+    assert finish(start(job)).stdout == "still here\n"
+    assert reasons(folder) == ["signal1"]
+
+
+def test_a_full_disk_does_not_harm_the_job(start, folder):
+    job = """
+        import resource, torch
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        for _ in range(10000):
+            torch.empty(8, device="cuda")
+        try:
+            torch.empty(1 << 40, device="cuda")
+        except torch.OutOfMemoryError:
+            print("survived")
+    """
+    run = finish(start(job, "--dump-at-exit", "--trace"))
+    assert (run.returncode, run.stdout) == (0, "survived\n"), run.stderr
+    assert run.stderr.count("could not write") == 2
+    assert [path.suffix for path in folder.iterdir()] == [".trace"]
+
+
+def test_growth_is_warned_of_once_while_the_job_runs(start):
+    job = """
+        import select, sys, torch, caulk._recorder
+        caulk._recorder._SECONDS_PER_SAMPLE = 0.001
+        held = []
+        while len(held) < 30000 and not select.select([sys.stdin], [], [], 0.002)[0]:
+            torch.empty(1 << 20, device="cuda")
+            held.append(torch.empty(1 << 16, device="cuda"))
+    """
+    process = start(job)
+    assert "live memory on GPU 0 keeps growing" in process.stderr.readline()
+    run = finish(process)
+    assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_a_trace_replays_to_the_same_peak(start, folder):
+    job = """
+        import random, torch
+        generator, side, held = random.Random(1), torch.cuda.Stream(), []
+        for step in range(3000):
+            with torch.cuda.stream(side if step % 7 == 0 else None):
+                held.append(torch.zeros(int(2 ** generator.uniform(8, 26)), device="cuda"))
+            if step % 3 == 0:
+                held[-1].record_stream(side)
+            if len(held) > 50:
+                held.pop(generator.randrange(50))
+            if step % 1000 == 500:
+                torch.cuda.empty_cache()
+        print(torch.cuda.max_memory_reserved())
+    """
+    run = finish(start(job, "--trace"))
+    (path,) = folder.iterdir()
+    assert results("replay", path)[0]["peak_reserved"] == int(run.stdout) > 500 * MIB
