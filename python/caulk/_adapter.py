@@ -62,6 +62,14 @@ def _cache_folder() -> Path:
     return folder
 
 
+def _identity(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
+def _failure(target: Path) -> UnavailableError:
+    return UnavailableError(f"the adapter did not compile (see {target.with_suffix('.log')})")
+
+
 def _compile(flags: list[str], target: Path) -> None:
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     if not shutil.which(compiler[0]):
@@ -73,9 +81,8 @@ def _compile(flags: list[str], target: Path) -> None:
     command += ["-lcaulk", "-ltorch_cuda", "-lc10_cuda", "-lc10"]
     run = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if run.returncode != 0:
-        log = target.with_suffix(".log")
-        log.write_text(f"{shlex.join(command)}\n{run.stderr}")
-        raise UnavailableError(f"the adapter did not compile (see {log})")
+        target.with_suffix(".log").write_text(f"{shlex.join(command)}\n{run.stderr}")
+        raise _failure(target)
     partial.replace(target)
 
 
@@ -95,7 +102,10 @@ def load() -> ctypes.CDLL:
         if not target.exists():
             # Ranks that start together wait for the first. The rename keeps it safe regardless.
             with target.with_suffix(".lock").open("w") as lock:
+                earlier_log = _identity(target.with_suffix(".log"))
                 fcntl.lockf(lock, fcntl.LOCK_EX)
+                if _identity(target.with_suffix(".log")) != earlier_log:
+                    raise _failure(target)
                 if not target.exists():
                     _compile(flags, target)
         adapter = ctypes.CDLL(str(target))

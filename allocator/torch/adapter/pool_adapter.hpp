@@ -76,7 +76,7 @@ class PoolAdapter : public HistoryAdapter {
     const auto* const checkpoint = dynamic_cast<const Checkpoint*>(state.get());
     TORCH_CHECK(checkpoint != nullptr, "the checkpoint was not made by Caulk");
     const History::Call call(history_, RecordContext::STATE);
-    Allocator& allocator = gpu(device).allocator;
+    caulk::Allocator& allocator = gpu(device).allocator;
     native::CheckpointDelta delta;
     for (const BlockView& block : live_blocks(device, checkpoint->pool)) {
       allocator.deallocate(delta.ptrs_freed.emplace_back(pointer_to(block.extent.begin)));
