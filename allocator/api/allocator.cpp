@@ -29,7 +29,9 @@ void* Allocator::allocate(std::size_t size, Stream stream, PoolId pool) {
   return pointer_to(engine_->allocate(size, stream, pool));
 }
 
-[[gnu::flatten]] bool Allocator::try_deallocate(void* pointer) { return engine_->deallocate(address_of(pointer)); }
+[[gnu::flatten]] bool Allocator::try_deallocate(void* pointer) {
+  return engine_->deallocate(address_of(pointer));
+}
 
 void Allocator::record_stream(const void* pointer, Stream stream) {
   if (!try_record_stream(pointer, stream))

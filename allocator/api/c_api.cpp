@@ -62,7 +62,8 @@ caulk_status caulk_configure(const char* options) {
 
 const char* caulk_options() {
   thread_local std::string text;
-  return guarded([] { text = registry::options().to_string(); }) == CAULK_OK ? text.c_str() : nullptr;
+  return guarded([] { text = registry::options().to_string(); }) == CAULK_OK ? text.c_str()
+                                                                             : nullptr;
 }
 
 caulk_status caulk_allocate(void** pointer, size_t size, int device, caulk_stream stream) {

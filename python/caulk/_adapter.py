@@ -26,7 +26,9 @@ def _cuda_include_folders(site: Path, major: str) -> list[Path]:
     folders = [site / f"nvidia/cu{major}", site / "nvidia/cuda_runtime"]
     folders += [site / "triton/backends/nvidia", *Path(sys.prefix).glob("targets/*")]
     folders += [Path(sys.prefix), Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))]
-    return [each / "include" for each in folders if (each / "include").is_dir() and each != Path("/usr")]
+    return [
+        each / "include" for each in folders if (each / "include").is_dir() and each != Path("/usr")
+    ]
 
 
 def compile_flags() -> list[str]:

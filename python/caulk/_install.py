@@ -56,7 +56,10 @@ def install(**options: object) -> None:
         _raise_if(adapter.caulk_adapter_install())
         _loaded_adapter = adapter
         _wrap(torch.UntypedStorage, "_share_cuda_", _make_shareable)
-        for setter in ("_accelerator_setAllocatorSettings", "_cuda_cudaCachingAllocator_set_allocator_settings"):
+        for setter in (
+            "_accelerator_setAllocatorSettings",
+            "_cuda_cudaCachingAllocator_set_allocator_settings",
+        ):
             if hasattr(torch._C, setter):
                 _wrap(torch._C, setter, _name_as_ignored)
     _is_installed = True

@@ -147,7 +147,9 @@ class Recorder:
             while not self._is_exiting.wait(_SECONDS_PER_SAMPLE):
                 for device, stats in _devices_in_use().items():
                     if device not in watches:
-                        watches[device] = GrowthWatch(torch.cuda.get_device_properties(device).total_memory)
+                        watches[device] = GrowthWatch(
+                            torch.cuda.get_device_properties(device).total_memory
+                        )
                     allocated = stats["allocated_bytes"]["all"]
                     if growth := watches[device].add(allocated["current"], allocated["freed"]):
                         say(

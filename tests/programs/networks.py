@@ -10,7 +10,9 @@ HEAD = 64
 
 
 def feed_forward(width, factor=4):
-    return nn.Sequential(nn.Linear(width, factor * width), nn.SiLU(), nn.Linear(factor * width, width))
+    return nn.Sequential(
+        nn.Linear(width, factor * width), nn.SiLU(), nn.Linear(factor * width, width)
+    )
 
 
 class Experts(nn.Module):
@@ -41,7 +43,9 @@ class Layer(nn.Module):
         if past is not None:
             key = past["key"] = torch.cat([past.get("key", key[:, :, :0]), key], dim=2)
             value = past["value"] = torch.cat([past.get("value", value[:, :, :0]), value], dim=2)
-        attended = functional.scaled_dot_product_attention(query, key, value, is_causal=past is None)
+        attended = functional.scaled_dot_product_attention(
+            query, key, value, is_causal=past is None
+        )
         hidden = hidden + attended.transpose(1, 2).flatten(2)
         return hidden + self.mixer(hidden)
 
@@ -78,7 +82,9 @@ class Convolutional(nn.Module):
 
     def loss(self, images):
         scores = self.classify(self.stages(images).mean((2, 3)))
-        return functional.cross_entropy(scores, torch.arange(len(images), device=images.device) % 10)
+        return functional.cross_entropy(
+            scores, torch.arange(len(images), device=images.device) % 10
+        )
 
 
 def on_gpu(make, *arguments):

@@ -10,10 +10,9 @@ import subprocess
 import sys
 import time
 
+import caulk
 import torch
 from networks import Convolutional, Transformer, learn, on_gpu, tokens
-
-import caulk
 
 IS_DOUBLE = "--double" in sys.argv
 STEPS = 4 if IS_DOUBLE else 40

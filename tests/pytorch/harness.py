@@ -20,9 +20,8 @@ DOUBLE_PATH = BUILD / "double/libcuda.so.1"
 double = ctypes.CDLL(str(DOUBLE_PATH), mode=ctypes.RTLD_GLOBAL)
 os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
 
-import torch  # noqa: E402
-
 import caulk  # noqa: E402
+import torch  # noqa: E402
 
 MINOR = int(torch.__version__.split(".")[1])
 torch.backends.cudnn.enabled = False
@@ -114,7 +113,9 @@ def script(folder, source):
 
 def python(path, *arguments, **environment):
     """Runs a script in a new interpreter that can import caulk."""
-    return finish(launch(sys.executable, path, *arguments, PYTHONPATH=ROOT / "python", **environment))
+    return finish(
+        launch(sys.executable, path, *arguments, PYTHONPATH=ROOT / "python", **environment)
+    )
 
 
 def mib(count, device="cuda"):

@@ -1,9 +1,8 @@
 import random
 
 import pytest
-from conftest import GIB, MIB
-
 from caulk._growth import GrowthWatch
+from conftest import GIB, MIB
 
 
 def warns(floor_at, traffic=GIB):

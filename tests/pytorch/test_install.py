@@ -91,7 +91,8 @@ def test_the_bare_pair_warns_once(capfd):
         caulk.library_path(), "caulk_malloc", "caulk_free"
     )
     torch.cuda.memory.change_current_allocator(bare)
-    assert mib(64).data_ptr() == mib(64).data_ptr() != 0
+    address = mib(64).data_ptr()
+    assert mib(64).data_ptr() == address != 0
     with pytest.raises(torch.OutOfMemoryError):
         mib(9000)
     assert capfd.readouterr().err.count("cannot see record_stream") == 1

@@ -160,7 +160,13 @@ def test_five_steps_of_reduce_overhead():
         def graphed():
             example = [torch.zeros(1 << 20, device="cuda")]
             return cudagraph_trees.cudagraphify_impl(
-                model, example, (), device_index=0, is_backward=False, is_inference=True
+                model,
+                example,
+                (),
+                device_index=0,
+                is_backward=False,
+                is_inference=True,
+                stack_traces=[None, None],
             )
 
         trunk, branches, addresses = graphed(), [graphed(), graphed()], []

@@ -25,7 +25,9 @@ def test_a_workload_asks_for_the_same_and_replays_to_its_own_peak(workload, tmp_
 
     def peaks():
         workload()
-        return torch.cuda.memory_stats()["requested_bytes.all.peak"], torch.cuda.max_memory_reserved()
+        return torch.cuda.memory_stats()[
+            "requested_bytes.all.peak"
+        ], torch.cuda.max_memory_reserved()
 
     def traced():
         library = caulk._library.library()

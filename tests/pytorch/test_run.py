@@ -25,7 +25,9 @@ def folder(tmp_path):
 def start(tmp_path, folder):
     def start_job(source, *options, through=(), **environment):
         command = [sys.executable, *through, script(tmp_path, source)]
-        return launch(BUILD / "bin/caulk", "run", "-o", folder, *options, "--", *command, **environment)
+        return launch(
+            BUILD / "bin/caulk", "run", "-o", folder, *options, "--", *command, **environment
+        )
 
     return start_job
 

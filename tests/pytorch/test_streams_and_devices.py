@@ -23,7 +23,8 @@ def assert_held_back_by(stream):
     del tensor
     other = mib(64, "cuda:0")
     assert abs(other.data_ptr() - address) >= 64 * MIB
-    torch.cuda.synchronize(stream.device)
+    for device in (stream.device, 0):
+        torch.cuda.synchronize(device)
     assert mib(64, "cuda:0").data_ptr() == address
 
 
@@ -35,9 +36,8 @@ def test_record_stream_holds_a_block_back(way_in):
 
 
 @pytest.mark.parametrize("is_default", [False, True])
-@pytest.mark.parametrize("way_in", ["native", "caulk"])
 @in_child(CAULK_DOUBLE_DEVICES=2)
-def test_record_stream_of_another_gpu(way_in, is_default):
+def test_record_stream_of_another_gpu(is_default):
     assert_held_back_by(torch.cuda.default_stream(1) if is_default else torch.cuda.Stream(1))
 
 

@@ -31,8 +31,9 @@ class Adapter final : public PoolAdapter {
             {handle.reserved, sizeof handle.reserved}};
   }
 
-  // Opening a handle involves no cache.
+  // Opening a handle involves no cache, so PyTorch's allocator can do it, for every kind of handle.
   std::shared_ptr<void> getIpcDevPtr(std::string handle) override {
+    std::call_once(has_started_replaced_, [&] { replaced_->init(c10::cuda::device_count()); });
     return replaced_->getIpcDevPtr(std::move(handle));
   }
 
@@ -70,6 +71,7 @@ class Adapter final : public PoolAdapter {
   }
 
   native::CUDAAllocator* const replaced_ = native::get();
+  std::once_flag has_started_replaced_;
 };
 
 // Never destroyed: tensors are freed during exit.

@@ -18,7 +18,9 @@ _HERE = os.path.dirname(os.path.abspath(__file__))
 def _start_caulk() -> None:
     # The program's Python need not be the one that Caulk is installed in.
     if "caulk" not in sys.modules:
-        spec = importlib.machinery.PathFinder.find_spec("caulk", [os.path.dirname(os.path.dirname(_HERE))])
+        spec = importlib.machinery.PathFinder.find_spec(
+            "caulk", [os.path.dirname(os.path.dirname(_HERE))]
+        )
         assert spec is not None and spec.loader is not None
         sys.modules["caulk"] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules["caulk"])

@@ -1,0 +1,54 @@
+"""What pip installs works outside the checkout."""
+
+import subprocess
+import sys
+
+import pytest
+from conftest import BUILD, ROOT
+from harness import finish, launch, script
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def git_url(tmp_path):
+    """Of a repository that holds the working tree."""
+    git = ["git", f"--git-dir={tmp_path}/repository", f"--work-tree={ROOT}"]
+    run("git", "init", "--bare", tmp_path / "repository")
+    run(*git, "add", "--all", cwd=ROOT)
+    run(*git, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "test")
+    return f"git+file://{tmp_path}/repository"
+
+
+def test_a_wheel_from_a_git_url(git_url, tmp_path, monkeypatch):
+    # pip builds in a new folder each time, which would otherwise defeat the compiler's cache.
+    monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
+    monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    run(sys.executable, "-m", "pip", "wheel", "--no-cache-dir", "-Cbuild-dir=build", git_url)
+    (wheel,) = tmp_path.glob("caulk-*.whl")
+    run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    run(sys.executable, "-m", "pip", "--python", "venv/bin/python", "install", "--no-index", wheel)
+
+    # This environment has no PyTorch.
+    command = tmp_path / "venv/bin/caulk"
+    assert "4.21 GiB" in run(command, "compare", ROOT / "examples/sudden_request.trace")
+    library = run("venv/bin/python", "-c", "import caulk; print(caulk.library_path())").strip()
+    needed = run("ldd", library, library.replace("lib/libcaulk.so", "bin/caulk"))
+    bundled = [line for line in needed.splitlines() if "libabsl" in line or "libfmt" in line]
+    assert bundled and all(str(tmp_path) in line for line in bundled)
+    assert str(BUILD) not in needed
+
+    job = """
+        import torch
+        held = torch.ones(1 << 20, device="cuda")
+        print(torch.cuda.get_allocator_backend(), torch.cuda.memory_allocated())
+    """
+    arguments = ["run", "--", sys.executable, script(tmp_path, job)]
+    done = finish(launch(command, *arguments, CAULK_CACHE_DIR=tmp_path / "adapters"))
+    assert done.stdout == f"caulk {4 << 20}\n", done.stderr
