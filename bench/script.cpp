@@ -42,7 +42,8 @@ class Writer {
 }  // namespace
 
 Script script_from_trace(const std::string& path) {
-  const trace::Trace trace = trace::load(path);
+  trace::Meter unwatched;
+  const trace::Trace trace = trace::load(path, unwatched);
   if (trace.devices.empty()) reject("{} holds no requests", path);
   Writer writer;
   for (const trace::Op& op :

@@ -1,12 +1,12 @@
 # What the library and the command need. pip runs this too, so a missing one must say what to install.
 function(caulk_missing what)
   message(FATAL_ERROR "Caulk needs ${what}. On Debian or Ubuntu, run:\n"
-    "  apt install g++ libabsl-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev")
+    "  apt install g++ libabsl-dev libcli11-dev libfmt-dev libre2-dev libzstd-dev nlohmann-json3-dev pkg-config zlib1g-dev")
 endfunction()
 
 set(needed absl)
 if(CAULK_BUILD_TOOLS)
-  list(APPEND needed CLI11 fmt nlohmann_json ZLIB)
+  list(APPEND needed CLI11 fmt nlohmann_json PkgConfig ZLIB)
 endif()
 foreach(package IN LISTS needed)
   find_package(${package} QUIET)
@@ -14,6 +14,16 @@ foreach(package IN LISTS needed)
     caulk_missing(${package})
   endif()
 endforeach()
+if(CAULK_BUILD_TOOLS)
+  foreach(package re2 libzstd)
+    pkg_check_modules(${package} QUIET IMPORTED_TARGET ${package})
+    if(NOT ${package}_FOUND)
+      caulk_missing(${package})
+    endif()
+  endforeach()
+  # RE2 names the standard that it was built with.
+  set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS)
+endif()
 
 # Only the driver's headers, of CUDA 12 or later. A wheel's build gets them from NVIDIA's own wheel.
 find_path(CAULK_CUDA_INCLUDE_DIR cudaTypedefs.h REQUIRED

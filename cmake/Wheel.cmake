@@ -15,7 +15,7 @@ install(DIRECTORY allocator/torch/adapter DESTINATION caulk/allocator/torch)
 install(FILES allocator/torch/pool_book.hpp DESTINATION caulk/allocator/torch)
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:caulk_cli> LIBRARIES $<TARGET_FILE:caulk>
-    RESOLVED_DEPENDENCIES_VAR libraries PRE_INCLUDE_REGEXES "^lib(absl|fmt)" PRE_EXCLUDE_REGEXES ".")
+    RESOLVED_DEPENDENCIES_VAR libraries PRE_INCLUDE_REGEXES "^lib(absl|fmt|re2|zstd)" PRE_EXCLUDE_REGEXES ".")
   foreach(library IN LISTS libraries)
     cmake_path(GET library FILENAME name)
     file(COPY_FILE ${library} ${CMAKE_INSTALL_PREFIX}/caulk/lib/${name})

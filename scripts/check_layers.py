@@ -14,8 +14,9 @@ ALLOWED = {
     "allocator/torch": ["allocator/api"],
     "tools/trace": [],
     "tools/replay": ["tools/trace"],
-    "tools/report": ["tools/trace", "tools/replay"],
-    "tools/cli": ["tools/trace", "tools/replay", "tools/report"],
+    "tools/diagnose": ["tools/trace", "tools/replay"],
+    "tools/report": ["tools/trace", "tools/replay", "tools/diagnose"],
+    "tools/cli": ["tools/trace", "tools/replay", "tools/diagnose", "tools/report"],
 }
 INCLUDE = re.compile(r'^#include ["<]((?:allocator|tools|tests|bench)/\S+|cuda\S*)[">]', re.M)
 MAY_INCLUDE_CUDA = ["allocator/device"]

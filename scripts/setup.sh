@@ -54,7 +54,7 @@ need_cuda() {
 
 need_toolchain() {
   need_packages g++ cmake ninja-build ccache python3 libabsl-dev libcli11-dev libfmt-dev \
-    libre2-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+    libre2-dev libzstd-dev nlohmann-json3-dev pkg-config zlib1g-dev
   need_cuda
 }
 

@@ -1,17 +1,32 @@
 add_library(caulk_trace STATIC
+  trace/data/json_reader.cpp
+  trace/data/pickle_reader.cpp
+  trace/data/tree.cpp
+  trace/io/decoders.cpp
+  trace/io/input.cpp
+  trace/io/output.cpp
   trace/load.cpp
-  trace/pickle.cpp
-  trace/snapshot.cpp
-  trace/snapshot_history.cpp
-  trace/snapshot_rewind.cpp
-  trace/snapshot_settings.cpp
-  trace/text_trace.cpp)
+  trace/memory_state.cpp
+  trace/printable.cpp
+  trace/profiler.cpp
+  trace/rmm_log.cpp
+  trace/snapshot/folder.cpp
+  trace/snapshot/history.cpp
+  trace/snapshot/reader.cpp
+  trace/snapshot/rewind.cpp
+  trace/snapshot/settings.cpp
+  trace/snapshot/writer.cpp
+  trace/stacks.cpp
+  trace/text/device_reader.cpp
+  trace/text/reader.cpp
+  trace/text/writer.cpp)
 target_link_libraries(caulk_trace
-  PUBLIC caulk caulk_flags fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::strings
-  PRIVATE ZLIB::ZLIB)
+  PUBLIC caulk caulk_flags fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::strings PkgConfig::re2
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzstd ZLIB::ZLIB)
 
+file(GLOB policies CONFIGURE_DEPENDS replay/policies/*.cpp)
 add_library(caulk_replay STATIC
-  replay/caulk_policy.cpp
+  ${policies}
   replay/least_capacity.cpp
   replay/player.cpp
   replay/policy.cpp
@@ -20,14 +35,69 @@ add_library(caulk_replay STATIC
   replay/pytorch/pytorch_adoption.cpp
   replay/pytorch/pytorch_policy.cpp
   replay/pytorch/settings.cpp
+  replay/rerecord.cpp
   replay/study.cpp
   replay/verify.cpp)
-target_link_libraries(caulk_replay PUBLIC caulk_trace Threads::Threads)
+target_link_libraries(caulk_replay PUBLIC caulk_trace absl::btree Threads::Threads)
 
-add_library(caulk_report STATIC report/study_json.cpp report/study_text.cpp report/table.cpp)
-target_link_libraries(caulk_report PUBLIC caulk_replay PRIVATE nlohmann_json::nlohmann_json)
+add_library(caulk_diagnose STATIC
+  diagnose/breakdown.cpp
+  diagnose/examination.cpp
+  diagnose/findings/fragmentation.cpp
+  diagnose/findings/growth.cpp
+  diagnose/findings/leak.cpp
+  diagnose/findings/retained.cpp
+  diagnose/findings/shortage.cpp
+  diagnose/findings/spike.cpp
+  diagnose/frames.cpp
+  diagnose/holders.cpp
+  diagnose/job.cpp
+  diagnose/loops.cpp
+  diagnose/messages/explain_log.cpp
+  diagnose/messages/explain_message.cpp
+  diagnose/messages/explain_table.cpp
+  diagnose/messages/hints.cpp
+  diagnose/messages/paste.cpp
+  diagnose/messages/scanner.cpp
+  diagnose/outlook.cpp
+  diagnose/platform.cpp
+  diagnose/run.cpp
+  diagnose/sites.cpp
+  diagnose/timeline.cpp
+  diagnose/trials.cpp)
+target_link_libraries(caulk_diagnose PUBLIC caulk_replay)
 
-add_executable(caulk_cli cli/compare.cpp cli/main.cpp cli/replay.cpp cli/run.cpp cli/study_command.cpp)
+foreach(kind html css js)
+  file(READ report/page/page.${kind} page_${kind})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/page.${kind})
+endforeach()
+configure_file(report/page/report_page.hpp.in generated/report_page.hpp @ONLY)
+add_library(caulk_report STATIC
+  report/diagnosis_html.cpp
+  report/diagnosis_json.cpp
+  report/diagnosis_text.cpp
+  report/explanation_text.cpp
+  report/prose.cpp
+  report/study_json.cpp
+  report/study_text.cpp
+  report/table.cpp)
+target_include_directories(caulk_report SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(caulk_report PUBLIC caulk_diagnose PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(caulk_cli
+  cli/compare.cpp
+  cli/convert.cpp
+  cli/diagnose.cpp
+  cli/explain.cpp
+  cli/inputs.cpp
+  cli/main.cpp
+  cli/progress.cpp
+  cli/replay.cpp
+  cli/report.cpp
+  cli/run.cpp
+  cli/study_command.cpp)
+# Each file would otherwise compile all of CLI11 again.
+set_target_properties(caulk_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(caulk_cli PRIVATE caulk_report CLI11::CLI11)
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <optional>
 #include <system_error>
 #include <utility>
@@ -66,7 +67,8 @@ std::string line_for(const HistoryEvent& event) {
   return "";
 }
 
-// A forked child inherits their buffers, and would write them again when it exits.
+// A program that never stops recording still leaves whole files. A forked child leaves them alone:
+// it would write the inherited buffers again.
 class OpenFiles {
  public:
   static OpenFiles& get() {
@@ -81,35 +83,45 @@ class OpenFiles {
 
   int close(std::FILE* file) {
     const std::lock_guard lock(mutex_);
-    std::erase(files_, file);
+    if (std::erase(files_, file) > 0 && std::ferror(file) == 0) std::fputs(kLastLine, file);
     return std::fclose(file);
   }
 
  private:
+  static constexpr const char* kLastLine = "end\n";
+
   OpenFiles() {
     pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); },
                    [] {
                      for (std::FILE* file : get().files_) __fpurge(file);
+                     get().files_.clear();
                      get().mutex_.unlock();
                    });
+    std::atexit([] {
+      const std::lock_guard lock(get().mutex_);
+      for (std::FILE* file : get().files_) {
+        if (std::ferror(file) == 0) std::fputs(kLastLine, file);
+      }
+    });
   }
 
   std::mutex mutex_;
   std::vector<std::FILE*> files_;
 };
 
-// stdio, because exit() flushes it: a program that never stops recording still leaves a whole file.
+// stdio, because exit() flushes it.
 class FileTraceWriter final : public TraceWriter {
  public:
   explicit FileTraceWriter(std::string path)
       : path_(std::move(path)), file_(std::fopen(path_.c_str(), "we")) {
     if (file_ == nullptr) throw_write_error(errno);
     OpenFiles::get().add(file_);
-    write(absl::StrCat("caulk-trace ", kTraceFormatVersion));
+    write(absl::StrCat("caulk-trace ", kTraceFormatVersion, " recorded"));
   }
 
   ~FileTraceWriter() override {
-    if (file_ != nullptr) OpenFiles::get().close(file_);
+    const Lock lock(mutex_);
+    finish();
   }
 
   void record(const HistoryEvent& event) noexcept override {
@@ -125,11 +137,16 @@ class FileTraceWriter final : public TraceWriter {
   void close() override {
     const Lock lock(mutex_);
     if (file_ == nullptr) return;
-    if (OpenFiles::get().close(std::exchange(file_, nullptr)) != 0 && error_ == 0) error_ = errno;
+    finish();
     if (error_ != 0) throw_write_error(error_);
   }
 
  private:
+  void finish() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (file_ == nullptr) return;
+    if (OpenFiles::get().close(std::exchange(file_, nullptr)) != 0 && error_ == 0) error_ = errno;
+  }
+
   // Stops at the first failure: a trace that ends early is useful, and one with a gap is not.
   void write(const std::string& line) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     if (file_ == nullptr || error_ != 0) return;

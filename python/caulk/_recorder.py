@@ -100,7 +100,7 @@ class Recorder:
                 partial.unlink(missing_ok=True)
             if holders := _largest_holders(snapshot):
                 say(f"largest holders: {holders}")
-            say(f"wrote a snapshot. Next, run: caulk compare {shlex.quote(str(path))}")
+            say(f"wrote a snapshot. Next, run: caulk diagnose {shlex.quote(str(path))}")
         except Exception as error:
             say(f"could not write {path}: {error}")
 

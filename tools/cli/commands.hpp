@@ -7,6 +7,11 @@
 
 namespace caulk::cli {
 
+// It sets `status` to 1 if a check that the user asked for fails.
+void add_diagnose(CLI::App& app, int& status);
+void add_explain(CLI::App& app);
+void add_report(CLI::App& app);
+void add_convert(CLI::App& app);
 void add_replay(CLI::App& app);
 void add_compare(CLI::App& app);
 // `program` is what followed `--` on the command line.

@@ -5,22 +5,28 @@
 #include <new>
 
 #include "tools/cli/commands.hpp"
+#include "tools/cli/inputs.hpp"
 
 namespace {
 
 constexpr int kBadUsageOrInput = 2;
 
 int fail(const char* reason) {
-  std::cerr << "caulk: " << reason << '\n';
+  caulk::cli::warn(reason);
   return kBadUsageOrInput;
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Replays GPU memory traces through Caulk and other allocators.", "caulk");
+  CLI::App app("Finds out why a GPU ran out of memory, and what will help.", "caulk");
   app.set_version_flag("--version", CAULK_VERSION);
   app.require_subcommand(0, 1);
+  int status = 0;
+  caulk::cli::add_explain(app);
+  caulk::cli::add_diagnose(app, status);
+  caulk::cli::add_report(app);
   caulk::cli::add_replay(app);
   caulk::cli::add_compare(app);
+  caulk::cli::add_convert(app);
 
   std::vector<std::string> program;
   if (argc > 1 && std::string_view(argv[1]) == "run") {
@@ -32,13 +38,13 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kBadUsageOrInput;
+    return error.get_exit_code() == 0 ? app.exit(error) : fail(error.what());
   }
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();
     return kBadUsageOrInput;
   }
-  return std::cout.flush() ? 0 : fail("cannot write the results");
+  return std::cout.flush() ? status : fail("cannot write the results");
 }
 
 }  // namespace

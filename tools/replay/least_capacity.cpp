@@ -1,11 +1,24 @@
 #include "tools/replay/least_capacity.hpp"
 
 namespace caulk::replay {
+namespace {
+
+constexpr std::size_t kStep = 2 * kMiB;
+constexpr std::size_t kLargestCard = 64 * kTiB;
+
+std::size_t bisect(std::size_t too_small, std::size_t enough, std::size_t precision,
+                   const std::function<bool(std::size_t)>& fits) {
+  while (enough - too_small > precision) {
+    const std::size_t middle = round_down((too_small + enough) / 2, kStep);
+    (fits(middle) ? enough : too_small) = middle;
+  }
+  return enough;
+}
+
+}  // namespace
 
 std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace,
                                                  const PolicySpec& policy, EmptyCache empty_cache) {
-  constexpr std::size_t kStep = 2 * kMiB;
-  constexpr std::size_t kLargestCard = 64 * kTiB;
   const auto fits = [&](std::size_t capacity) {
     return capacity >= trace.peak_requested &&
            replay(trace, policy, {capacity, empty_cache, /*watch_hazards=*/false}).fits();
@@ -18,11 +31,19 @@ std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace
     too_small = enough;
     enough *= 2;
   }
-  while (enough - too_small > kStep) {
-    const std::size_t middle = (too_small + enough) / 2;
-    (fits(middle) ? enough : too_small) = middle;
-  }
+  enough = bisect(too_small, enough, kStep, fits);
   return LeastCapacity{enough, replay(trace, policy, {enough, empty_cache})};
+}
+
+std::optional<std::size_t> estimate_least_capacity(std::size_t floor, std::size_t precision,
+                                                   const std::function<bool(std::size_t)>& fits) {
+  precision = round_up(std::max(precision, kStep), kStep);
+  std::size_t too_small = round_down(std::max<std::size_t>(floor, 1) - 1, kStep);
+  for (std::size_t stride = std::max(precision, round_up(floor / 64, kStep)); too_small + stride <= kLargestCard; stride *= 3) {
+    if (fits(too_small + stride)) return bisect(too_small, too_small + stride, precision, fits);
+    too_small += stride;
+  }
+  return std::nullopt;
 }
 
 }  // namespace caulk::replay

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "tools/replay/player.hpp"
@@ -10,5 +11,10 @@ namespace caulk::replay {
 // a smaller one may exist. `nullopt` if the policy fits on no card.
 std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace,
                                                  const PolicySpec& policy, EmptyCache empty_cache);
+
+// The same in fewer replays, for those who can do with less: it starts just over `floor`, which no
+// policy can beat, and stops within `precision`.
+std::optional<std::size_t> estimate_least_capacity(std::size_t floor, std::size_t precision,
+                                                   const std::function<bool(std::size_t)>& fits);
 
 }  // namespace caulk::replay

@@ -1,5 +1,7 @@
 #include "tools/replay/player.hpp"
 
+#include <span>
+
 namespace caulk::replay {
 
 using trace::Op;
@@ -32,6 +34,8 @@ bool Player::play(const Op& op) {
     case OpKind::kBeginCapture: policy_.begin_capture(op.pool); break;
     case OpKind::kEndCapture: policy_.end_capture(op.pool); break;
     case OpKind::kSetLimit: policy_.set_limit(op.size); break;
+    case OpKind::kFreePending:
+    case OpKind::kMark:
     case OpKind::kMemoryObtained:
     case OpKind::kMemoryReleased: break;
   }
@@ -95,7 +99,7 @@ Outcome replay(const trace::DeviceTrace& trace, const PolicySpec& policy,
       SimulatedDevice::create({.ordinal = trace.device, .capacity = conditions.capacity});
   const std::unique_ptr<Policy> instance = policy.make(device);
   Player player(trace, *device, *instance, conditions);
-  for (const Op& op : trace.ops) {
+  for (const Op& op : std::span(trace.ops).first(std::min(trace.ops.size(), conditions.most_ops))) {
     if (!player.play(op)) break;
   }
   return player.outcome();

@@ -24,6 +24,8 @@ struct Conditions {
   EmptyCache empty_cache = EmptyCache::kRecorded;
   // Off, a replay is faster and otherwise the same.
   bool watch_hazards = true;
+  // It stops after this many.
+  std::size_t most_ops = kUnlimited;
 };
 
 // A recorded handle of 1 or 2 is no special stream in the replaying process.

@@ -19,7 +19,19 @@ struct Usage {
   Gauge reserved;
 };
 
+// A segment or a run of pages that has come or gone.
+struct MemoryChange {
+  bool is_obtained = false;
+  Address address{};
+  std::size_t size = 0;
+  bool is_pages = false;
+  bool is_small = false;
+};
+
+using MemoryWatcher = std::function<void(const MemoryChange&)>;
+
 // The calls mean what those of `Allocator` do, but pools keep the numbers that the trace gave them.
+// Those with a body may be left out.
 class Policy {
  public:
   Policy() = default;
@@ -31,19 +43,44 @@ class Policy {
   virtual std::optional<Address> allocate(std::size_t size, Stream stream, PoolId pool) = 0;
   virtual void free(Address address) = 0;
   virtual void record_stream(Address address, Stream stream) = 0;
-  virtual void retire_stream(Stream stream) = 0;
-  virtual void empty_cache() = 0;
+  virtual void retire_stream(Stream /*stream*/) {}
+  virtual void empty_cache() {}
   virtual void set_limit(std::size_t limit) = 0;
 
-  virtual void create_pool(PoolId pool, PoolKind kind) = 0;
-  virtual void release_pool(PoolId pool) = 0;
-  virtual void begin_capture(PoolId pool) = 0;
-  virtual void end_capture(PoolId pool) = 0;
+  virtual void create_pool(PoolId /*pool*/, PoolKind /*kind*/) {}
+  virtual void release_pool(PoolId /*pool*/) {}
+  virtual void begin_capture(PoolId /*pool*/) {}
+  virtual void end_capture(PoolId /*pool*/) {}
 
   virtual Usage usage() const = 0;
+
+  // Call it before the first request. Null stops it.
+  virtual void watch(MemoryWatcher watcher) { watcher_ = std::move(watcher); }
+
+ protected:
+  void announce(const MemoryChange& change) const {
+    if (watcher_) watcher_(change);
+  }
+
+ private:
+  MemoryWatcher watcher_;
 };
 
 using PolicyFactory = std::function<std::unique_ptr<Policy>(std::shared_ptr<SimulatedDevice>)>;
+
+template <typename Model, typename Settings>
+PolicyFactory factory_of(Settings settings) {
+  return [settings](std::shared_ptr<SimulatedDevice> device) {
+    return std::make_unique<Model>(std::move(device), settings);
+  };
+}
+
+// Each throws `Error` for bad settings.
+#define CAULK_POLICY(name, function) PolicyFactory function(std::string_view settings);
+#include "tools/replay/policies/list.inc"
+#undef CAULK_POLICY
+
+std::vector<std::string> policy_families();
 
 struct PolicySpec {
   // As the user wrote it.

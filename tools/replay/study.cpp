@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <future>
 #include <utility>
 
 #include "tools/replay/least_capacity.hpp"
+#include "tools/replay/parallel.hpp"
 #include "tools/replay/verify.hpp"
 #include "tools/trace/reject.hpp"
 
@@ -15,21 +15,12 @@ namespace {
 
 std::vector<std::string> policies_for(const trace::DeviceTrace& trace, const Plan& plan) {
   if (!plan.policies.empty()) return plan.policies;
-  const std::string recorded = trace.recorded_policy.empty() ? "pytorch" : trace.recorded_policy;
+  const std::string& recorded = trace.recorded_policy;
   if (plan.verify) return {recorded};
   std::vector<std::string> policies =
       plan.search_capacity ? default_comparison() : std::vector<std::string>{"caulk"};
   if (std::ranges::count(policies, recorded) == 0) policies.insert(policies.begin(), recorded);
   return policies;
-}
-
-std::pair<std::size_t, CapacitySource> capacity_for(const trace::DeviceTrace& trace,
-                                                    const Plan& plan) {
-  if (plan.verify) return {kUnlimited, CapacitySource::kNone};
-  if (plan.capacity) return {*plan.capacity, CapacitySource::kOption};
-  if (trace.room_at_refusal) return {*trace.room_at_refusal, CapacitySource::kRefusal};
-  if (trace.room_at_start) return {*trace.room_at_start, CapacitySource::kCard};
-  return {kUnlimited, CapacitySource::kNone};
 }
 
 Result run_policy(const trace::DeviceTrace& trace, const PolicySpec& policy, const Plan& plan,
@@ -45,13 +36,9 @@ Result run_policy(const trace::DeviceTrace& trace, const PolicySpec& policy, con
   return result;
 }
 
-Study study_device(const std::string& path, const trace::DeviceTrace& trace, const Plan& plan) {
-  const auto [capacity, source] = capacity_for(trace, plan);
-  std::vector<std::future<Result>> runs;
-  for (const std::string& name : policies_for(trace, plan)) {
-    runs.push_back(std::async(std::launch::async, run_policy, std::cref(trace), parse_policy(name),
-                              std::cref(plan), capacity));
-  }
+Study prepare(const std::string& path, const trace::DeviceTrace& trace, const Plan& plan) {
+  const auto [capacity, source] =
+      plan.verify ? std::pair(kUnlimited, CapacitySource::kNone) : capacity_for(trace, plan.capacity);
   Study study{.trace = path,
               .device = trace.device,
               .operations = trace.operations,
@@ -61,28 +48,58 @@ Study study_device(const std::string& path, const trace::DeviceTrace& trace, con
               .capacity_source = source,
               .searched_capacity = plan.search_capacity,
               .results = {}};
-  for (std::future<Result>& run : runs) study.results.push_back(run.get());
+  for (std::string& name : policies_for(trace, plan)) study.results.emplace_back().policy = std::move(name);
   return study;
 }
 
 }  // namespace
 
-std::vector<Study> study(const trace::Trace& trace, const Plan& plan) {
-  std::vector<Study> studies;
-  std::vector<int> devices;
+std::pair<std::size_t, CapacitySource> capacity_for(const trace::DeviceTrace& trace,
+                                                    std::optional<std::size_t> chosen) {
+  if (chosen) return {*chosen, CapacitySource::kOption};
+  if (const auto room = trace.room_at_first_refusal()) return {*room, CapacitySource::kRefusal};
+  if (trace.room_at_start) return {*trace.room_at_start, CapacitySource::kCard};
+  return {kUnlimited, CapacitySource::kNone};
+}
+
+std::vector<const trace::DeviceTrace*> devices_of(const trace::Trace& trace, std::optional<int> device) {
+  std::vector<const trace::DeviceTrace*> chosen;
+  std::vector<int> numbers;
   for (const trace::DeviceTrace& each : trace.devices) {
-    devices.push_back(each.device);
-    if (plan.device.value_or(each.device) != each.device) continue;
-    try {
-      studies.push_back(study_device(trace.path, each, plan));
-    } catch (const Error& error) {
-      reject("{}: {}", trace.path, error.what());
+    if (each.operations == 0) continue;
+    numbers.push_back(each.device);
+    if (device.value_or(each.device) == each.device) chosen.push_back(&each);
+  }
+  if (chosen.empty() && device && !numbers.empty()) {
+    reject("{}: there are no requests on device {}, only on {}", trace.path, *device,
+           fmt::join(numbers, ", "));
+  }
+  return chosen;
+}
+
+std::vector<Study> study(std::span<const trace::Trace> traces, const Plan& plan, trace::Meter& meter) {
+  struct Job {
+    const trace::DeviceTrace* trace;
+    std::size_t study;
+    std::size_t result;
+  };
+  std::vector<Study> studies;
+  std::vector<Job> jobs;
+  for (const trace::Trace& trace : traces) {
+    for (const trace::DeviceTrace* const device : devices_of(trace, plan.device)) {
+      const Study& study = studies.emplace_back(prepare(trace.path, *device, plan));
+      for (std::size_t i = 0; i < study.results.size(); ++i) jobs.push_back({device, studies.size() - 1, i});
     }
   }
-  if (studies.empty() && plan.device && !devices.empty()) {
-    reject("{}: there are no requests on device {}, only on {}", trace.path, *plan.device,
-           fmt::join(devices, ", "));
-  }
+  run_in_parallel(jobs.size(), meter, [&](std::size_t index) {
+    Study& study = studies[jobs[index].study];
+    Result& result = study.results[jobs[index].result];
+    try {
+      result = run_policy(*jobs[index].trace, parse_policy(result.policy), plan, study.capacity);
+    } catch (const Error& error) {
+      reject("{}: {}", study.trace, error.what());
+    }
+  });
   return studies;
 }
 

@@ -3,11 +3,13 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "tools/replay/outcome.hpp"
 #include "tools/replay/player.hpp"
+#include "tools/trace/io/input.hpp"
 #include "tools/trace/trace.hpp"
 
 namespace caulk::replay {
@@ -23,6 +25,14 @@ struct Plan {
   bool search_capacity = false;
 };
 
-std::vector<Study> study(const trace::Trace& trace, const Plan& plan);
+// What `Plan::capacity` comes to for this trace.
+std::pair<std::size_t, CapacitySource> capacity_for(const trace::DeviceTrace& trace,
+                                                    std::optional<std::size_t> chosen);
+
+// Throws `Error` unless `device`, if given, is in the trace.
+std::vector<const trace::DeviceTrace*> devices_of(const trace::Trace& trace, std::optional<int> device);
+
+// One for each trace and device. `meter` counts the replays.
+std::vector<Study> study(std::span<const trace::Trace> traces, const Plan& plan, trace::Meter& meter);
 
 }  // namespace caulk::replay

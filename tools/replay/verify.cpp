@@ -72,7 +72,7 @@ class Verifier {
   }
 
   void adopt(const Op& op) {
-    const auto known = layout_.block_sizes.find(op.address);
+    const auto known = layout_.block_sizes.find(op.block);
     const std::size_t size = known != layout_.block_sizes.end()
                                  ? known->second
                                  : model_.size_taken(op.size, op.address, room_above_.at(op.block));
@@ -104,7 +104,9 @@ class Verifier {
 }  // namespace
 
 Result verify(const trace::DeviceTrace& trace, const std::string& policy) {
-  if (!trace.layout) reject("--verify needs a PyTorch snapshot made under PyTorch's own allocator");
+  if (!trace.layout || trace.layout->is_modelled || PolicyName(trace.recorded_policy).family != "pytorch") {
+    reject("--verify needs a PyTorch snapshot made under PyTorch's own allocator");
+  }
   const PolicyName name(policy);
   if (name.family != "pytorch") reject("--verify checks the pytorch policy, not {}", policy);
 

@@ -1,11 +1,8 @@
-#include <nlohmann/json.hpp>
-
+#include "tools/report/json.hpp"
 #include "tools/report/study_views.hpp"
 
 namespace caulk::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 Json figures_of(const replay::Outcome& outcome) {
   const DeviceReport& device = outcome.device;
@@ -57,8 +54,7 @@ std::string to_json(const std::vector<replay::Study>& studies) {
   for (const replay::Study& study : studies) {
     for (const replay::Result& result : study.results) results.push_back(json_of(study, result));
   }
-  // A file's name need not be UTF-8.
-  return Json{{"results", results}}.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return dump({{"results", results}});
 }
 
 }  // namespace caulk::report

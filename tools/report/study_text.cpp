@@ -3,6 +3,7 @@
 #include "caulk/sizes.hpp"
 #include "tools/report/study_views.hpp"
 #include "tools/report/table.hpp"
+#include "tools/trace/printable.hpp"
 
 namespace caulk::report {
 namespace {
@@ -52,7 +53,7 @@ std::string memory_table(const Study& study) {
       {"", "", "peak", "peak", "over"}, {"policy", "fits", "allocated", "reserved", "requested"});
   for (const Result& result : study.results) {
     const replay::Outcome& outcome = result.outcome;
-    rows.push_back({result.policy, outcome.fits() ? "yes" : "NO",
+    rows.push_back({printable(result.policy), outcome.fits() ? "yes" : "NO",
                     format_size(outcome.peak_allocated), format_size(outcome.peak_reserved),
                     outcome.fits() ? format_ratio(outcome.peak_reserved, study) : "-"});
     add_costs(rows.back(), outcome.device);
@@ -66,10 +67,10 @@ std::string least_capacity_table(const Study& study) {
   for (const Result& result : study.results) {
     if (const auto& least = result.least) {
       rows.push_back(
-          {result.policy, format_size(least->capacity), format_ratio(least->capacity, study)});
+          {printable(result.policy), format_size(least->capacity), format_ratio(least->capacity, study)});
       add_costs(rows.back(), least->outcome.device);
     } else {
-      rows.push_back({result.policy, "none"});
+      rows.push_back({printable(result.policy), "none"});
       rows.back().resize(rows.front().size(), "-");
     }
   }
@@ -93,22 +94,22 @@ std::string remarks_on(const Result& result) {
   if (const auto& failure = result.outcome.failure) {
     text += fmt::format(
         "{} fails at operation {}, on {}, with {} allocated, {} reserved and {} free.\n",
-        result.policy, failure->operation, format_size(failure->request),
+        printable(result.policy), failure->operation, format_size(failure->request),
         format_size(failure->allocated), format_size(failure->reserved),
         format_size(failure->device_free));
   }
   if (const DeviceReport& device = result.outcome.device; device.total_hazards() > 0) {
-    text += fmt::format("{} has {} hazards. The first: {}.\n", result.policy,
+    text += fmt::format("{} has {} hazards. The first: {}.\n", printable(result.policy),
                         device.total_hazards(), device.first_hazard);
   }
   if (result.placements)
-    text += fmt::format("{} {}.\n", result.policy, describe(*result.placements));
+    text += fmt::format("{} {}.\n", printable(result.policy), describe(*result.placements));
   return text;
 }
 
 std::string describe(const Study& study) {
   std::string text =
-      fmt::format("{}, GPU {}: {} operations, {} requested at the peak\n\n{}:\n{}", study.trace,
+      fmt::format("{}, GPU {}: {} operations, {} requested at the peak\n\n{}:\n{}", printable(study.trace),
                   study.device, study.operations, format_size(study.peak_requested),
                   describe_capacity(study), memory_table(study));
   std::string remarks;

@@ -5,10 +5,16 @@
 #include <utility>
 #include <vector>
 
+#include "tools/trace/limits.hpp"
 #include "tools/trace/reject.hpp"
 #include "tools/trace/trace.hpp"
 
 namespace caulk::trace {
+
+inline int checked_device(std::uint64_t number) {
+  if (number >= kMostDevices) reject("there is no device {}", number);
+  return static_cast<int>(number);
+}
 
 class Builder {
  public:
@@ -33,7 +39,8 @@ class Builder {
     reach(request.size);
     trace_.operations += 2;
     ++trace_.frees;
-    if (!trace_.room_at_refusal) trace_.room_at_refusal = room;
+    request.block = trace_.rooms.size();
+    trace_.rooms.push_back(room);
     add(request);
   }
 
@@ -46,18 +53,21 @@ class Builder {
 
   void add(const Op& op) { trace_.ops.push_back(op); }
 
+  void mark(TextId name) { add({.kind = OpKind::kMark, .block = index_of(name)}); }
+
+  std::size_t size_of(BlockNumber block) const { return sizes_.at(block); }
+  std::size_t requested() const { return requested_; }
+
   DeviceTrace finish() && {
     trace_.blocks = sizes_.size();
+    trace_.starting_blocks = std::min(trace_.starting_blocks, trace_.blocks);
     return std::move(trace_);
   }
 
  private:
-  // Leaves every policy room to round and add sizes without overflow.
-  static constexpr std::size_t kMostRequested = std::size_t{1} << 62;
-
   void reach(std::size_t size) {
     if (size == 0) reject("a request has a size of 0");
-    if (size > kMostRequested - requested_) reject("a request of {} bytes is too large", size);
+    if (size > kLargestNumber - requested_) reject("a request of {} bytes is too large", size);
     trace_.peak_requested = std::max(trace_.peak_requested, requested_ + size);
   }
 

@@ -1,60 +1,98 @@
 #include "tools/trace/load.hpp"
 
-#include <zlib.h>
+#include <array>
+#include <utility>
 
-#include <cerrno>
-#include <memory>
-#include <system_error>
-
-#include "tools/trace/pickle.hpp"
+#include "tools/trace/data/readers.hpp"
+#include "tools/trace/io/decoders.hpp"
+#include "tools/trace/profiler.hpp"
 #include "tools/trace/reject.hpp"
-#include "tools/trace/snapshot.hpp"
-#include "tools/trace/snapshot_history.hpp"
-#include "tools/trace/text_trace.hpp"
+#include "tools/trace/rmm_log.hpp"
+#include "tools/trace/snapshot/history.hpp"
+#include "tools/trace/snapshot/reader.hpp"
+#include "tools/trace/text/text_trace.hpp"
 
 namespace caulk::trace {
 namespace {
 
-std::string system_error() { return std::generic_category().message(errno); }
-
-// zlib passes an uncompressed file through.
-std::string read_file(const std::string& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
-  if (file == nullptr) reject("{}", system_error());
-
-  constexpr unsigned kChunk = 1U << 20;
-  std::string bytes;
-  for (int got = 1; got > 0;) {
-    const std::size_t start = bytes.size();
-    bytes.resize(start + kChunk);
-    got = gzread(file.get(), &bytes[start], kChunk);
-    bytes.resize(start + static_cast<std::size_t>(std::max(got, 0)));
+// Files that people mistake for a recording.
+void refuse_lookalikes(std::string_view start) {
+  using namespace std::string_view_literals;
+  constexpr std::string_view kCheckpoint =
+      "this is a model checkpoint or another archive, not a memory snapshot; write one with "
+      "torch.cuda.memory._dump_snapshot(), or use caulk run";
+  constexpr std::string_view kCompressed = "only gzip and zstd are read directly; decompress it first";
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kOpenings = {{
+      {"version https://git-lfs", "this is a Git LFS pointer, not the file itself; run git lfs pull"},
+      {"PK\x03\x04", kCheckpoint},
+      {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", kCheckpoint},
+      {"GGUF", kCheckpoint},
+      {"\xfd\x37zXZ", kCompressed},
+      {"BZh", kCompressed},
+      {"(dp0\n", "this pickle has protocol 0; save it with protocol 2 or later"},
+  }};
+  if (start.empty()) reject("the file is empty");
+  for (const auto& [opening, reason] : kOpenings) {
+    if (start.starts_with(opening)) reject("{}", reason);
   }
-
-  int status = Z_OK;
-  gzerror(file.get(), &status);
-  if (status == Z_ERRNO) reject("{}", system_error());
-  if (status == Z_BUF_ERROR) reject("the gzip data is cut short");
-  if (status != Z_OK) reject("the gzip data is damaged");
-  return bytes;
+  const bool is_safetensors = start.size() > 10 && start.substr(4, 6) == "\0\0\0\0{\""sv;
+  if (is_safetensors) reject("{}", kCheckpoint);
 }
 
-std::vector<DeviceTrace> read_devices(std::string_view bytes) {
-  if (bytes.empty()) reject("the file is empty");
-  if (pickle::is_pickle(bytes)) return rebuild_histories(read_snapshot(pickle::Document(bytes)));
-  if (is_text_trace(bytes)) return read_text_trace(bytes);
-  reject(
-      "this is neither a PyTorch memory snapshot (a pickle of protocol 2 to 5) nor a Caulk trace "
-      "(UTF-8 text that opens with 'caulk-trace 1'); it opens with {}",
-      excerpt(bytes));
+Snapshot read_data(Input& input, Value (*read)(Input&, Tree&), Trace& trace) {
+  Tree tree;
+  SnapshotFolder snapshot(tree, trace.stacks);
+  ProfilerReader profiler(tree, trace);
+  tree.set_folder([&](Value dict) {
+    const std::optional<Value> handle = snapshot.fold(dict);
+    return handle ? handle : profiler.fold(dict);
+  });
+  const Value root = read(input, tree);
+  // A compressed file's checksum comes last.
+  input.peek(1);
+  if (profiler.has_seen_events()) return std::move(profiler).finish(root);
+  return read_snapshot(tree, root, snapshot, trace);
+}
+
+void read_any(std::unique_ptr<Input> input, Trace& trace) {
+  constexpr std::size_t kOpening = 64 * kKiB;
+  const std::string_view start = input->peek(kOpening).substr(0, kOpening);
+  refuse_lookalikes(start);
+  const std::string_view text = start.substr(std::min(start.size(), start.find_first_not_of(" \t\r\n")));
+  if (start.starts_with('\x80')) {
+    trace.devices = rebuild_histories(read_data(*input, read_pickle, trace));
+  } else if (is_text_trace(start)) {
+    read_text_trace(*input, trace);
+  } else if (text.starts_with('<')) {
+    trace.devices = rebuild_histories(read_data(*open_embedded_snapshot(std::move(input)), read_pickle, trace));
+  } else if (is_rmm_log(start)) {
+    trace.devices = rebuild_histories(read_rmm_log(*input, trace));
+  } else if (text.starts_with('{') || (text.starts_with('[') && text.find_first_of("{]") == text.find_first_not_of("[ \t\r\n"))) {
+    trace.devices = rebuild_histories(read_data(*input, read_json, trace));
+  } else if (start.find("out of memory") != std::string_view::npos) {
+    reject("this is a log, not a recording; for a message or a log, use caulk explain");
+  } else {
+    reject("this is not a PyTorch snapshot, a memory_viz page, a profiler trace, an RMM log or a "
+           "Caulk trace; it opens with {}",
+           excerpt(start));
+  }
 }
 
 }  // namespace
 
-Trace load(const std::string& path) {
+Trace read_trace(std::unique_ptr<Input> input) {
+  Trace trace;
+  read_any(std::move(input), trace);
+  std::erase_if(trace.devices, [](const DeviceTrace& each) {
+    return each.operations == 0 && (!each.layout || each.layout->segments.empty());
+  });
+  return trace;
+}
+
+Trace load(const std::string& path, Meter& meter) {
   try {
-    Trace trace{path, read_devices(read_file(path))};
-    std::erase_if(trace.devices, [](const DeviceTrace& each) { return each.operations == 0; });
+    Trace trace = read_trace(Input::open(path, meter));
+    trace.path = path;
     return trace;
   } catch (const Error& error) {
     reject("{}: {}", path, error.what());

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
+#include "tools/trace/io/input.hpp"
 #include "tools/trace/trace.hpp"
 
 namespace caulk::trace {
 
-// Reads a file of any known format, plain or gzip, telling them apart by content.
-// Throws `Error`, naming the file.
-Trace load(const std::string& path);
+// Reads a file of any known format, telling them apart by content. Throws `Error`, naming the file.
+Trace load(const std::string& path, Meter& meter);
+
+// The same, of an input that is already open. Its errors name no file.
+Trace read_trace(std::unique_ptr<Input> input);
 
 }  // namespace caulk::trace

@@ -3,8 +3,10 @@
 
 #include <fmt/format.h>
 
+#include <cerrno>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "caulk/error.hpp"
@@ -15,6 +17,8 @@ template <typename... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> reason, Args&&... args) {
   throw Error(ErrorCode::kInvalidArgument, fmt::format(reason, std::forward<Args>(args)...));
 }
+
+inline std::string system_error() { return std::generic_category().message(errno); }
 
 // Text from a file, made safe and short enough for a message.
 inline std::string excerpt(std::string_view text) {

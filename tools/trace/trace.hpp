@@ -1,6 +1,7 @@
 // The one model of a recording, whatever format it came in.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "caulk/types.hpp"
+#include "tools/trace/stacks.hpp"
 
 namespace caulk::trace {
 
@@ -21,6 +23,8 @@ enum class OpKind : std::uint8_t {
   kRefused,
   // From here on the block is reusable, unless a kRecordStream holds it back.
   kFree,
+  // The program has let go, but the block waits for another stream until its kFree.
+  kFreePending,
   kRecordStream,
   kEmptyCache,
   // Not recorded, but the likeliest reason for the releases before it.
@@ -31,20 +35,28 @@ enum class OpKind : std::uint8_t {
   kBeginCapture,
   kEndCapture,
   kSetLimit,
-  // What the recorded allocator did with the driver. Only verification reads these.
+  // What the recorded allocator did with the driver. A replay makes its own decisions.
   kMemoryObtained,
   kMemoryReleased,
+  // An annotated scope begins.
+  kMark,
 };
 
 struct Op {
   OpKind kind = OpKind::kAllocate;
   PoolKind pool_kind = PoolKind::kPrivate;
+  // As in `Segment`, for memory obtained or released.
+  bool is_small = false;
+  bool is_expandable = false;
+  // Of a request.
+  StackId stack = StackId::kNone;
+  // For kRefused, an index into `rooms`; for kMark, the `TextId` of its name.
   BlockNumber block = 0;
   std::size_t size = 0;
   // 0 is the default stream.
   std::uint64_t stream = 0;
   PoolId pool = PoolId::kDefault;
-  // Where it was in the recording, if the format says.
+  // Where it was in the recording, if the trace has a layout.
   Address address{};
 };
 
@@ -62,14 +74,23 @@ struct Segment {
   Address end() const { return address + size; }
 };
 
-// Where PyTorch's memory lay when the history began.
+// PyTorch's limit for its small pool.
+inline constexpr std::size_t kLargestSmallRequest = kMiB;
+
+inline Segment segment_of(const Op& memory) {
+  return {memory.address, memory.size, memory.stream, memory.pool, memory.is_small, memory.is_expandable};
+}
+
+// Where the allocator's memory lay.
 struct Layout {
-  // In address order.
+  // When the history began, in address order.
   std::vector<Segment> segments;
-  // The full size of those starting blocks that lived until the snapshot.
-  std::map<Address, std::size_t> block_sizes;
+  // After rounding, for the blocks that lived until the snapshot.
+  std::map<BlockNumber, std::size_t> block_sizes;
   // No expandable range is larger than this.
   std::size_t range_spacing = kUnlimited;
+  // It comes from a replay, and not from the recording.
+  bool is_modelled = false;
 };
 
 struct DeviceTrace {
@@ -83,18 +104,29 @@ struct DeviceTrace {
   std::size_t frees = 0;
   std::size_t peak_requested = 0;
 
-  // The most that the allocator could hold: by its first refusal, and by the size of the card.
-  std::optional<std::size_t> room_at_refusal;
+  std::optional<std::size_t> card;
+  // The most that the allocator could hold: on that card, and at each refusal.
   std::optional<std::size_t> room_at_start;
-  // As `--policy` would name it; empty if unknown.
-  std::string recorded_policy;
+  std::vector<std::optional<std::size_t>> rooms;
+  // As `--policy` would name it.
+  std::string recorded_policy = "pytorch";
   std::optional<Layout> layout;
+
+  std::optional<std::size_t> room_at_first_refusal() const {
+    const auto known = std::ranges::find_if(rooms, &std::optional<std::size_t>::has_value);
+    return known == rooms.end() ? std::nullopt : *known;
+  }
 };
 
 struct Trace {
   std::string path;
-  // Those with any request, in ascending order.
+  // Those that held any memory, in ascending order.
   std::vector<DeviceTrace> devices;
+  Stacks stacks;
+  // Such as "2.10.0" or "2.0 or older"; empty if unknown.
+  std::string torch_version;
+  // Sentences on what the file lacks, and what that does to an answer.
+  std::vector<std::string> caveats;
 };
 
 }  // namespace caulk::trace

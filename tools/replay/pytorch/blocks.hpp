@@ -1,12 +1,14 @@
-// PyTorch's blocks and the ordered sets that it searches. Written to be plainly right, not fast.
+// PyTorch's blocks and the ordered sets that it searches.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <tuple>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "caulk/types.hpp"
 
 namespace caulk::replay::pytorch {
@@ -36,8 +38,12 @@ struct Block {
   std::uint64_t cached_at = 0;
   std::vector<Stream> other_streams{};
   std::size_t awaited_events = 0;
+  // Neighbours within the segment.
+  Block* before = nullptr;
+  Block* after = nullptr;
 
   Address end() const { return address + size; }
+  bool fills_segment() const { return before == nullptr && after == nullptr; }
 };
 
 // The small or the large half of a pool.
@@ -73,27 +79,27 @@ class Blocks {
     return change(block, block.address, block.size, state);
   }
 
+  Block& active_at(Address address) { return *active_.at(address); }
+  // Slow, unless the addresses asked for ascend.
   Block* containing(Address address);
-  // Neighbours within the segment.
-  Block* before(const Block& block) { return in_segment_of(block, containing(block.address - 1)); }
-  Block* after(const Block& block) { return in_segment_of(block, containing(block.end())); }
-  bool fills_segment(const Block& block) {
-    return before(block) == nullptr && after(block) == nullptr;
-  }
 
  private:
-  static Block* in_segment_of(const Block& block, Block* other) {
-    return other != nullptr && other->segment == block.segment ? other : nullptr;
-  }
+  Block& create(const Block& like);
+  void destroy(Block& block);
   Cache::FreeKey key_of(const Block& block) const;
   void enlist(Block& block);
   void unlist(const Block& block);
   Block& split(Block& block, Address at);
-  void absorb(Block& lower, const Block& upper);
+  void absorb(Block& lower, Block& upper);
 
   const bool prefers_oldest_;
   std::uint64_t segments_ = 0;
-  std::map<Address, Block> blocks_;
+  std::deque<Block> store_;
+  std::vector<Block*> spare_;
+  // The first block of each segment.
+  std::map<Address, Block*> heads_;
+  absl::flat_hash_map<Address, Block*> active_;
+  Block* last_found_ = nullptr;
 };
 
 }  // namespace caulk::replay::pytorch

@@ -9,6 +9,7 @@ Block* Memory::add_segment(Cache& cache, Stream stream, std::size_t size) {
   const std::optional<Address> address = device_.allocate_segment(size);
   if (!address) return nullptr;
   reserved_.raise(size);
+  announce_({true, *address, size, false, cache.is_small});
   return &blocks_.add_segment(
       {.address = *address, .size = size, .stream = stream, .cache = &cache});
 }
@@ -21,7 +22,7 @@ Block* Memory::expand(Cache& cache, Stream stream, std::size_t size) {
   }
   if (block->state == State::kUnmapped) block = map(*block, block->address, size);
   while (block != nullptr && block->size < size) {
-    block = map(*blocks_.after(*block), block->end(), size - block->size);
+    block = map(*block->after, block->end(), size - block->size);
   }
   return block;
 }
@@ -29,10 +30,10 @@ Block* Memory::expand(Cache& cache, Stream stream, std::size_t size) {
 Block* Memory::first_run_holding(const Cache& cache, Stream stream, std::size_t size) {
   auto gap = cache.unmapped.lower_bound({stream.handle(), Address{}});
   for (; gap != cache.unmapped.end() && gap->second->stream == stream; ++gap) {
-    Block* const lower = blocks_.before(*gap->second);
+    Block* const lower = gap->second->before;
     Block* const first = lower != nullptr && lower->state == State::kFree ? lower : gap->second;
     for (const Block* last = first; last != nullptr && last->state != State::kActive;
-         last = blocks_.after(*last)) {
+         last = last->after) {
       if (last->end() - first->address >= size) return first;
     }
   }
@@ -62,6 +63,7 @@ Block* Memory::map(Block& gap, Address address, std::size_t size) {
   }
   device_.set_access(address, size, device_.ordinal());
   reserved_.raise(size);
+  announce_({true, address, size, true, gap.cache->is_small});
   return &blocks_.change(gap, address, size, State::kFree);
 }
 
@@ -70,11 +72,12 @@ void Memory::release(const std::vector<Block*>& free_blocks) {
   for (Block* const block : free_blocks) {
     if (block->is_expandable) {
       unmap_pages_in(*block);
-    } else if (blocks_.fills_segment(*block)) {
+    } else if (block->fills_segment()) {
       // cudaFree waits for the device. After the first, there is nothing left to wait for.
       if (!std::exchange(synchronized, true)) device_.synchronize();
       device_.free_segment(block->address);
       reserved_.current -= block->size;
+      announce_({false, block->address, block->size});
       blocks_.remove_segment(*block);
     }
   }
@@ -92,9 +95,10 @@ void Memory::unmap_pages_in(Block& block) {
     device_.release_page(handles_.extract(each).mapped());
   }
   reserved_.current -= end - begin;
+  announce_({false, begin, end - begin, true});
 
   Block& gap = blocks_.change(block, begin, end - begin, State::kUnmapped);
-  if (!blocks_.fills_segment(gap)) return;
+  if (!gap.fills_segment()) return;
   device_.free_addresses(gap.address, gap.size);
   blocks_.remove_segment(gap);
 }

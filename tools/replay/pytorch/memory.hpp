@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "caulk/simulated_device.hpp"
 #include "caulk/stats.hpp"
+#include "tools/replay/policy.hpp"
 #include "tools/replay/pytorch/blocks.hpp"
 #include "tools/replay/pytorch/settings.hpp"
 
@@ -15,8 +16,8 @@ namespace caulk::replay::pytorch {
 // Calls need a DeviceScope. Those that return a block return a free one, or null on a full card.
 class Memory {
  public:
-  Memory(SimulatedDevice& device, const Settings& settings, Blocks& blocks)
-      : device_(device), settings_(settings), blocks_(blocks) {}
+  Memory(SimulatedDevice& device, const Settings& settings, Blocks& blocks, MemoryWatcher announce)
+      : device_(device), settings_(settings), blocks_(blocks), announce_(std::move(announce)) {}
 
   Block* add_segment(Cache& cache, Stream stream, std::size_t size);
   // Maps pages until the first possible place in the stream's ranges holds `size` bytes.
@@ -41,6 +42,7 @@ class Memory {
   SimulatedDevice& device_;
   const Settings& settings_;
   Blocks& blocks_;
+  const MemoryWatcher announce_;
   Gauge reserved_;
   absl::flat_hash_map<Address, PageHandle> handles_;
 };

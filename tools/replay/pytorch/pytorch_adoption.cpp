@@ -44,7 +44,7 @@ std::size_t PytorchPolicy::size_taken(std::size_t request, Address address, std:
 void PytorchPolicy::release_range(Address address, std::size_t size) {
   std::vector<Block*> idle;
   for (Block* block = blocks_.containing(address);
-       block != nullptr && block->address < address + size; block = blocks_.after(*block)) {
+       block != nullptr && block->address < address + size; block = block->after) {
     if (block->state == State::kFree) idle.push_back(block);
   }
   const DeviceScope scope(*device_);

@@ -40,8 +40,8 @@ Block* PytorchPolicy::search(Cache& cache, Stream stream, std::size_t size) {
     return entry != cache.free.end() && entry->second->stream == stream;
   };
   // A block that could grow in place counts as larger, so the end of a range is used last.
-  const auto reach = [&](auto entry) {
-    const Block* const next = blocks_.after(*entry->second);
+  const auto reach = [](auto entry) {
+    const Block* const next = entry->second->after;
     return entry->second->size +
            (next != nullptr && next->state == State::kUnmapped ? next->size : 0);
   };
@@ -111,7 +111,7 @@ void PytorchPolicy::collect_garbage() {
   while (memory_.reserved().current > target) {
     std::vector<Block*> idle = cache.free_blocks();
     std::erase_if(
-        idle, [&](Block* each) { return each->is_expandable || !blocks_.fills_segment(*each); });
+        idle, [&](Block* each) { return each->is_expandable || !each->fills_segment(); });
     if (idle.empty()) return;
     std::uint64_t total_age = 0;
     for (const Block* block : idle) total_age += age(block);
@@ -122,7 +122,7 @@ void PytorchPolicy::collect_garbage() {
 }
 
 void PytorchPolicy::free(Address address) {
-  Block& block = *blocks_.containing(address);
+  Block& block = blocks_.active_at(address);
   allocated_.current -= block.size;
   if (block.other_streams.empty()) {
     blocks_.change(block, State::kFree);
@@ -132,7 +132,7 @@ void PytorchPolicy::free(Address address) {
 }
 
 void PytorchPolicy::record_stream(Address address, Stream stream) {
-  Block& block = *blocks_.containing(address);
+  Block& block = blocks_.active_at(address);
   if (stream != block.stream && std::ranges::count(block.other_streams, stream) == 0) {
     block.other_streams.push_back(stream);
   }
@@ -153,12 +153,6 @@ void PytorchPolicy::empty_cache() {
 
 void PytorchPolicy::create_pool(PoolId pool, PoolKind kind) {
   pools_[pool].may_expand = kind != PoolKind::kRegistered;
-}
-
-PolicyFactory pytorch_policy(const Settings& settings) {
-  return [settings](std::shared_ptr<SimulatedDevice> device) {
-    return std::make_unique<PytorchPolicy>(std::move(device), settings);
-  };
 }
 
 }  // namespace caulk::replay::pytorch

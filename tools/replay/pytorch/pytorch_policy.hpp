@@ -21,8 +21,6 @@ class PytorchPolicy final : public Policy {
   std::optional<Address> allocate(std::size_t request, Stream stream, PoolId pool) override;
   void free(Address address) override;
   void record_stream(Address address, Stream stream) override;
-  // PyTorch never destroys a stream.
-  void retire_stream(Stream /*stream*/) override {}
   void empty_cache() override;
   void set_limit(std::size_t limit) override { limit_ = limit; }
 
@@ -60,14 +58,12 @@ class PytorchPolicy final : public Policy {
   const std::shared_ptr<SimulatedDevice> device_;
   const Settings settings_;
   Blocks blocks_{settings_.prefers_oldest_segment};
-  Memory memory_{*device_, settings_, blocks_};
+  Memory memory_{*device_, settings_, blocks_, [this](const MemoryChange& change) { announce(change); }};
   Events events_{*device_, blocks_};
   std::map<PoolId, Pool> pools_;
   std::size_t limit_ = kUnlimited;
   std::size_t captures_ = 0;
   Gauge allocated_;
 };
-
-PolicyFactory pytorch_policy(const Settings& settings);
 
 }  // namespace caulk::replay::pytorch

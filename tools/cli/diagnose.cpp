@@ -1,0 +1,80 @@
+#include <fmt/ranges.h>
+
+#include <iostream>
+#include <memory>
+
+#include "caulk/sizes.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/inputs.hpp"
+#include "tools/cli/progress.hpp"
+#include "tools/diagnose/job.hpp"
+#include "tools/report/diagnosis_views.hpp"
+#include "tools/trace/reject.hpp"
+
+namespace caulk::cli {
+namespace {
+
+diagnose::Diagnosis examine(const diagnose::Job& job) {
+  Progress progress("diagnosing");
+  return job.diagnose(/*always_compare=*/false, progress.meter);
+}
+
+struct DiagnoseCommand {
+  std::string path;
+  std::optional<std::size_t> card;
+  std::optional<int> device;
+  std::vector<std::string> forbidden;
+  std::optional<std::size_t> budget;
+  std::string baseline;
+  bool wants_json = false;
+
+  void check_kinds() const {
+    for (const std::string& kind : forbidden) {
+      if (kind == "oom" || std::ranges::count(diagnose::kKindNames, kind) > 0) continue;
+      reject("--fail-on: {} is not oom, {}", excerpt(kind), fmt::join(diagnose::kKindNames, ", "));
+    }
+  }
+
+  bool passes(const diagnose::DeviceDiagnosis& each) const {
+    std::vector<std::string> faults;
+    const auto forbid = [&](std::string_view kind) {
+      if (std::ranges::count(forbidden, kind) > 0) faults.push_back(fmt::format("--fail-on {}", kind));
+    };
+    for (const diagnose::Finding& finding : each.findings) forbid(name_of(finding.kind));
+    if (each.failure) forbid("oom");
+    if (each.peak_requested > budget.value_or(kUnlimited)) {
+      faults.push_back(fmt::format("--budget, with a peak of {}", format_size(each.peak_requested)));
+    }
+    for (const std::string& fault : faults) warn(fmt::format("{} fails {}", each.name, fault));
+    return faults.empty();
+  }
+
+  bool run() const {
+    check_kinds();
+    const diagnose::Job job(load_job(path), card, device);
+    std::optional<diagnose::Job> earlier;
+    if (!baseline.empty()) earlier.emplace(load_job(baseline), card, device);
+    diagnose::Diagnosis diagnosis = examine(job);
+    if (earlier) diagnosis.comparison = compare(examine(*earlier), diagnosis);
+    std::cout << (wants_json ? report::to_json(diagnosis) : report::to_text(diagnosis, path));
+    return std::ranges::count_if(diagnosis.devices, [&](const auto& each) { return !passes(each); }) == 0;
+  }
+};
+
+}  // namespace
+
+void add_diagnose(CLI::App& app, int& status) {
+  CLI::App& command = *app.add_subcommand("diagnose", "Name the cause, the line and the fix");
+  const auto options = std::make_shared<DiagnoseCommand>();
+  command.add_option("TRACE", options->path, "A recording, or a folder with one for each rank")->required();
+  add_size_option(command, "--capacity", options->card, "The size of the card");
+  add_device_option(command, options->device);
+  command.add_option("--fail-on", options->forbidden, "Exit with 1 on such a finding, as in leak,oom")
+      ->type_name("KIND")->delimiter(',')->allow_extra_args(false);
+  add_size_option(command, "--budget", options->budget, "Exit with 1 if more than this is ever in use");
+  command.add_option("--baseline", options->baseline, "Show what changed since this run")->type_name("TRACE");
+  add_json_flag(command, options->wants_json);
+  command.callback([options, &status] { status = options->run() ? 0 : 1; });
+}
+
+}  // namespace caulk::cli

@@ -1,0 +1,99 @@
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "tools/diagnose/findings/findings.hpp"
+
+namespace caulk::diagnose {
+namespace {
+
+// The activations that one line of the program holds at the focus.
+struct Held {
+  std::vector<const Block*> blocks;
+  std::size_t bytes = 0;
+};
+
+// A backward pass frees as it allocates.
+bool dies_in_backward(const Run& run, const Block& block) {
+  if (block.died == kNever) return false;
+  const auto next = std::ranges::lower_bound(run.blocks, block.died, {}, &Block::born);
+  return next != run.blocks.begin() && run.role_of(*std::prev(next)) == Role::kGradients;
+}
+
+// Autograd keeps a good share of all that a module makes. Without it, only outputs and caches stay.
+bool looks_saved(const Run& run, const Held& held, std::uint32_t line) {
+  constexpr std::size_t kFewestBlocks = 6;
+  std::set<trace::StackId> stacks;
+  for (const Block* const block : held.blocks) stacks.insert(block->stack);
+  std::size_t made = 0;
+  for (const Block* block = held.blocks.front(); block <= held.blocks.back(); ++block) {
+    if (run.sites[block->stack].call == line && run.role_of(*block) == Role::kActivations) ++made;
+  }
+  return held.blocks.size() >= kFewestBlocks && stacks.size() >= 2 && 4 * held.blocks.size() >= made;
+}
+
+// For blocks that the trace does not see to their end: whether this line's work is not training.
+bool is_evaluation(const Run& run, const Held& held, std::uint32_t line) {
+  static const RE2 name("(?i)(^|_)(val|valid|validate|validation|eval|evaluate|evaluation|test|predict|infer|inference)(_|$)");
+  bool has_trained = false;
+  for (const Block& block : run.history()) {
+    if (run.role_of(block) != Role::kActivations || !dies_in_backward(run, block)) continue;
+    if (run.sites[block.stack].call == line) return false;
+    has_trained = true;
+  }
+  const Site& site = run.sites[held.blocks.front()->stack].site;
+  return has_trained || std::ranges::any_of(site, [](const trace::Frame& frame) {
+           return RE2::PartialMatch(std::string(frame.function), name);
+         });
+}
+
+std::optional<Finding> examine(const Run& run, const Held& held, std::uint32_t line) {
+  if (5 * held.bytes < run.live[run.focus] || !looks_saved(run, held, line)) return std::nullopt;
+  std::size_t used = 0;
+  std::size_t dropped = 0;
+  for (const Block* const block : held.blocks) {
+    // An exception frees everything, which says nothing.
+    if (block->died < run.end) (dies_in_backward(run, *block) ? used : dropped) += block->size;
+  }
+  const bool is_seen_through = 2 * (used + dropped) >= held.bytes;
+  if (is_seen_through ? 10 * used >= held.bytes : !is_evaluation(run, held, line)) return std::nullopt;
+
+  const Block& largest = **std::ranges::max_element(held.blocks, {}, &Block::size);
+  const StackFacts& facts = run.sites[largest.stack];
+  const std::string place = run.sites.describe_call(largest.stack);
+  Finding finding{.kind = Kind::kRetained, .bytes = held.bytes, .site = facts.site, .allocated_at = facts.site};
+  finding.kept_at.assign(facts.site.begin() + static_cast<std::ptrdiff_t>(facts.caller.value_or(0)), facts.site.end());
+  finding.site = finding.kept_at;
+  finding.headline = fmt::format("holds RETAINED activations: {} that no backward pass uses.", Bytes{held.bytes});
+  finding.facts = {{"Activations held", held.bytes, fmt::format("{}, {} of all in use", counted(held.blocks.size(), "tensor"),
+                                                                percent(held.bytes, run.live[run.focus]))}};
+  finding.evidence = {fmt::format("Look at {}. It keeps what it computes on the way, as a model does with autograd on. {}", place,
+                                  is_seen_through ? "All of that is then let go unused, so it is bounded, and not a leak."
+                                                  : "No backward pass has followed this line in the recording.")};
+  finding.advice = {fmt::format("If {} needs no gradients, run it under torch.no_grad() or torch.inference_mode(). "
+                                "model.eval() alone does not turn autograd off. That frees up to {}.", place, Bytes{held.bytes})};
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> find_retained(const Run& run, const std::vector<bool>& excluded) {
+  std::map<std::uint32_t, Held> by_line;
+  for (const Block& block : run.history()) {
+    if (!block.is_live_at(run.focus) || run.role_of(block) != Role::kActivations) continue;
+    if (!excluded.empty() && excluded[index_of(block.stack)]) continue;
+    Held& held = by_line[run.sites[block.stack].call];
+    held.blocks.push_back(&block);
+    held.bytes += block.size;
+  }
+  std::optional<Finding> largest;
+  for (const auto& [line, held] : by_line) {
+    std::optional<Finding> finding = examine(run, held, line);
+    if (finding && (!largest || finding->bytes > largest->bytes)) largest = std::move(finding);
+  }
+  return largest;
+}
+
+}  // namespace caulk::diagnose

@@ -1,0 +1,38 @@
+// All the ranks and devices of one job, and the one answer for them.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "tools/diagnose/diagnosis.hpp"
+#include "tools/diagnose/run.hpp"
+#include "tools/trace/io/input.hpp"
+
+namespace caulk::diagnose {
+
+class Job {
+ public:
+  // `card` is the size of each. Throws `Error` if there is nothing to diagnose.
+  Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card, std::optional<int> device);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  // The result points into this job. With `always_compare`, each device with a history has trials.
+  Diagnosis diagnose(bool always_compare, trace::Meter& meter) const;
+  // In the order of `Diagnosis::devices`.
+  const std::deque<Run>& runs() const { return runs_; }
+
+ private:
+  void add(const trace::Trace& trace, trace::DeviceTrace& device, std::optional<std::size_t> card);
+
+  std::vector<trace::Trace> traces_;
+  std::deque<Sites> sites_;
+  std::deque<Run> runs_;
+  std::vector<bool> is_predicted_;
+};
+
+// Sets the leading devices of two runs side by side.
+Comparison compare(const Diagnosis& before, const Diagnosis& after);
+
+}  // namespace caulk::diagnose

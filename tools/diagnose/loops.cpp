@@ -1,0 +1,157 @@
+#include "tools/diagnose/loops.hpp"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace caulk::diagnose {
+namespace {
+
+using Moments = std::vector<std::size_t>;
+
+constexpr std::size_t kFewestSteps = 3;
+
+// The program's own work, as opposed to what follows from it.
+bool leads(Role role) { return role == Role::kActivations || role == Role::kOther || role == Role::kUnknown; }
+
+Moments marks_matching(const Run& run, const RE2& pattern) {
+  // Several scopes may match, and only one of them is the loop.
+  std::map<std::string, Moments> by_name;
+  absl::flat_hash_map<std::size_t, Moments*> by_id;
+  for (std::size_t moment = 0; moment < run.end; ++moment) {
+    const trace::Op& op = run.trace.ops[moment];
+    if (op.kind != trace::OpKind::kMark) continue;
+    const auto [entry, is_new] = by_id.try_emplace(op.block, nullptr);
+    if (is_new) {
+      std::string name(run.whole.stacks.texts[static_cast<trace::TextId>(op.block)]);
+      std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+      if (RE2::PartialMatch(name, pattern)) entry->second = &by_name[name];
+    }
+    if (entry->second != nullptr) entry->second->push_back(moment);
+  }
+  const auto most = std::ranges::max_element(by_name, {}, [](const auto& each) { return each.second.size(); });
+  return most == by_name.end() ? Moments() : most->second;
+}
+
+Moments stretches_of(const Run& run, Role role) {
+  Moments starts;
+  bool is_inside = false;
+  for (const Block& block : run.history()) {
+    const Role own = run.role_of(block);
+    if (own == role && !is_inside) starts.push_back(block.born);
+    is_inside = own == role || (is_inside && !leads(own));
+  }
+  return starts;
+}
+
+// A backward pass or an optimizer ends a step. The next begins with the program's next request.
+Loop ended_by(const Run& run, const Moments& endings) {
+  Loop loop{.starts = {}, .is_training = true};
+  if (endings.empty()) return loop;
+  auto next = endings.begin();
+  bool is_due = true;
+  for (const Block& block : run.history()) {
+    for (; next != endings.end() && *next <= block.born; ++next) is_due = true;
+    if (is_due && leads(run.role_of(block))) {
+      loop.starts.push_back(block.born);
+      is_due = false;
+    }
+  }
+  return loop;
+}
+
+// Where each line takes over from another. With no stacks, a size stands in for a line.
+std::vector<Moments> turns_of_lines(const Run& run) {
+  absl::flat_hash_map<std::size_t, std::size_t> indices;
+  std::vector<Moments> turns;
+  std::size_t previous = kNever;
+  for (const Block& block : run.history()) {
+    if (!leads(run.role_of(block))) continue;
+    const std::size_t line = run.sites.has_python() ? run.sites[block.stack].call : block.size;
+    if (std::exchange(previous, line) == line) continue;
+    const auto [entry, is_new] = indices.try_emplace(line, turns.size());
+    if (is_new) turns.emplace_back();
+    turns[entry->second].push_back(block.born);
+  }
+  return turns;
+}
+
+// A loop of one line has no turns. Its steps begin where the line's first stack recurs, unless that
+// could be a layer: then no stack in it is more frequent, and it recurs as often as a model is deep.
+Moments calls_of_busiest_line(const Run& run) {
+  constexpr std::size_t kDeepestModel = 256;
+  std::vector<std::size_t> per_stack(run.sites.size());
+  std::map<std::uint32_t, std::size_t> per_line;
+  for (const Block& block : run.history()) per_stack[index_of(block.stack)] += leads(run.role_of(block)) ? 1 : 0;
+  const auto line_of = [&](std::size_t stack) { return run.sites[static_cast<trace::StackId>(stack)].call; };
+  for (std::size_t i = 0; i < per_stack.size(); ++i) per_line[line_of(i)] += per_stack[i];
+  const std::uint32_t line = std::ranges::max_element(per_line, {}, [](const auto& each) { return each.second; })->first;
+
+  std::size_t most = 0;
+  bool calls_module = false;
+  for (std::size_t i = 0; i < per_stack.size(); ++i) {
+    if (line_of(i) != line || per_stack[i] == 0) continue;
+    most = std::max(most, per_stack[i]);
+    calls_module |= run.sites[static_cast<trace::StackId>(i)].role == Role::kActivations;
+  }
+  const std::span<const Block> history = run.history();
+  const auto first = std::ranges::find_if(history, [&](const Block& block) {
+    return run.sites[block.stack].call == line && leads(run.role_of(block));
+  });
+  if (first == history.end()) return {};
+  const std::size_t count = per_stack[index_of(first->stack)];
+  const bool opens_each_call = run.sites[first->stack].role != Role::kActivations || count < most;
+  if (calls_module && !opens_each_call && count <= kDeepestModel) return {};
+  Moments starts;
+  for (const Block& block : history) {
+    if (block.stack == first->stack) starts.push_back(block.born);
+  }
+  return starts;
+}
+
+bool is_main_loop(const Run& run, const Moments& starts) {
+  if (starts.size() < kFewestSteps) return false;
+  const std::size_t span = starts.back() - starts.front();
+  const std::size_t period = span / (starts.size() - 1);
+  // Unrelated requests share a size, so those must at least be evenly spaced.
+  const auto is_long_gap = [&](std::size_t a, std::size_t b) { return b - a > 3 * period; };
+  if (!run.sites.has_python() && std::ranges::adjacent_find(starts, is_long_gap) != starts.end()) return false;
+  return 4 * (span + period) >= run.end - run.begin;
+}
+
+}  // namespace
+
+std::vector<Loop> find_loops(const Run& run) {
+  static const RE2 profiler("^ProfilerStep#");
+  static const RE2 optimizer(R"(^Optimizer\.step#)");
+  static const RE2 named(R"((?i)^[^a-z]*(train(ing)?[ _]?)?(step|iter|iteration|batch)[^a-z]*$|^enumerate\(DataLoader)");
+  if (run.history().empty()) return {};
+
+  std::vector<Loop> loops;
+  const auto offer = [&](Loop loop) {
+    if (loop.starts.size() >= 2) loops.push_back(std::move(loop));
+  };
+  const Moments optimizer_steps = marks_matching(run, optimizer);
+  offer({marks_matching(run, profiler), !optimizer_steps.empty()});
+  offer(ended_by(run, optimizer_steps.empty() ? stretches_of(run, Role::kOptimizer) : optimizer_steps));
+  offer({marks_matching(run, named), false});
+  offer(ended_by(run, stretches_of(run, Role::kGradients)));
+
+  std::vector<Moments> levels = turns_of_lines(run);
+  if (run.sites.has_python()) levels.push_back(calls_of_busiest_line(run));
+  std::erase_if(levels, [&](const Moments& starts) { return !is_main_loop(run, starts); });
+  std::ranges::stable_sort(levels, std::greater(), &Moments::size);
+  // The lines of one loop recur about equally often, and the first of them starts it.
+  std::size_t finer = kNever;
+  for (Moments& starts : levels) {
+    if (starts.size() > finer - finer / 4) continue;
+    finer = starts.size();
+    offer({std::move(starts), false});
+  }
+  return loops;
+}
+
+}  // namespace caulk::diagnose

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "tools/diagnose/messages/paste.hpp"
+
+namespace caulk::diagnose {
+
+// Every message and table, in the order of the text.
+std::vector<Message> find_messages(const Paste& paste);
+
+}  // namespace caulk::diagnose

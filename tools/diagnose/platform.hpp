@@ -1,0 +1,28 @@
+// What is known of the user's machine, so that advice can be followed there.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace caulk::diagnose {
+
+struct Platform {
+  // The x of 2.x, or a bound on it from above. It is -1 for PyTorch 1.
+  std::optional<int> torch_minor;
+  bool is_windows = false;
+  bool is_notebook = false;
+
+  // From "2.10.0+cu128" or "2.0 or older".
+  static std::optional<int> minor_in(std::string_view version);
+
+  bool has_expandable_segments() const { return !is_windows && torch_minor.value_or(1) >= 1; }
+  bool runs_caulk() const { return !is_windows && torch_minor.value_or(8) >= 8; }
+
+  // A paragraph on how to run under a policy, which is named as for `--policy`.
+  std::string how_to_use(const std::string& policy) const;
+  // A paragraph on how to get a snapshot with history and stacks.
+  std::string how_to_record() const;
+};
+
+}  // namespace caulk::diagnose

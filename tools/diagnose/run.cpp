@@ -1,0 +1,100 @@
+#include "tools/diagnose/run.hpp"
+
+#include <algorithm>
+
+#include "tools/diagnose/loops.hpp"
+
+namespace caulk::diagnose {
+namespace {
+
+using trace::Op;
+using trace::OpKind;
+
+// As cuDNN does with a smaller workspace, and programs do after emptying the cache.
+bool was_retried(const std::vector<Op>& ops, std::size_t moment) {
+  constexpr std::size_t kFarthest = 10'000;
+  const Op& refused = ops[moment];
+  for (std::size_t i = moment + 1; i < std::min(ops.size(), moment + kFarthest); ++i) {
+    if (ops[i].kind != OpKind::kAllocate) continue;
+    const bool is_same_size = round_up(ops[i].size, 512) == round_up(refused.size, 512);
+    const bool has_let_go = std::any_of(&ops[moment], &ops[i], [](const Op& op) { return op.kind == OpKind::kFree; });
+    const bool is_fallback = ops[i].stack == refused.stack && refused.stack != trace::StackId::kNone && !has_let_go;
+    return is_same_size || is_fallback;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::size_t Loop::step_of(std::size_t moment) const {
+  const auto next = std::ranges::upper_bound(starts, moment);
+  return next == starts.begin() ? 0 : static_cast<std::size_t>(next - starts.begin()) - 1;
+}
+
+Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, const Sites& all_sites)
+    : whole(whole_trace), trace(device), sites(all_sites), card(device.card), room(device.room_at_start) {
+  const std::vector<Op>& ops = trace.ops;
+  blocks.reserve(trace.blocks);
+  live.reserve(ops.size() + 1);
+  std::size_t reserved = 0;
+  if (trace.layout) {
+    for (const trace::Segment& segment : trace.layout->segments) reserved += segment.size;
+  }
+  peak_reserved = reserved;
+  std::size_t current = 0;
+  std::size_t latest_limit = kUnlimited;
+  for (std::size_t moment = 0; moment < ops.size(); ++moment) {
+    const Op& op = ops[moment];
+    live.push_back(current);
+    if (op.kind == OpKind::kAllocate) {
+      blocks.push_back({moment, kNever, op.size, op.stack});
+      current += op.size;
+      if (op.block < trace.starting_blocks) begin = moment + 1;
+    } else if (op.kind == OpKind::kFree) {
+      blocks[op.block].died = moment;
+      current -= blocks[op.block].size;
+    } else if (op.kind == OpKind::kMemoryObtained) {
+      reserved += op.size;
+      if (reserved >= peak_reserved) fullest = moment;
+      peak_reserved = std::max(peak_reserved, reserved);
+    } else if (op.kind == OpKind::kMemoryReleased) {
+      reserved -= std::min(reserved, op.size);
+    } else if (op.kind == OpKind::kSetLimit) {
+      latest_limit = op.size;
+    } else if (op.kind == OpKind::kRefused && was_retried(ops, moment)) {
+      ++retried_refusals;
+    } else if (op.kind == OpKind::kRefused) {
+      failure = &op;
+      limit = latest_limit;
+    }
+  }
+  live.push_back(current);
+
+  end = ops.size();
+  focus = static_cast<std::size_t>(std::ranges::max_element(live) - live.begin());
+  if (failure != nullptr) {
+    focus = end = static_cast<std::size_t>(failure - ops.data());
+    if (trace.rooms[failure->block]) room = trace.rooms[failure->block];
+  } else if (!has_history()) {
+    focus = end;
+  }
+  fullest = std::max(fullest, begin);
+  loops = find_loops(*this);
+}
+
+std::span<const Block> Run::history() const {
+  const auto last = std::ranges::lower_bound(blocks, end, {}, &Block::born);
+  const auto count = static_cast<std::size_t>(last - blocks.begin());
+  return std::span(blocks).first(count).subspan(std::min(count, trace.starting_blocks));
+}
+
+Role Run::role_of(const Block& block) const {
+  return block.born < begin && block.stack == trace::StackId::kNone ? Role::kUnknown : sites[block.stack].role;
+}
+
+std::string Run::describe(const Block& block) const {
+  if (block.born < begin && block.stack == trace::StackId::kNone && has_history()) return "before the recording";
+  return role_of(block) == Role::kUnknown ? "a place with no stack" : sites.describe(block.stack);
+}
+
+}  // namespace caulk::diagnose

@@ -1,0 +1,75 @@
+// One device's history, arranged for the findings. A moment is the index of an op, and means the
+// instant before it.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/diagnose/sites.hpp"
+#include "tools/trace/trace.hpp"
+
+namespace caulk::diagnose {
+
+inline constexpr std::size_t kNever = kUnlimited;
+
+struct Block {
+  std::size_t born = 0;
+  std::size_t died = kNever;
+  std::size_t size = 0;
+  trace::StackId stack{};
+
+  bool is_live_at(std::size_t moment) const { return born < moment && moment <= died; }
+};
+
+// One level of the program's loops. The last step runs to `Run::end`.
+struct Loop {
+  std::vector<std::size_t> starts;
+  bool is_training = false;
+
+  // The step that holds an op; 0 for those before the first.
+  std::size_t step_of(std::size_t moment) const;
+};
+
+struct Run {
+  // The device must have a layout.
+  Run(const trace::Trace& whole, const trace::DeviceTrace& device, const Sites& sites);
+
+  const trace::Trace& whole;
+  const trace::DeviceTrace& trace;
+  const Sites& sites;
+
+  // By their numbers, and so in order of birth.
+  std::vector<Block> blocks;
+  // Requested bytes at each moment.
+  std::vector<std::size_t> live;
+  // The first moment after the starting blocks.
+  std::size_t begin = 0;
+  // The failure, or else the end of the history.
+  std::size_t end = 0;
+  // The failure, or else the peak.
+  std::size_t focus = 0;
+  std::size_t peak_reserved = 0;
+  // When the allocator last grew to its peak.
+  std::size_t fullest = 0;
+
+  // The last refusal that was not tried again with success.
+  const trace::Op* failure = nullptr;
+  std::size_t retried_refusals = 0;
+  // The one in force at `end`.
+  std::size_t limit = kUnlimited;
+  std::optional<std::size_t> card;
+  std::optional<std::size_t> room;
+  // The likeliest meaning of "step" comes first; then from the finest to the coarsest.
+  std::vector<Loop> loops;
+
+  // The blocks requested in the history, before `end`.
+  std::span<const Block> history() const;
+  bool has_history() const { return history().size() > 1 || failure != nullptr; }
+  Role role_of(const Block& block) const;
+  std::string describe(const Block& block) const;
+  std::size_t request() const { return failure != nullptr ? failure->size : 0; }
+};
+
+}  // namespace caulk::diagnose

@@ -1,0 +1,86 @@
+// The allocator that ships.
+#include <map>
+#include <utility>
+
+#include "caulk/allocator.hpp"
+#include "tools/replay/policy.hpp"
+
+namespace caulk::replay {
+namespace {
+
+class Relay final : public HistorySink {
+ public:
+  explicit Relay(MemoryWatcher watcher) : watcher_(std::move(watcher)) {}
+
+  void record(const HistoryEvent& event) noexcept override {
+    if (event.action != Action::kMemoryObtained && event.action != Action::kMemoryReleased) return;
+    watcher_({event.action == Action::kMemoryObtained, event.address, event.full_size, event.is_pages, event.is_small});
+  }
+
+ private:
+  const MemoryWatcher watcher_;
+};
+
+class CaulkPolicy final : public Policy {
+ public:
+  CaulkPolicy(std::shared_ptr<SimulatedDevice> device, const Options& options)
+      : device_(std::move(device)), allocator_(device_, options) {}
+
+  std::optional<Address> allocate(std::size_t size, Stream stream, PoolId pool) override {
+    if (size > kMaxRequest) return std::nullopt;
+    try {
+      return address_of(allocator_.allocate(size, stream, pools_.at(pool)));
+    } catch (const OutOfMemory&) {
+      return std::nullopt;
+    }
+  }
+
+  void free(Address address) override { allocator_.deallocate(pointer_to(address)); }
+
+  void record_stream(Address address, Stream stream) override {
+    allocator_.record_stream(pointer_to(address), stream);
+  }
+
+  void retire_stream(Stream stream) override {
+    allocator_.retire_stream(stream);
+    device_->destroy_stream(stream);
+  }
+
+  void empty_cache() override { allocator_.empty_cache(); }
+  void set_limit(std::size_t limit) override { allocator_.set_limit({.bytes = limit}); }
+
+  void create_pool(PoolId pool, PoolKind kind) override {
+    pools_[pool] = allocator_.create_pool(kind);
+  }
+
+  void release_pool(PoolId pool) override { allocator_.release_pool(pools_.at(pool)); }
+
+  // Each request names its pool, so the scope need divert none.
+  void begin_capture(PoolId pool) override {
+    allocator_.begin_capture(pools_.at(pool), [](Stream) { return false; });
+  }
+
+  void end_capture(PoolId pool) override { allocator_.end_pool_scope(pools_.at(pool)); }
+
+  Usage usage() const override {
+    const Stats stats = allocator_.stats();
+    return {stats.allocated, stats.reserved};
+  }
+
+  void watch(MemoryWatcher watcher) override {
+    allocator_.observe(watcher ? std::make_shared<Relay>(std::move(watcher)) : nullptr);
+  }
+
+ private:
+  const std::shared_ptr<SimulatedDevice> device_;
+  Allocator allocator_;
+  std::map<PoolId, PoolId> pools_ = {{PoolId::kDefault, PoolId::kDefault}};
+};
+
+}  // namespace
+
+PolicyFactory caulk_policy(std::string_view settings) {
+  return factory_of<CaulkPolicy>(Options::parse(settings));
+}
+
+}  // namespace caulk::replay

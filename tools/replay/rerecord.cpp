@@ -1,0 +1,159 @@
+#include "tools/replay/rerecord.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "tools/trace/builder.hpp"
+#include "tools/trace/segment_map.hpp"
+
+namespace caulk::replay {
+namespace {
+
+using trace::DeviceTrace;
+using trace::Op;
+using trace::OpKind;
+
+// Simulated addresses are too large for memory_viz, which adds them as JavaScript numbers.
+void lower_addresses(std::vector<Op>& ops) {
+  const auto has_address = [](const Op& op) { return op.address != Address{}; };
+  std::size_t lowest = kUnlimited;
+  for (const Op& op : ops) {
+    if (has_address(op)) lowest = std::min(lowest, raw(op.address));
+  }
+  for (Op& op : ops) {
+    if (has_address(op)) op.address = op.address - lowest + kTiB;
+  }
+}
+
+class Rerecorder {
+ public:
+  Rerecorder(const DeviceTrace& trace, const PolicySpec& policy, Conditions conditions, bool keeps_refusals)
+      : trace_(trace),
+        conditions_{conditions.capacity, conditions.empty_cache, /*watch_hazards=*/false},
+        keeps_refusals_(keeps_refusals),
+        policy_(policy.make(device_)),
+        numbers_(trace.blocks) {
+    DeviceTrace& made = builder_.trace();
+    made.recorded_policy = policy.name;
+    made.card = trace.card;
+    made.room_at_start = trace.room_at_start;
+    made.starting_blocks = trace.starting_blocks;
+    made.layout.emplace().is_modelled = true;
+    policy_->watch([this](const MemoryChange& change) { note(change); });
+  }
+
+  // False if a request failed that the program could not do without.
+  bool run() {
+    return std::ranges::all_of(trace_.ops, [&](const Op& op) { return follow(op); });
+  }
+
+  DeviceTrace finish() && {
+    policy_->watch(nullptr);
+    lower_addresses(builder_.trace().ops);
+    return std::move(builder_).finish();
+  }
+
+ private:
+  bool follow(Op op) {
+    cause_ = op;
+    op.address = {};
+    switch (op.kind) {
+      case OpKind::kAllocate: return allocate(op);
+      case OpKind::kRefused: refuse(op); break;
+      case OpKind::kFree:
+        builder_.free(numbers_[op.block]);
+        player_.play(op);
+        break;
+      case OpKind::kMemoryObtained:
+      case OpKind::kMemoryReleased: break;
+      default:
+        player_.play(op);
+        if (op.kind == OpKind::kFreePending || op.kind == OpKind::kRecordStream) op.block = numbers_[op.block];
+        builder_.add(op);
+    }
+    return true;
+  }
+
+  bool allocate(Op op) {
+    if (!player_.play(op)) {
+      builder_.refuse(op, room());
+      return false;
+    }
+    op.address = player_.address_of(op.block).value_or(Address{});
+    numbers_[op.block] = builder_.allocate(op);
+    return true;
+  }
+
+  void refuse(Op op) {
+    if (keeps_refusals_) {
+      // As an allocator does before it gives up.
+      policy_->empty_cache();
+      return builder_.refuse(op, trace_.rooms[op.block]);
+    }
+    const std::optional<Address> address = policy_->allocate(op.size, stream_for(op.stream), op.pool);
+    if (!address) return builder_.refuse(op, room());
+    op.address = *address;
+    builder_.free(builder_.allocate(op));
+    policy_->free(*address);
+  }
+
+  std::optional<std::size_t> room() const {
+    return conditions_.capacity == kUnlimited ? std::nullopt : std::optional(conditions_.capacity);
+  }
+
+  void note(const MemoryChange& change) {
+    builder_.add({.kind = change.is_obtained ? OpKind::kMemoryObtained : OpKind::kMemoryReleased,
+                  .is_small = change.is_obtained && change.is_small,
+                  .is_expandable = change.is_pages,
+                  .size = change.size,
+                  .stream = change.is_obtained ? cause_.stream : owner_of(change.address).stream,
+                  .pool = change.is_obtained ? cause_.pool : PoolId::kDefault,
+                  .address = change.address});
+    if (change.is_obtained) held_.add(segment_of(builder_.trace().ops.back()));
+  }
+
+  trace::Segment owner_of(Address address) const {
+    const trace::Segment* const segment = held_.find(address);
+    return segment != nullptr ? *segment : trace::Segment{};
+  }
+
+  const DeviceTrace& trace_;
+  const Conditions conditions_;
+  const bool keeps_refusals_;
+  trace::Builder builder_{trace_.device};
+  trace::SegmentMap held_;
+  Op cause_;
+  const std::shared_ptr<SimulatedDevice> device_ =
+      SimulatedDevice::create({.ordinal = trace_.device, .capacity = conditions_.capacity});
+  const std::unique_ptr<Policy> policy_;
+  Player player_{trace_, *device_, *policy_, conditions_};
+  // The new number of each block.
+  std::vector<trace::BlockNumber> numbers_;
+};
+
+}  // namespace
+
+DeviceTrace rerecord(const DeviceTrace& trace, const PolicySpec& policy, const Conditions& conditions) {
+  Rerecorder recorder(trace, policy, conditions, /*keeps_refusals=*/false);
+  recorder.run();
+  return std::move(recorder).finish();
+}
+
+void ensure_layout(DeviceTrace& trace) {
+  if (trace.layout) return;
+  const PolicySpec policy = parse_policy(trace.recorded_policy);
+  const std::size_t room = trace.room_at_first_refusal().value_or(trace.room_at_start.value_or(kUnlimited));
+  // The recording got through, so if the model does not, it needs more room or fewer settings.
+  for (const auto& [spec, capacity] : {std::pair(policy, room), std::pair(policy, kUnlimited),
+                                       std::pair(parse_policy("pytorch"), kUnlimited)}) {
+    Rerecorder recorder(trace, spec, {capacity}, /*keeps_refusals=*/true);
+    if (!recorder.run()) continue;
+    DeviceTrace made = std::move(recorder).finish();
+    made.recorded_policy = policy.name;
+    trace = std::move(made);
+    return;
+  }
+  trace = rerecord(trace, policy, {room});
+}
+
+}  // namespace caulk::replay

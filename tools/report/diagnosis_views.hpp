@@ -1,0 +1,30 @@
+// The results of `diagnose`, `explain` and `report`, for people and for programs.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/diagnose/diagnosis.hpp"
+#include "tools/diagnose/messages/explanation.hpp"
+#include "tools/diagnose/timeline.hpp"
+
+namespace caulk::report {
+
+// `input` is the file or folder, for the command that it suggests next.
+std::string to_text(const diagnose::Diagnosis& diagnosis, const std::string& input);
+std::string to_json(const diagnose::Diagnosis& diagnosis);
+
+std::string to_text(const std::vector<diagnose::Explanation>& explanations);
+std::string to_json(const std::vector<diagnose::Explanation>& explanations);
+
+struct Chapter {
+  // An index into `Diagnosis::devices`.
+  std::size_t device = 0;
+  diagnose::Timeline timeline;
+};
+
+// One page that needs no other file and no network.
+std::string to_html(const diagnose::Diagnosis& diagnosis, const std::vector<Chapter>& chapters);
+
+}  // namespace caulk::report

@@ -1,0 +1,28 @@
+// Lays out paragraphs and figures for a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/diagnose/diagnosis.hpp"
+
+namespace caulk::report {
+
+// Wraps each line, except those that start with a space. `lead` goes before the first, and as many
+// spaces before the others.
+std::string paragraph(std::string_view text, std::string_view lead = "");
+
+std::string paragraphs(const std::vector<std::string>& texts);
+std::string numbered(const std::vector<std::string>& items);
+
+// Labels, sizes and remarks, in columns.
+std::string fact_lines(const std::vector<diagnose::Fact>& facts);
+
+// Joins the sections that are not empty, with a blank line between them.
+std::string sections(const std::vector<std::string>& texts);
+
+// So that a shell reads it as one word.
+std::string shell_word(std::string_view text);
+
+}  // namespace caulk::report

@@ -1,0 +1,247 @@
+#include "tools/trace/snapshot/history.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "tools/trace/builder.hpp"
+#include "tools/trace/lifetimes.hpp"
+#include "tools/trace/snapshot/rewind.hpp"
+
+namespace caulk::trace {
+namespace {
+
+bool obtains(const SnapshotEvent& event) {
+  return event.kind == EventKind::kSegmentAlloc || event.kind == EventKind::kSegmentMap;
+}
+
+bool releases(const SnapshotEvent& event) {
+  return event.kind == EventKind::kSegmentFree || event.kind == EventKind::kSegmentUnmap;
+}
+
+bool has_any(const DeviceSnapshot& snapshot, EventKind kind) {
+  return std::ranges::find(snapshot.events, kind, &SnapshotEvent::kind) != snapshot.events.end();
+}
+
+class HistoryBuilder {
+ public:
+  // A recording can leave out whole kinds of event.
+  HistoryBuilder(const Snapshot& whole, int device, DeviceSnapshot& snapshot)
+      : whole_(whole),
+        snapshot_(snapshot),
+        events_(snapshot.events),
+        frees_at_(has_any(snapshot, EventKind::kFreeCompleted) ? EventKind::kFreeCompleted
+                                                               : EventKind::kFreeRequested),
+        is_strict_(!whole.may_lack_events && has_any(snapshot, frees_at_)),
+        start_(rewind(snapshot, frees_at_)),
+        reserved_(start_.reserved),
+        builder_(device) {}
+
+  DeviceTrace build() && {
+    DeviceTrace& trace = builder_.trace();
+    trace.ops.reserve(count_ops());
+    create_pools();
+    if (snapshot_.limit) builder_.add({.kind = OpKind::kSetLimit, .size = *snapshot_.limit});
+    for (const HeldBlock& block : start_.blocks) start_with(block);
+    trace.starting_blocks = live_.size() + snapshot_.modelled_start.value_or(0);
+    add_events();
+
+    for (const HeldBlock& block : snapshot_.blocks) {
+      const auto live = live_.find(block.address);
+      if (live != live_.end() && block.size > 0) start_.layout.block_sizes[live->second] = block.size;
+    }
+    start_.layout.is_modelled = snapshot_.modelled_start.has_value();
+    if (whole_.has_layout) trace.layout = std::move(start_.layout);
+    trace.card = snapshot_.card;
+    trace.room_at_start = snapshot_.room;
+    trace.recorded_policy = whole_.policy;
+    return std::move(builder_).finish();
+  }
+
+ private:
+  // About right, which spares the copies of a vector that grows.
+  std::size_t count_ops() const {
+    std::size_t count = start_.blocks.size() + snapshot_.marks.size();
+    for (const SnapshotEvent& event : events_) count += event.kind != EventKind::kFreeRequested ? 1 : 0;
+    return count + count / 8;
+  }
+
+  void create_pools() {
+    std::map<PoolId, PoolKind> pools;
+    const auto add = [&](PoolId pool) {
+      if (pool != PoolId::kDefault) pools.try_emplace(pool, whole_.pools.at(pool));
+    };
+    for (const Segment& segment : snapshot_.segments) add(segment.pool);
+    for (const SnapshotEvent& event : events_) {
+      add(event.pool);
+      const bool is_registered = event.kind == EventKind::kExtra && event.extra == OpKind::kCreatePool;
+      if (is_registered && event.pool != PoolId::kDefault) pools[event.pool] = PoolKind::kRegistered;
+    }
+    for (const auto& [pool, kind] : pools) {
+      add_checked({.kind = OpKind::kCreatePool, .pool_kind = kind, .pool = pool});
+    }
+  }
+
+  void add_checked(const Op& op) {
+    lifetimes_.check(op);
+    builder_.add(op);
+  }
+
+  void start_with(const HeldBlock& block) {
+    allocate({.stack = block.stack,
+              .size = block.requested,
+              .stream = block.stream,
+              .pool = block.pool,
+              .address = block.address});
+    if (block.is_pending && block.requested > 0) pend(block.address);
+  }
+
+  void add_events() {
+    std::ranges::stable_sort(snapshot_.marks, {}, &Mark::time);
+    auto mark = snapshot_.marks.begin();
+    // Those from before a wrapped history would all fall on its first event.
+    while (!whole_.is_converted && !events_.empty() && mark + 1 < snapshot_.marks.end() &&
+           mark[1].time < events_.front().time) {
+      ++mark;
+    }
+    for (std::size_t index = 0; !events_.empty(); ++index) {
+      const SnapshotEvent event = events_.front();
+      events_.pop_front();
+      for (; mark != snapshot_.marks.end() && mark->time <= event.time; ++mark) builder_.mark(mark->name);
+      try {
+        add_event(event);
+      } catch (const Error& error) {
+        reject("event {} of device {}: {}", index, builder_.trace().device, error.what());
+      }
+    }
+    for (; mark != snapshot_.marks.end(); ++mark) builder_.mark(mark->name);
+  }
+
+  void add_event(const SnapshotEvent& event) {
+    Op op{.size = event.size, .stream = event.stream, .pool = event.pool, .address = event.address};
+    if (event.kind == EventKind::kAlloc) {
+      op.stack = event.stack;
+      allocate(op);
+    } else if (event.kind == frees_at_) {
+      free(event);
+    } else if (event.kind == EventKind::kFreeRequested) {
+      const bool completes_at_once = !events_.empty() && events_.front().kind == frees_at_ &&
+                                     events_.front().address == event.address;
+      if (!completes_at_once) pend(event.address);
+    } else if (event.kind == EventKind::kOom) {
+      refuse(op, event);
+    } else if (event.kind == EventKind::kExtra) {
+      add_extra(op, event.extra);
+    } else {
+      change_memory(op, event);
+    }
+  }
+
+  void allocate(Op request) {
+    if (request.size == 0) return;
+    request.kind = OpKind::kAllocate;
+    lifetimes_.check(request);
+    const auto [entry, is_new] = live_.try_emplace(request.address);
+    if (!is_new && is_strict_) reject("it allocates {:#x}, which is live", raw(request.address));
+    if (!is_new) builder_.free(entry->second);
+    entry->second = builder_.allocate(request);
+  }
+
+  void free(const SnapshotEvent& event) {
+    const auto block = live_.extract(event.address);
+    if (is_strict_ && event.size > 0) {
+      if (!block) reject("it frees {:#x}, which is not live", raw(event.address));
+      const std::size_t size = builder_.size_of(block.mapped());
+      // PyTorch 2.0 gives the size after rounding.
+      if (event.size < size) reject("it frees {} bytes of a block of {}", event.size, size);
+    }
+    if (!block) return;
+    pending_.erase(block.mapped());
+    builder_.free(block.mapped());
+  }
+
+  void pend(Address address) {
+    const auto live = live_.find(address);
+    if (live != live_.end() && pending_.insert(live->second).second) {
+      builder_.add({.kind = OpKind::kFreePending, .block = live->second});
+    }
+  }
+
+  void refuse(Op request, const SnapshotEvent& event) {
+    request.kind = OpKind::kRefused;
+    request.stack = event.stack;
+    request.address = {};
+    lifetimes_.check(request);
+    const std::size_t room = raw(event.address) + (event.room == Room::kDeviceFree ? reserved_ : 0);
+    builder_.refuse(request, event.room == Room::kUnknown ? std::nullopt : std::optional(room));
+  }
+
+  void add_extra(Op op, OpKind kind) {
+    op.kind = kind;
+    if (kind == OpKind::kCreatePool) return;
+    if (kind == OpKind::kRecordStream) {
+      const auto live = live_.find(op.address);
+      if (live == live_.end()) reject("it records a stream for a block that is not live");
+      op.block = live->second;
+    }
+    add_checked(op);
+  }
+
+  void change_memory(Op op, const SnapshotEvent& event) {
+    op.kind = obtains(event) ? OpKind::kMemoryObtained : OpKind::kMemoryReleased;
+    op.is_expandable = event.kind == EventKind::kSegmentMap || event.kind == EventKind::kSegmentUnmap;
+    op.is_small = obtains(event) && event.is_small;
+    builder_.add(op);
+    if (obtains(event)) {
+      reserved_ += event.size;
+      return;
+    }
+    if (released_.empty()) reserved_before_releases_ = reserved_;
+    reserved_ -= std::min(reserved_, event.size);
+    released_.emplace(event.stream, event.size);
+    if (!events_.empty() && releases(events_.front())) return;
+    if (!whole_.is_converted && !is_retry()) builder_.add({.kind = OpKind::kInferredEmptyCache});
+    released_.clear();
+  }
+
+  // Whether the releases that have just ended were made for the request that follows them.
+  bool is_retry() const {
+    if (events_.empty()) return false;
+    const SnapshotEvent& next = events_.front();
+    if (next.kind == EventKind::kOom) return true;
+    // The allocator would have used such a segment, had it still been cached.
+    if (!obtains(next) || released_.contains({next.stream, next.size})) return false;
+    // If the card held more than this at another time, it was not full.
+    return reserved_before_releases_ + next.size > start_.peak_reserved;
+  }
+
+  const Snapshot& whole_;
+  DeviceSnapshot& snapshot_;
+  // Those still to come.
+  std::deque<SnapshotEvent>& events_;
+  const EventKind frees_at_;
+  const bool is_strict_;
+  Rewound start_;
+  std::size_t reserved_;
+  std::size_t reserved_before_releases_ = 0;
+  // The streams and sizes in the current run of releases.
+  std::set<std::pair<std::uint64_t, std::size_t>> released_;
+  Builder builder_;
+  Lifetimes lifetimes_;
+  absl::flat_hash_map<Address, BlockNumber> live_;
+  absl::flat_hash_set<BlockNumber> pending_;
+};
+
+}  // namespace
+
+std::vector<DeviceTrace> rebuild_histories(Snapshot snapshot) {
+  std::vector<DeviceTrace> traces;
+  traces.reserve(snapshot.devices.size());
+  for (auto& [device, recorded] : snapshot.devices) {
+    traces.push_back(HistoryBuilder(snapshot, device, recorded).build());
+  }
+  return traces;
+}
+
+}  // namespace caulk::trace

@@ -1,0 +1,22 @@
+// A snapshot holds the state at the end of its history. Undoing the events gives that at the start.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "tools/trace/snapshot/snapshot.hpp"
+
+namespace caulk::trace {
+
+struct Rewound {
+  Layout layout;
+  // The blocks live at the start, in address order.
+  std::vector<HeldBlock> blocks;
+  std::size_t reserved = 0;
+  std::size_t peak_reserved = 0;
+};
+
+// `frees_at` is the kind of event that ends a block. It fills in the pool of each event.
+Rewound rewind(DeviceSnapshot& snapshot, EventKind frees_at);
+
+}  // namespace caulk::trace

@@ -1,0 +1,109 @@
+// What a PyTorch memory snapshot states, with the differences between its versions smoothed over.
+// Other logs of addresses are read into the same form.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tools/trace/trace.hpp"
+
+namespace caulk::trace {
+
+struct HeldBlock {
+  Address address{};
+  // 0 if unknown.
+  std::size_t size = 0;
+  std::size_t requested = 0;
+  std::uint64_t stream = 0;
+  PoolId pool = PoolId::kDefault;
+  StackId stack = StackId::kNone;
+  bool is_pending = false;
+};
+
+enum class EventKind : std::uint8_t {
+  kAlloc,
+  kFreeRequested,
+  kFreeCompleted,
+  kSegmentAlloc,
+  kSegmentFree,
+  kSegmentMap,
+  kSegmentUnmap,
+  kOom,
+  // One of `kExtraActions`.
+  kExtra,
+};
+
+// What only `caulk convert` writes. memory_viz lists these, and otherwise ignores them.
+inline constexpr std::array<std::pair<std::string_view, OpKind>, 9> kExtraActions = {{
+    {"record_stream", OpKind::kRecordStream},
+    {"empty_cache", OpKind::kEmptyCache},
+    {"inferred_empty_cache", OpKind::kInferredEmptyCache},
+    {"retire_stream", OpKind::kRetireStream},
+    {"registered_pool", OpKind::kCreatePool},
+    {"release_pool", OpKind::kReleasePool},
+    {"begin_capture", OpKind::kBeginCapture},
+    {"end_capture", OpKind::kEndCapture},
+    {"limit", OpKind::kSetLimit},
+}};
+
+// What a kOom event has in place of an address.
+enum class Room : std::uint8_t { kUnknown, kDeviceFree, kTotal };
+
+struct SnapshotEvent {
+  EventKind kind = EventKind::kAlloc;
+  OpKind extra = OpKind::kEmptyCache;
+  Room room = Room::kUnknown;
+  bool has_pool : 1 = false;
+  // Of memory obtained. `rewind` sets it.
+  bool is_small : 1 = false;
+  StackId stack = StackId::kNone;
+  Address address{};
+  std::size_t size = 0;
+  std::uint64_t stream = 0;
+  PoolId pool = PoolId::kDefault;
+  std::int64_t time = 0;
+};
+
+struct Mark {
+  std::int64_t time = 0;
+  TextId name = TextId::kEmpty;
+};
+
+// The segments and blocks are those at the end of the history.
+struct DeviceSnapshot {
+  std::vector<Segment> segments;
+  std::vector<HeldBlock> blocks;
+  // A deque, so that it can shrink as the trace grows.
+  std::deque<SnapshotEvent> events;
+  std::vector<Mark> marks;
+
+  // The rest are from Caulk's own notes.
+  std::optional<std::size_t> card;
+  // The card less the memory outside the allocator.
+  std::optional<std::size_t> room;
+  std::optional<std::size_t> limit;
+  // If a replay made the layout: how many of the first requests stand for starting blocks.
+  std::optional<std::size_t> modelled_start;
+};
+
+struct Snapshot {
+  std::map<int, DeviceSnapshot> devices;
+  std::map<PoolId, PoolKind> pools;
+  // As `--policy` would name it.
+  std::string policy = "pytorch";
+  bool has_layout = true;
+  // Whether it says when the cache was emptied.
+  bool is_converted = false;
+  // If not, events that contradict each other are an error.
+  bool may_lack_events = false;
+};
+
+}  // namespace caulk::trace

@@ -1,0 +1,242 @@
+#include "tools/trace/snapshot/writer.hpp"
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "tools/trace/data/pickle_writer.hpp"
+#include "tools/trace/memory_state.hpp"
+#include "tools/trace/snapshot/snapshot.hpp"
+
+namespace caulk::trace {
+namespace {
+
+bool is_modelled(const DeviceTrace& device) { return device.layout && device.layout->is_modelled; }
+
+class SnapshotWriter {
+ public:
+  SnapshotWriter(const Trace& trace, Output& output)
+      : trace_(trace),
+        out_(output),
+        frame_slots_(trace.stacks.frame_count()),
+        stack_slots_(trace.stacks.size()) {
+    for (const DeviceTrace& device : trace.devices) {
+      for (const Op& op : device.ops) {
+        if (op.kind == OpKind::kCreatePool) pool_kinds_[{device.device, op.pool}] = op.pool_kind;
+      }
+    }
+  }
+
+  void write() {
+    out_.dict([&] {
+      out_.value("segments");
+      out_.list(trace_.devices, [&](const DeviceTrace& device) { write_segments(device); });
+      out_.value("device_traces");
+      out_.list([&] { write_histories(); });
+      out_.value("external_annotations");
+      out_.list(trace_.devices, [&](const DeviceTrace& device) { write_marks(device); });
+      out_.value("caulk");
+      out_.dict([&] { write_notes(); });
+    });
+    out_.finish();
+  }
+
+ private:
+  void write_segments(const DeviceTrace& device) {
+    device_ = &device;
+    for (const SegmentState& state : state_at(device, device.ops.size())) {
+      out_.dict([&] { write_segment(state); });
+    }
+  }
+
+  void write_segment(const SegmentState& state) {
+    const Segment& segment = state.segment;
+    std::size_t allocated = 0;
+    std::size_t active = 0;
+    std::size_t requested = 0;
+    for (const PlacedBlock& block : state.blocks) {
+      allocated += block.is_pending ? 0 : block.size;
+      active += block.size;
+      requested += block.request->size;
+    }
+    out_.field("device", index_of(device_->device));
+    out_.field("address", raw(segment.address));
+    out_.field("total_size", segment.size);
+    out_.field("allocated_size", allocated);
+    out_.field("active_size", active);
+    out_.field("requested_size", requested);
+    out_.field("stream", segment.stream);
+    out_.field("segment_type", segment.is_small ? "small" : "large");
+    write_pool("segment_pool_id", segment.pool);
+    out_.field("is_expandable", segment.is_expandable);
+    write_frames(StackId::kNone);
+    out_.value("blocks");
+    out_.list([&] {
+      Address at = segment.address;
+      for (const PlacedBlock& block : state.blocks) {
+        write_block(at, block.address() - at, "inactive", {});
+        write_block(block.address(), block.size,
+                    block.is_pending ? "active_pending_free" : "active_allocated", *block.request);
+        at = block.end();
+      }
+      write_block(at, segment.end() - at, "inactive", {});
+    });
+  }
+
+  void write_block(Address address, std::size_t size, const char* state, const Op& request) {
+    if (size == 0) return;
+    out_.dict([&] {
+      out_.field("address", raw(address));
+      out_.field("size", size);
+      out_.field("requested_size", request.size);
+      out_.field("state", state);
+      write_frames(request.stack);
+    });
+  }
+
+  void write_histories() {
+    int next = 0;
+    for (const DeviceTrace& device : trace_.devices) {
+      for (; next < device.device; ++next) out_.list([] {});
+      ++next;
+      device_ = &device;
+      requests_.assign(device.blocks, nullptr);
+      is_pending_.assign(device.blocks, false);
+      out_.list(device.ops, [&](const Op& op) { write_op(op); });
+    }
+  }
+
+  void write_op(const Op& op) {
+    time_ = static_cast<std::size_t>(&op - device_->ops.data());
+    switch (op.kind) {
+      case OpKind::kAllocate:
+        requests_[op.block] = &op;
+        if (op.block >= device_->starting_blocks || is_modelled(*device_)) write_event("alloc", op);
+        return;
+      case OpKind::kFreePending:
+        is_pending_[op.block] = true;
+        return write_event("free_requested", *requests_[op.block]);
+      case OpKind::kFree:
+        if (!is_pending_[op.block]) write_event("free_requested", *requests_[op.block]);
+        return write_event("free_completed", *requests_[op.block]);
+      case OpKind::kRefused: return write_event("oom", op);
+      case OpKind::kMemoryObtained:
+        return write_event(op.is_expandable ? "segment_map" : "segment_alloc", op);
+      case OpKind::kMemoryReleased:
+        return write_event(op.is_expandable ? "segment_unmap" : "segment_free", op);
+      case OpKind::kMark: return;
+      default: return write_extra(op);
+    }
+  }
+
+  void write_extra(Op op) {
+    if (op.kind == OpKind::kCreatePool && op.pool_kind != PoolKind::kRegistered) return;
+    if (op.kind == OpKind::kRecordStream) op.address = requests_[op.block]->address;
+    for (const auto& [name, kind] : kExtraActions) {
+      if (kind == op.kind) write_event(name, op);
+    }
+  }
+
+  void write_event(std::string_view action, const Op& op) {
+    out_.dict([&] {
+      out_.field("action", action);
+      if (op.kind == OpKind::kRefused) {
+        write_room(op);
+      } else {
+        out_.field("addr", raw(op.address));
+      }
+      out_.field("size", op.size);
+      out_.field("stream", op.stream);
+      out_.field("time_us", time_);
+      write_pool("pool_id", op.pool);
+      write_frames(op.stack);
+    });
+    if (op.kind == OpKind::kMemoryObtained) change_[device_] += op.size;
+    if (op.kind == OpKind::kMemoryReleased) change_[device_] -= op.size;
+  }
+
+  void write_room(const Op& refusal) {
+    std::size_t reserved = change_[device_];
+    if (const auto& layout = device_->layout) {
+      for (const Segment& segment : layout->segments) reserved += segment.size;
+    }
+    const std::size_t room = device_->rooms[refusal.block].value_or(0);
+    out_.field("device_free", room - std::min(room, reserved));
+    out_.field("room", room);
+  }
+
+  void write_pool(const char* key, PoolId pool) {
+    const auto kind = pool_kinds_.find({device_->device, pool});
+    const bool is_graph = kind != pool_kinds_.end() && kind->second == PoolKind::kGraph;
+    out_.value(key);
+    is_graph ? out_.pair(index_of(pool), 0) : out_.pair(0, index_of(pool));
+  }
+
+  void write_frames(StackId stack) {
+    out_.value("frames");
+    out_.shared(stack_slots_[index_of(stack)], [&] {
+      out_.list(trace_.stacks[stack], [&](FrameId id) {
+        out_.shared(frame_slots_[index_of(id)], [&] { write_frame(trace_.stacks[id]); });
+      });
+    });
+  }
+
+  void write_frame(const Frame& frame) {
+    out_.dict([&] {
+      out_.field("name", frame.function);
+      out_.field("filename", frame.file);
+      out_.field("line", index_of(frame.line));
+    });
+  }
+
+  // Times count ops, since a trace keeps no others.
+  void write_marks(const DeviceTrace& device) {
+    for (std::size_t time = 0; time < device.ops.size(); ++time) {
+      if (device.ops[time].kind != OpKind::kMark) continue;
+      out_.dict([&] {
+        out_.field("name", trace_.stacks.texts[static_cast<TextId>(device.ops[time].block)]);
+        out_.field("stage", "START");
+        out_.field("device", index_of(device.device));
+        out_.field("time_us", time);
+      });
+    }
+  }
+
+  void write_notes() {
+    out_.field("converted", true);
+    out_.field("torch_version", std::string_view(trace_.torch_version));
+    if (!trace_.devices.empty()) out_.field("policy", std::string_view(trace_.devices.front().recorded_policy));
+    out_.value("caveats");
+    out_.list(trace_.caveats, [&](std::string_view caveat) { out_.value(caveat); });
+    out_.value("devices");
+    out_.list(trace_.devices, [&](const DeviceTrace& device) { out_.dict([&] { write_card(device); }); });
+  }
+
+  void write_card(const DeviceTrace& device) {
+    out_.field("device", index_of(device.device));
+    if (is_modelled(device)) out_.field("modelled_start", device.starting_blocks);
+    if (!device.card) return;
+    out_.field("total", *device.card);
+    if (device.room_at_start) out_.field("outside", *device.card - std::min(*device.card, *device.room_at_start));
+  }
+
+  const Trace& trace_;
+  PickleWriter out_;
+  std::vector<std::uint32_t> frame_slots_;
+  std::vector<std::uint32_t> stack_slots_;
+  std::map<std::pair<int, PoolId>, PoolKind> pool_kinds_;
+  // In reserved memory, since the start.
+  std::map<const DeviceTrace*, std::size_t> change_;
+
+  // For the device being written.
+  const DeviceTrace* device_ = nullptr;
+  std::vector<const Op*> requests_;
+  std::vector<bool> is_pending_;
+  std::size_t time_ = 0;
+};
+
+}  // namespace
+
+void write_snapshot(const Trace& trace, Output& output) { SnapshotWriter(trace, output).write(); }
+
+}  // namespace caulk::trace

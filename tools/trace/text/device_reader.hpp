@@ -1,0 +1,56 @@
+// Reads the lines that concern one device, and checks them against each other.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "tools/trace/builder.hpp"
+#include "tools/trace/lifetimes.hpp"
+#include "tools/trace/text/words.hpp"
+
+namespace caulk::trace {
+
+// By their numbers in the file.
+using DeclaredStacks = absl::flat_hash_map<std::uint64_t, StackId>;
+
+class DeviceReader {
+ public:
+  DeviceReader(int device, const DeclaredStacks& stacks, Texts& texts)
+      : builder_(device), stacks_(stacks), texts_(texts) {}
+
+  // Throws `Error`.
+  void read(std::string_view verb, Words& line);
+  DeviceTrace finish() &&;
+
+ private:
+  enum class State { kLive, kPending };
+  struct Named {
+    BlockNumber block = 0;
+    State state = State::kLive;
+  };
+  using Names = absl::flat_hash_map<std::string, Named>;
+
+  void read_rare(std::string_view verb, Words& line);
+  Op request(OpKind kind, Words& line);
+  void allocate(Words& line, bool is_starting);
+  Names::iterator find_block(Words& line, State state);
+  void free(Words& line, State state);
+  void free_pending(Words& line);
+  void add(const Op& op);
+  Op memory(OpKind kind, Words& line);
+  Layout& layout();
+  void describe_layout(Words& line);
+  void add_segment(Words& line);
+
+  Builder builder_;
+  Lifetimes lifetimes_;
+  const DeclaredStacks& stacks_;
+  Texts& texts_;
+  Names names_;
+  absl::flat_hash_set<BlockNumber> timed_;
+};
+
+}  // namespace caulk::trace
