@@ -32,8 +32,11 @@ struct ConvertCommand {
   void replay_under_policy(trace::Trace& trace) const {
     for (trace::DeviceTrace& device : trace.devices) {
       const std::size_t blocks = device.blocks;
-      device = replay::rerecord(device, replay::parse_policy(policy), {replay::capacity_for(device, capacity).first});
-      if (device.blocks < blocks) warn(fmt::format("{} runs out of memory on GPU {}, so its history ends there", policy, device.device));
+      device = replay::rerecord(device, replay::parse_policy(policy),
+                                {replay::capacity_for(device, capacity).first});
+      if (device.blocks < blocks)
+        warn(fmt::format("{} runs out of memory on GPU {}, so its history ends there", policy,
+                         device.device));
     }
     trace.caveats.push_back(fmt::format("This is a replay under {}, not a recording.", policy));
   }
@@ -59,13 +62,22 @@ struct ConvertCommand {
 }  // namespace
 
 void add_convert(CLI::App& app) {
-  CLI::App& command = *app.add_subcommand("convert", "Write a recording as a Caulk trace, or as a snapshot for memory_viz");
+  CLI::App& command = *app.add_subcommand(
+      "convert", "Write a recording as a Caulk trace, or as a snapshot for memory_viz");
   const auto options = std::make_shared<ConvertCommand>();
   command.add_option("IN", options->from, "A recording of any format")->required();
-  command.add_option("OUT", options->to, "A snapshot if it ends in .pickle or .pkl, else a Caulk trace; .gz or .zst compresses it")->required();
-  command.add_option("--to", options->format, "The format, whatever the name")->check(CLI::IsMember({"snapshot", "trace"}));
-  CLI::Option* const policy = command.add_option("--policy", options->policy, "Write a replay under this policy")->type_name("POLICY");
-  add_size_option(command, "--capacity", options->capacity, "The memory available to that replay")->needs(policy);
+  command
+      .add_option(
+          "OUT", options->to,
+          "A snapshot if it ends in .pickle or .pkl, else a Caulk trace; .gz or .zst compresses it")
+      ->required();
+  command.add_option("--to", options->format, "The format, whatever the name")
+      ->check(CLI::IsMember({"snapshot", "trace"}));
+  CLI::Option* const policy =
+      command.add_option("--policy", options->policy, "Write a replay under this policy")
+          ->type_name("POLICY");
+  add_size_option(command, "--capacity", options->capacity, "The memory available to that replay")
+      ->needs(policy);
   command.callback([options] { options->run(); });
 }
 

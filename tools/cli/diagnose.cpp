@@ -38,12 +38,14 @@ struct DiagnoseCommand {
   bool passes(const diagnose::DeviceDiagnosis& each) const {
     std::vector<std::string> faults;
     const auto forbid = [&](std::string_view kind) {
-      if (std::ranges::count(forbidden, kind) > 0) faults.push_back(fmt::format("--fail-on {}", kind));
+      if (std::ranges::count(forbidden, kind) > 0)
+        faults.push_back(fmt::format("--fail-on {}", kind));
     };
     for (const diagnose::Finding& finding : each.findings) forbid(name_of(finding.kind));
     if (each.failure) forbid("oom");
     if (each.peak_requested > budget.value_or(kUnlimited)) {
-      faults.push_back(fmt::format("--budget, with a peak of {}", format_size(each.peak_requested)));
+      faults.push_back(
+          fmt::format("--budget, with a peak of {}", format_size(each.peak_requested)));
     }
     for (const std::string& fault : faults) warn(fmt::format("{} fails {}", each.name, fault));
     return faults.empty();
@@ -57,7 +59,8 @@ struct DiagnoseCommand {
     diagnose::Diagnosis diagnosis = examine(job);
     if (earlier) diagnosis.comparison = compare(examine(*earlier), diagnosis);
     std::cout << (wants_json ? report::to_json(diagnosis) : report::to_text(diagnosis, path));
-    return std::ranges::count_if(diagnosis.devices, [&](const auto& each) { return !passes(each); }) == 0;
+    return std::ranges::count_if(diagnosis.devices,
+                                 [&](const auto& each) { return !passes(each); }) == 0;
   }
 };
 
@@ -66,13 +69,19 @@ struct DiagnoseCommand {
 void add_diagnose(CLI::App& app, int& status) {
   CLI::App& command = *app.add_subcommand("diagnose", "Name the cause, the line and the fix");
   const auto options = std::make_shared<DiagnoseCommand>();
-  command.add_option("TRACE", options->path, "A recording, or a folder with one for each rank")->required();
+  command.add_option("TRACE", options->path, "A recording, or a folder with one for each rank")
+      ->required();
   add_size_option(command, "--capacity", options->card, "The size of the card");
   add_device_option(command, options->device);
-  command.add_option("--fail-on", options->forbidden, "Exit with 1 on such a finding, as in leak,oom")
-      ->type_name("KIND")->delimiter(',')->allow_extra_args(false);
-  add_size_option(command, "--budget", options->budget, "Exit with 1 if more than this is ever in use");
-  command.add_option("--baseline", options->baseline, "Show what changed since this run")->type_name("TRACE");
+  command
+      .add_option("--fail-on", options->forbidden, "Exit with 1 on such a finding, as in leak,oom")
+      ->type_name("KIND")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add_size_option(command, "--budget", options->budget,
+                  "Exit with 1 if more than this is ever in use");
+  command.add_option("--baseline", options->baseline, "Show what changed since this run")
+      ->type_name("TRACE");
   add_json_flag(command, options->wants_json);
   command.callback([options, &status] { status = options->run() ? 0 : 1; });
 }

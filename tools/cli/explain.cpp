@@ -16,10 +16,12 @@ struct ExplainCommand {
   bool wants_json = false;
 
   void run() const {
-    if (path == "-" && isatty(STDIN_FILENO) != 0) warn("paste the message, then press Ctrl-D on a new line");
+    if (path == "-" && isatty(STDIN_FILENO) != 0)
+      warn("paste the message, then press Ctrl-D on a new line");
     try {
       trace::Meter unwatched;
-      const std::vector<diagnose::Explanation> found = diagnose::explain(*trace::Input::open(path, unwatched));
+      const std::vector<diagnose::Explanation> found =
+          diagnose::explain(*trace::Input::open(path, unwatched));
       std::cout << (wants_json ? report::to_json(found) : report::to_text(found));
     } catch (const Error& error) {
       reject("{}: {}", path == "-" ? "standard input" : path, error.what());
@@ -30,7 +32,8 @@ struct ExplainCommand {
 }  // namespace
 
 void add_explain(CLI::App& app) {
-  CLI::App& command = *app.add_subcommand("explain", "Explain an out-of-memory message, a log or a memory_summary() table");
+  CLI::App& command = *app.add_subcommand(
+      "explain", "Explain an out-of-memory message, a log or a memory_summary() table");
   const auto options = std::make_shared<ExplainCommand>();
   command.add_option("FILE", options->path, "The text (default: standard input)");
   add_json_flag(command, options->wants_json);

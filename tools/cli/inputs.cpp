@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 std::vector<std::string> files_in(const std::string& folder) {
   std::vector<std::string> paths;
   std::error_code error;
-  for (fs::recursive_directory_iterator each(folder, error), end; !error && each != end; each.increment(error)) {
+  for (fs::recursive_directory_iterator each(folder, error), end; !error && each != end;
+       each.increment(error)) {
     std::error_code ignored;
     if (each->path().filename().string().starts_with('.')) {
       each.disable_recursion_pending();
@@ -28,7 +29,9 @@ std::vector<std::string> files_in(const std::string& folder) {
     }
   }
   if (error) reject("{}: {}", folder, error.message());
-  std::ranges::sort(paths, {}, [](const std::string& path) { return std::pair(path.size(), std::string_view(path)); });
+  std::ranges::sort(paths, {}, [](const std::string& path) {
+    return std::pair(path.size(), std::string_view(path));
+  });
   return paths;
 }
 
@@ -59,12 +62,15 @@ std::vector<trace::Trace> load_job(const std::string& path) {
       faults.emplace_back(error.what());
     }
   }
-  if (traces.empty()) reject("{}: the folder holds no recording{}", path, faults.empty() ? "" : "; " + faults.front());
+  if (traces.empty())
+    reject("{}: the folder holds no recording{}", path,
+           faults.empty() ? "" : "; " + faults.front());
   for (const std::string& fault : faults) warn("left out " + fault);
   return traces;
 }
 
-CLI::Option* add_size_option(CLI::App& command, const std::string& name, std::optional<std::size_t>& size, const std::string& help) {
+CLI::Option* add_size_option(CLI::App& command, const std::string& name,
+                             std::optional<std::size_t>& size, const std::string& help) {
   const auto parse = [name, &size](const std::string& text) {
     try {
       size = text == "unlimited" ? kUnlimited : parse_size(text);
@@ -77,7 +83,11 @@ CLI::Option* add_size_option(CLI::App& command, const std::string& name, std::op
 }
 
 void add_device_option(CLI::App& command, std::optional<int>& device) {
-  command.add_option_function<int>("--device", [&device](int number) { device = number; }, "One GPU of the trace (default: each)")->type_name("N");
+  command
+      .add_option_function<int>(
+          "--device", [&device](int number) { device = number; },
+          "One GPU of the trace (default: each)")
+      ->type_name("N");
 }
 
 void add_json_flag(CLI::App& command, bool& wants_json) {

@@ -19,7 +19,8 @@ void warn(const std::string& text);
 void warn_of_caveats(const trace::Trace& trace);
 
 // Of at least 2 MiB, or `unlimited`.
-CLI::Option* add_size_option(CLI::App& command, const std::string& name, std::optional<std::size_t>& size, const std::string& help);
+CLI::Option* add_size_option(CLI::App& command, const std::string& name,
+                             std::optional<std::size_t>& size, const std::string& help);
 void add_device_option(CLI::App& command, std::optional<int>& device);
 void add_json_flag(CLI::App& command, bool& wants_json);
 

@@ -11,7 +11,8 @@
 namespace caulk::cli {
 
 Progress::Progress(std::string label) {
-  if (isatty(STDERR_FILENO) != 0) painter_ = std::thread([this, label = std::move(label)] { show(printable(label)); });
+  if (isatty(STDERR_FILENO) != 0)
+    painter_ = std::thread([this, label = std::move(label)] { show(printable(label)); });
 }
 
 Progress::~Progress() {
@@ -33,7 +34,8 @@ void Progress::show(const std::string& label) {
   while (!finished_.wait_for(lock, kInterval, [&] { return is_finished_; })) {
     const std::size_t total = meter.total;
     const std::string share = total > 0 ? fmt::format("{}%, ", 100 * meter.done / total) : "";
-    std::cerr << fmt::format("{}{}: {}{} s", kClearLine, label.substr(0, kLongest), share, ++ticks / 2);
+    std::cerr << fmt::format("{}{}: {}{} s", kClearLine, label.substr(0, kLongest), share,
+                             ++ticks / 2);
   }
   if (ticks > 0) std::cerr << kClearLine;
 }

@@ -15,14 +15,16 @@ namespace {
 constexpr std::size_t kMostChapters = 8;
 constexpr std::size_t kMostTenures = 64'000;
 
-std::vector<report::Chapter> chapters_of(const diagnose::Job& job, const diagnose::Diagnosis& diagnosis) {
+std::vector<report::Chapter> chapters_of(const diagnose::Job& job,
+                                         const diagnose::Diagnosis& diagnosis) {
   std::vector<std::size_t> wanted = {diagnosis.lead};
   wanted.insert(wanted.end(), diagnosis.odd_ones.begin(), diagnosis.odd_ones.end());
   for (std::size_t i = 0; i < diagnosis.devices.size(); ++i) wanted.push_back(i);
   const std::size_t count = std::min(diagnosis.devices.size(), kMostChapters);
   std::vector<report::Chapter> chapters;
   for (const std::size_t i : wanted) {
-    if (chapters.size() == count || std::ranges::count(chapters, i, &report::Chapter::device) > 0) continue;
+    if (chapters.size() == count || std::ranges::count(chapters, i, &report::Chapter::device) > 0)
+      continue;
     chapters.push_back({i, make_timeline(job.runs()[i], kMostTenures / count)});
   }
   return chapters;
@@ -51,10 +53,14 @@ struct ReportCommand {
 }  // namespace
 
 void add_report(CLI::App& app) {
-  CLI::App& command = *app.add_subcommand("report", "Write the diagnosis as one web page, with a timeline and a memory map");
+  CLI::App& command = *app.add_subcommand(
+      "report", "Write the diagnosis as one web page, with a timeline and a memory map");
   const auto options = std::make_shared<ReportCommand>();
-  command.add_option("TRACE", options->path, "A recording, or a folder with one for each rank")->required();
-  command.add_option("-o,--output", options->page, "The page to write")->type_name("FILE.html")->required();
+  command.add_option("TRACE", options->path, "A recording, or a folder with one for each rank")
+      ->required();
+  command.add_option("-o,--output", options->page, "The page to write")
+      ->type_name("FILE.html")
+      ->required();
   add_size_option(command, "--capacity", options->card, "The size of the card");
   add_device_option(command, options->device);
   command.callback([options] { options->run(); });

@@ -14,7 +14,9 @@ void StudyCommand::add_options(CLI::App& command) {
                   "caulk[:OPTIONS], pytorch[:SETTINGS], cub, bfc or rmm-pool; may be repeated")
       ->type_name("POLICY")
       ->allow_extra_args(false);
-  CLI::Option* const capacity = add_size_option(command, "--capacity", plan.capacity, "The memory available, or unlimited (default: what the trace shows)");
+  CLI::Option* const capacity =
+      add_size_option(command, "--capacity", plan.capacity,
+                      "The memory available, or unlimited (default: what the trace shows)");
   add_device_option(command, plan.device);
   command
       .add_option_function<std::string>(

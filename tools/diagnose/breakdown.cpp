@@ -25,7 +25,8 @@ std::uint64_t stream_at(const Run& run, std::size_t moment) {
 // A trace does not name the size of its pages, but every run is a multiple of it.
 std::size_t page_size(const Run& run, const trace::Segment& pages) {
   if (pages.is_small) return 2 * kMiB;
-  return std::gcd(pages.size, run.trace.recorded_policy.starts_with("caulk") ? 8 * kMiB : 20 * kMiB);
+  return std::gcd(pages.size,
+                  run.trace.recorded_policy.starts_with("caulk") ? 8 * kMiB : 20 * kMiB);
 }
 
 class Surveyor {
@@ -49,7 +50,9 @@ class Surveyor {
     add_gap(segment, lower, nullptr);
 
     const bool is_private = segment.pool != PoolId::kDefault;
-    (is_private ? parts.private_pools : segment.stream != stream_ ? parts.other_streams : parts.pinned) += unusable_;
+    (is_private                  ? parts.private_pools
+     : segment.stream != stream_ ? parts.other_streams
+                                 : parts.pinned) += unusable_;
     if (culprit_ == nullptr) return;
     usage_.pins.push_back({.stack = culprit_->request->stack,
                            .site = {},
@@ -64,7 +67,8 @@ class Surveyor {
   Usage finish() && {
     std::vector<std::size_t> order(culprits_.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return usage_.pins[i].unusable; });
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](std::size_t i) { return usage_.pins[i].unusable; });
     order.resize(std::min(order.size(), kMostPins));
     std::vector<Pin> worst;
     for (const std::size_t i : order) {

@@ -17,12 +17,15 @@ class Examination {
       : run_(run),
         peers_(peers),
         meter_(meter),
-        platform_{Platform::minor_in(run.whole.torch_version), run.sites.is_windows(), run.sites.is_notebook()},
+        platform_{Platform::minor_in(run.whole.torch_version), run.sites.is_windows(),
+                  run.sites.is_notebook()},
         usage_(usage_at(run, run.focus)) {}
 
   DeviceDiagnosis finish(bool always_compare) && {
     result_.steps = run_.loops.empty() ? 0 : run_.loops.front().starts.size();
-    result_.moment = run_.failure != nullptr ? "at the failure" : run_.has_history() ? "at the peak" : "in the snapshot";
+    result_.moment = run_.failure != nullptr ? "at the failure"
+                     : run_.has_history()    ? "at the peak"
+                                             : "in the snapshot";
     add_faults_of_the_program();
     run_.failure != nullptr ? judge_failure() : judge_survivor(always_compare);
     add_caveats();
@@ -49,8 +52,10 @@ class Examination {
     std::optional<Leak> leak = find_leak(run_);
     // What piles up since the last training step is one phase, which would have ended.
     const auto training = std::ranges::find_if(run_.loops, &Loop::is_training);
-    const bool is_one_phase = leak && training != run_.loops.end() && leak->since >= training->starts.back();
-    std::optional<Finding> retained = find_retained(run_, leak && !is_one_phase ? leak->is_leaking : std::vector<bool>());
+    const bool is_one_phase =
+        leak && training != run_.loops.end() && leak->since >= training->starts.back();
+    std::optional<Finding> retained =
+        find_retained(run_, leak && !is_one_phase ? leak->is_leaking : std::vector<bool>());
     if (leak && !(is_one_phase && retained)) add(std::move(leak->finding));
     add(std::move(retained));
     add(find_spike(run_, peers_));
@@ -68,8 +73,9 @@ class Examination {
     // A fault of the program is the cause only if the request would have fitted without it.
     std::vector<Finding>& findings = result_.findings;
     const auto is_cause = [&](const Finding& each) {
-      return each.kind == Kind::kSpike || (moment != Kind::kUnexplained && each.bytes >= crash.shortfall() &&
-                                           50 * each.bytes >= outlook.shown);
+      return each.kind == Kind::kSpike ||
+             (moment != Kind::kUnexplained && each.bytes >= crash.shortfall() &&
+              50 * each.bytes >= outlook.shown);
     };
     std::vector<Finding> minor;
     std::ranges::remove_copy_if(findings, std::back_inserter(minor), is_cause);
@@ -77,7 +83,8 @@ class Examination {
     for (Finding& each : findings) tie_to_failure(each, crash);
     add_findings_of_the_moment(crash, moment);
     std::ranges::stable_sort(findings, {}, &Finding::kind);
-    if (moment == Kind::kExternal && holds_without_outsiders(crash, Kind::kFragmentation)) add(describe_fragmentation(crash));
+    if (moment == Kind::kExternal && holds_without_outsiders(crash, Kind::kFragmentation))
+      add(describe_fragmentation(crash));
     findings.insert(findings.end(), minor.begin(), minor.end());
   }
 
@@ -87,7 +94,9 @@ class Examination {
     finding.headline = "ran out of memory. It " + finding.headline;
     if (finding.kind != Kind::kSpike) return;
     if (crash.shortfall() > 0) {
-      finding.evidence.push_back(fmt::format("It was short by at least {}; the rest of the step may need more.", Bytes{crash.shortfall()}));
+      finding.evidence.push_back(
+          fmt::format("It was short by at least {}; the rest of the step may need more.",
+                      Bytes{crash.shortfall()}));
     }
     finding.advice.insert(finding.advice.end(), crash.on_settings.begin(), crash.on_settings.end());
   }
@@ -107,9 +116,12 @@ class Examination {
 
     Shortage unfragmented = crash.shortage;
     unfragmented.allocated = unfragmented.reserved;
-    if (moment == Kind::kExternal || judge(unfragmented) == Verdict::kExternal) add(describe_external(crash));
-    const bool will_not_fit = crash.outlook.estimated > crash.shortage.reserved + crash.shortage.device_free;
-    if ((moment == Kind::kTooLarge && !has_other_cause) || (moment == Kind::kFragmentation && will_not_fit)) {
+    if (moment == Kind::kExternal || judge(unfragmented) == Verdict::kExternal)
+      add(describe_external(crash));
+    const bool will_not_fit =
+        crash.outlook.estimated > crash.shortage.reserved + crash.shortage.device_free;
+    if ((moment == Kind::kTooLarge && !has_other_cause) ||
+        (moment == Kind::kFragmentation && will_not_fit)) {
       add(describe_too_large(crash));
     }
   }
@@ -122,43 +134,61 @@ class Examination {
       result_.trials = run_trials(run_, platform_, std::nullopt, meter_);
     }
     add(find_fragmentation(run_, worst, result_.trials, platform_));
-    std::ranges::stable_sort(result_.findings, std::greater(),
-                             [](const Finding& each) { return std::pair(each.kind == Kind::kLeak, each.bytes); });
+    std::ranges::stable_sort(result_.findings, std::greater(), [](const Finding& each) {
+      return std::pair(each.kind == Kind::kLeak, each.bytes);
+    });
     if (run_.retried_refusals > 0) {
       add(Finding{.kind = Kind::kRecovered,
-                  .headline = fmt::format("ran short {} and RECOVERED: the next try succeeded.", counted(run_.retried_refusals, "time")),
-                  .advice = {"Nothing failed for good, but each retry empties the cache, which is slow. The card is close to full."}});
+                  .headline = fmt::format("ran short {} and RECOVERED: the next try succeeded.",
+                                          counted(run_.retried_refusals, "time")),
+                  .advice = {"Nothing failed for good, but each retry empties the cache, which is "
+                             "slow. The card is close to full."}});
     }
     if (result_.findings.empty()) add(all_clear());
   }
 
   Finding all_clear() const {
     if (!run_.has_history()) {
-      return {.kind = Kind::kUnknown, .headline = "shows no fault, but this snapshot has no history, so the verdict is UNKNOWN."};
+      return {.kind = Kind::kUnknown,
+              .headline =
+                  "shows no fault, but this snapshot has no history, so the verdict is UNKNOWN."};
     }
-    Finding finding{.kind = Kind::kHealthy, .headline = "looks HEALTHY: no failure, and nothing worth fixing."};
+    Finding finding{.kind = Kind::kHealthy,
+                    .headline = "looks HEALTHY: no failure, and nothing worth fixing."};
     finding.facts = {{"Peak in use", run_.live[run_.focus]}, {"Peak reserved", run_.peak_reserved}};
     if (run_.card) finding.facts.push_back({"The card", *run_.card});
     if (usage_.parts.releasable > usage_.parts.reserved / 10) {
-      finding.evidence.push_back(fmt::format("{} of the cache was wholly idle at the peak. That is not fragmentation: the "
-                                             "allocator releases it when the card is full.", Bytes{usage_.parts.releasable}));
+      finding.evidence.push_back(
+          fmt::format("{} of the cache was wholly idle at the peak. That is not fragmentation: the "
+                      "allocator releases it when the card is full.",
+                      Bytes{usage_.parts.releasable}));
     }
-    const bool is_long = std::ranges::any_of(run_.loops, [](const Loop& loop) { return loop.starts.size() >= kStepsToShowALeak; });
-    finding.evidence.push_back(is_long ? "Nothing piles up from step to step."
-                                       : fmt::format("The recording has too few steps to show a leak; that takes {} or more.", kStepsToShowALeak));
+    const bool is_long = std::ranges::any_of(
+        run_.loops, [](const Loop& loop) { return loop.starts.size() >= kStepsToShowALeak; });
+    finding.evidence.push_back(
+        is_long
+            ? "Nothing piles up from step to step."
+            : fmt::format("The recording has too few steps to show a leak; that takes {} or more.",
+                          kStepsToShowALeak));
     return finding;
   }
 
   void add_caveats() {
-    for (const std::string& caveat : run_.whole.caveats) result_.caveats.push_back(printable(caveat));
+    for (const std::string& caveat : run_.whole.caveats)
+      result_.caveats.push_back(printable(caveat));
     const bool is_snapshot = run_.trace.layout && !run_.trace.layout->is_modelled;
     if (!run_.has_history()) {
-      result_.caveats.push_back("With no history, a leak, a spike or a failure cannot be seen. To see them, " + platform_.how_to_record());
+      result_.caveats.push_back(
+          "With no history, a leak, a spike or a failure cannot be seen. To see them, " +
+          platform_.how_to_record());
     } else if (!run_.sites.has_python() && (is_snapshot || result_.caveats.empty())) {
-      result_.caveats.push_back("With no Python stacks, no line can be named. To get them, " + platform_.how_to_record());
+      result_.caveats.push_back("With no Python stacks, no line can be named. To get them, " +
+                                platform_.how_to_record());
     }
     if (run_.failure != nullptr && !run_.card) {
-      result_.caveats.emplace_back("The card's size is not in this trace. Add --capacity SIZE to see how much of it is held outside PyTorch.");
+      result_.caveats.emplace_back(
+          "The card's size is not in this trace. Add --capacity SIZE to see how much of it is held "
+          "outside PyTorch.");
     }
   }
 
@@ -172,7 +202,8 @@ class Examination {
 
 }  // namespace
 
-DeviceDiagnosis examine(const Run& run, std::span<const Peer> peers, bool always_compare, trace::Meter& meter) {
+DeviceDiagnosis examine(const Run& run, std::span<const Peer> peers, bool always_compare,
+                        trace::Meter& meter) {
   return Examination(run, peers, meter).finish(always_compare);
 }
 

@@ -9,6 +9,7 @@
 namespace caulk::diagnose {
 
 // With `always_compare`, policies are tried even where no finding needs them.
-DeviceDiagnosis examine(const Run& run, std::span<const Peer> peers, bool always_compare, trace::Meter& meter);
+DeviceDiagnosis examine(const Run& run, std::span<const Peer> peers, bool always_compare,
+                        trace::Meter& meter);
 
 }  // namespace caulk::diagnose

@@ -12,12 +12,14 @@ Origin origin_of(const trace::Frame& frame) {
   // A checkout of PyTorch. A user's folder may have that name too, so what follows must fit.
   static const RE2 torch(
       R"((?:^|/)(torch/(?:_|(?:nn|optim|autograd|utils|distributed|cuda|amp|fx|jit|profiler|ao)/)"
-      R"(|(?:functional|serialization|storage|overrides)\.py).*))", RE2::Latin1);
+      R"(|(?:functional|serialization|storage|overrides)\.py).*))",
+      RE2::Latin1);
   // The profiler gives the standard library's paths without their folder.
   static const RE2 of_python(
       R"(^<(frozen|string|eval_with_key|decorator|unknown|built-in)|/torchinductor_|/lib/python3[^/]*/)"
       R"(|/Lib/|^(multiprocessing|concurrent|asyncio|importlib|unittest|collections)/)"
-      R"(|^(threading|runpy|contextlib|functools|typing|copy|timeit|queue)\.py$)", RE2::Latin1);
+      R"(|^(threading|runpy|contextlib|functools|typing|copy|timeit|queue)\.py$)",
+      RE2::Latin1);
   static const RE2 launcher(
       "ipykernel.*|IPython|tornado|traitlets|zmq|google|debugpy|_?pydev.*|_?pytest|pluggy|click|"
       "typer|fire|hydra|absl|ray|uvicorn|uvloop|anyio|starlette|gradio|nest_asyncio|decorator|"
@@ -36,6 +38,8 @@ Origin origin_of(const trace::Frame& frame) {
   return {RE2::PartialMatch(path, of_python) ? Owner::kPython : Owner::kUser, "", path};
 }
 
-std::string_view base_name(std::string_view path) { return path.substr(path.find_last_of("/\\") + 1); }
+std::string_view base_name(std::string_view path) {
+  return path.substr(path.find_last_of("/\\") + 1);
+}
 
 }  // namespace caulk::diagnose

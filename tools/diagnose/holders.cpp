@@ -47,16 +47,21 @@ std::string without_lines(const Holding& holding) {
   return name;
 }
 
-std::size_t line_of(const Holding* holding) { return holding->site.empty() ? 0 : holding->site.front().line; }
+std::size_t line_of(const Holding* holding) {
+  return holding->site.empty() ? 0 : holding->site.front().line;
+}
 
 }  // namespace
 
 std::vector<Holding> holders_by_site(const Run& run) {
-  return group(run, [&](const Block& block) { return Holding{run.describe(block), run.sites[block.stack].site}; });
+  return group(run, [&](const Block& block) {
+    return Holding{run.describe(block), run.sites[block.stack].site};
+  });
 }
 
 std::vector<Holding> holders_by_role(const Run& run) {
-  return group(run, [&](const Block& block) { return Holding{std::string(name_of(run.role_of(block)))}; });
+  return group(
+      run, [&](const Block& block) { return Holding{std::string(name_of(run.role_of(block)))}; });
 }
 
 std::size_t bytes_in_role(const Run& run, Role role) {
@@ -67,7 +72,8 @@ std::size_t bytes_in_role(const Run& run, Role role) {
   return bytes;
 }
 
-std::vector<Change> changes_between(const std::vector<Holding>& before, const std::vector<Holding>& after) {
+std::vector<Change> changes_between(const std::vector<Holding>& before,
+                                    const std::vector<Holding>& after) {
   using Lines = std::vector<const Holding*>;
   std::map<std::string, std::pair<Lines, Lines>> functions;
   for (const Holding& each : before) functions[without_lines(each)].first.push_back(&each);
@@ -83,7 +89,8 @@ std::vector<Change> changes_between(const std::vector<Holding>& before, const st
     std::ranges::stable_sort(new_lines, {}, line_of);
     // As many lines as before, in the same function, are taken to be the same ones.
     const Lines& names = old_lines.size() == new_lines.size() ? new_lines : old_lines;
-    for (std::size_t i = 0; i < old_lines.size(); ++i) change_for(names[i]).before += old_lines[i]->bytes;
+    for (std::size_t i = 0; i < old_lines.size(); ++i)
+      change_for(names[i]).before += old_lines[i]->bytes;
     for (const Holding* const each : new_lines) change_for(each).after += each->bytes;
   }
   std::vector<Change> changes;

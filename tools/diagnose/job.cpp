@@ -17,13 +17,17 @@ namespace {
 std::size_t lead_of(const std::vector<DeviceDiagnosis>& devices) {
   const auto rank = [](const DeviceDiagnosis& each) {
     const Kind kind = each.verdict();
-    const int order = each.failure || kind >= Kind::kRecovered ? static_cast<int>(kind) : kind == Kind::kLeak ? 0 : 1;
-    return std::tuple(each.failure.has_value(), -order, each.findings.front().bytes, each.peak_requested, -each.device);
+    const int order = each.failure || kind >= Kind::kRecovered ? static_cast<int>(kind)
+                      : kind == Kind::kLeak                    ? 0
+                                                               : 1;
+    return std::tuple(each.failure.has_value(), -order, each.findings.front().bytes,
+                      each.peak_requested, -each.device);
   };
   return static_cast<std::size_t>(std::ranges::max_element(devices, {}, rank) - devices.begin());
 }
 
-std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices, std::size_t lead) {
+std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices,
+                                     std::size_t lead) {
   std::map<Kind, std::size_t> votes;
   std::vector<std::size_t> peaks;
   for (const DeviceDiagnosis& each : devices) {
@@ -35,8 +39,10 @@ std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices
   std::vector<std::size_t> odd;
   for (std::size_t i = 0; i < devices.size(); ++i) {
     const std::size_t alike = votes[devices[i].verdict()];
-    const bool differs = devices[i].verdict() < Kind::kHealthy && 2 * alike <= devices.size() && (i == lead || 2 * alike < devices.size());
-    const bool is_larger = votes.size() == 1 && devices[i].peak_requested > usual_peak + usual_peak / 4;
+    const bool differs = devices[i].verdict() < Kind::kHealthy && 2 * alike <= devices.size() &&
+                         (i == lead || 2 * alike < devices.size());
+    const bool is_larger =
+        votes.size() == 1 && devices[i].peak_requested > usual_peak + usual_peak / 4;
     if (differs || is_larger) odd.push_back(i);
   }
   return odd;
@@ -44,7 +50,8 @@ std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices
 
 }  // namespace
 
-Job::Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card, std::optional<int> device)
+Job::Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card,
+         std::optional<int> device)
     : traces_(std::move(traces)) {
   for (trace::Trace& trace : traces_) {
     sites_.emplace_back(trace);
@@ -59,13 +66,16 @@ Job::Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card, std:
   if (!runs_.empty()) return;
   const std::string& path = traces_.front().path;
   if (device) reject("{}: nothing was recorded on device {}", path, *device);
-  reject("{}: it holds no GPU memory and no events; take the snapshot while the program runs", path);
+  reject("{}: it holds no GPU memory and no events; take the snapshot while the program runs",
+         path);
 }
 
-void Job::add(const trace::Trace& trace, trace::DeviceTrace& device, std::optional<std::size_t> card) {
+void Job::add(const trace::Trace& trace, trace::DeviceTrace& device,
+              std::optional<std::size_t> card) {
   if (card && *card <= kMaxRequest) {
     // What the trace shows of the memory outside the allocator still holds.
-    const std::size_t outside = device.card && device.room_at_start ? minus(*device.card, *device.room_at_start) : 0;
+    const std::size_t outside =
+        device.card && device.room_at_start ? minus(*device.card, *device.room_at_start) : 0;
     device.card = card;
     device.room_at_start = minus(*card, outside);
   }
@@ -75,8 +85,11 @@ void Job::add(const trace::Trace& trace, trace::DeviceTrace& device, std::option
 
   // A recording that got through is evidence, unless the question is about another card.
   const bool is_question = card || (device.layout && device.layout->is_modelled);
-  if (run->failure != nullptr || !is_question || run->peak_reserved <= run->room.value_or(kUnlimited)) return;
-  trace::DeviceTrace smaller = replay::rerecord(device, replay::parse_policy(device.recorded_policy), {run->room.value_or(0)});
+  if (run->failure != nullptr || !is_question ||
+      run->peak_reserved <= run->room.value_or(kUnlimited))
+    return;
+  trace::DeviceTrace smaller = replay::rerecord(
+      device, replay::parse_policy(device.recorded_policy), {run->room.value_or(0)});
   if (smaller.rooms.empty()) return;
   runs_.pop_back();
   device = std::move(smaller);
@@ -87,16 +100,23 @@ Diagnosis Job::diagnose(bool always_compare, trace::Meter& meter) const {
   std::vector<Peer> peers;
   for (const Run& run : runs_) {
     const std::string gpu = fmt::format("GPU {}", run.trace.device);
-    peers.push_back({traces_.size() > 1 ? fmt::format("{} of {}", gpu, printable(base_name(run.whole.path))) : gpu, &run});
+    peers.push_back({traces_.size() > 1
+                         ? fmt::format("{} of {}", gpu, printable(base_name(run.whole.path)))
+                         : gpu,
+                     &run});
   }
   Diagnosis diagnosis;
   for (std::size_t i = 0; i < peers.size(); ++i) {
-    DeviceDiagnosis& each = diagnosis.devices.emplace_back(examine(runs_[i], peers, always_compare, meter));
+    DeviceDiagnosis& each =
+        diagnosis.devices.emplace_back(examine(runs_[i], peers, always_compare, meter));
     each.name = peers[i].name;
     if (!is_predicted_[i] || !each.failure) continue;
     each.failure->is_predicted = true;
     each.name = "In a replay, " + each.name;
-    each.caveats.insert(each.caveats.begin(), fmt::format("This failure was not recorded. It is what a replay does with room for {}.", Bytes{each.room.value_or(0)}));
+    each.caveats.insert(
+        each.caveats.begin(),
+        fmt::format("This failure was not recorded. It is what a replay does with room for {}.",
+                    Bytes{each.room.value_or(0)}));
     if (!each.trials.empty()) each.trials.front().remark = "fails";
   }
   diagnosis.lead = lead_of(diagnosis.devices);
@@ -108,7 +128,8 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
   const DeviceDiagnosis& now = after.devices[after.lead];
   const auto same = std::ranges::find(before.devices, now.name, &DeviceDiagnosis::name);
   const DeviceDiagnosis& then = same != before.devices.end() ? *same : before.devices[before.lead];
-  return {then.trace, then.verdict(), then.peak_requested, now.peak_requested, changes_between(then.sites, now.sites)};
+  return {then.trace, then.verdict(), then.peak_requested, now.peak_requested,
+          changes_between(then.sites, now.sites)};
 }
 
 }  // namespace caulk::diagnose

@@ -15,7 +15,9 @@ using Moments = std::vector<std::size_t>;
 constexpr std::size_t kFewestSteps = 3;
 
 // The program's own work, as opposed to what follows from it.
-bool leads(Role role) { return role == Role::kActivations || role == Role::kOther || role == Role::kUnknown; }
+bool leads(Role role) {
+  return role == Role::kActivations || role == Role::kOther || role == Role::kUnknown;
+}
 
 Moments marks_matching(const Run& run, const RE2& pattern) {
   // Several scopes may match, and only one of them is the loop.
@@ -32,7 +34,8 @@ Moments marks_matching(const Run& run, const RE2& pattern) {
     }
     if (entry->second != nullptr) entry->second->push_back(moment);
   }
-  const auto most = std::ranges::max_element(by_name, {}, [](const auto& each) { return each.second.size(); });
+  const auto most =
+      std::ranges::max_element(by_name, {}, [](const auto& each) { return each.second.size(); });
   return most == by_name.end() ? Moments() : most->second;
 }
 
@@ -80,15 +83,20 @@ std::vector<Moments> turns_of_lines(const Run& run) {
 }
 
 // A loop of one line has no turns. Its steps begin where the line's first stack recurs, unless that
-// could be a layer: then no stack in it is more frequent, and it recurs as often as a model is deep.
+// could be a layer: then no stack in it is more frequent, and it recurs as often as a model is
+// deep.
 Moments calls_of_busiest_line(const Run& run) {
   constexpr std::size_t kDeepestModel = 256;
   std::vector<std::size_t> per_stack(run.sites.size());
   std::map<std::uint32_t, std::size_t> per_line;
-  for (const Block& block : run.history()) per_stack[index_of(block.stack)] += leads(run.role_of(block)) ? 1 : 0;
-  const auto line_of = [&](std::size_t stack) { return run.sites[static_cast<trace::StackId>(stack)].call; };
+  for (const Block& block : run.history())
+    per_stack[index_of(block.stack)] += leads(run.role_of(block)) ? 1 : 0;
+  const auto line_of = [&](std::size_t stack) {
+    return run.sites[static_cast<trace::StackId>(stack)].call;
+  };
   for (std::size_t i = 0; i < per_stack.size(); ++i) per_line[line_of(i)] += per_stack[i];
-  const std::uint32_t line = std::ranges::max_element(per_line, {}, [](const auto& each) { return each.second; })->first;
+  const std::uint32_t line =
+      std::ranges::max_element(per_line, {}, [](const auto& each) { return each.second; })->first;
 
   std::size_t most = 0;
   bool calls_module = false;
@@ -118,7 +126,8 @@ bool is_main_loop(const Run& run, const Moments& starts) {
   const std::size_t period = span / (starts.size() - 1);
   // Unrelated requests share a size, so those must at least be evenly spaced.
   const auto is_long_gap = [&](std::size_t a, std::size_t b) { return b - a > 3 * period; };
-  if (!run.sites.has_python() && std::ranges::adjacent_find(starts, is_long_gap) != starts.end()) return false;
+  if (!run.sites.has_python() && std::ranges::adjacent_find(starts, is_long_gap) != starts.end())
+    return false;
   return 4 * (span + period) >= run.end - run.begin;
 }
 
@@ -127,7 +136,8 @@ bool is_main_loop(const Run& run, const Moments& starts) {
 std::vector<Loop> find_loops(const Run& run) {
   static const RE2 profiler("^ProfilerStep#");
   static const RE2 optimizer(R"(^Optimizer\.step#)");
-  static const RE2 named(R"((?i)^[^a-z]*(train(ing)?[ _]?)?(step|iter|iteration|batch)[^a-z]*$|^enumerate\(DataLoader)");
+  static const RE2 named(
+      R"((?i)^[^a-z]*(train(ing)?[ _]?)?(step|iter|iteration|batch)[^a-z]*$|^enumerate\(DataLoader)");
   if (run.history().empty()) return {};
 
   std::vector<Loop> loops;
@@ -136,7 +146,8 @@ std::vector<Loop> find_loops(const Run& run) {
   };
   const Moments optimizer_steps = marks_matching(run, optimizer);
   offer({marks_matching(run, profiler), !optimizer_steps.empty()});
-  offer(ended_by(run, optimizer_steps.empty() ? stretches_of(run, Role::kOptimizer) : optimizer_steps));
+  offer(ended_by(run,
+                 optimizer_steps.empty() ? stretches_of(run, Role::kOptimizer) : optimizer_steps));
   offer({marks_matching(run, named), false});
   offer(ended_by(run, stretches_of(run, Role::kGradients)));
 

@@ -17,8 +17,10 @@ bool was_retried(const std::vector<Op>& ops, std::size_t moment) {
   for (std::size_t i = moment + 1; i < std::min(ops.size(), moment + kFarthest); ++i) {
     if (ops[i].kind != OpKind::kAllocate) continue;
     const bool is_same_size = round_up(ops[i].size, 512) == round_up(refused.size, 512);
-    const bool has_let_go = std::any_of(&ops[moment], &ops[i], [](const Op& op) { return op.kind == OpKind::kFree; });
-    const bool is_fallback = ops[i].stack == refused.stack && refused.stack != trace::StackId::kNone && !has_let_go;
+    const bool has_let_go =
+        std::any_of(&ops[moment], &ops[i], [](const Op& op) { return op.kind == OpKind::kFree; });
+    const bool is_fallback =
+        ops[i].stack == refused.stack && refused.stack != trace::StackId::kNone && !has_let_go;
     return is_same_size || is_fallback;
   }
   return false;
@@ -32,7 +34,11 @@ std::size_t Loop::step_of(std::size_t moment) const {
 }
 
 Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, const Sites& all_sites)
-    : whole(whole_trace), trace(device), sites(all_sites), card(device.card), room(device.room_at_start) {
+    : whole(whole_trace),
+      trace(device),
+      sites(all_sites),
+      card(device.card),
+      room(device.room_at_start) {
   const std::vector<Op>& ops = trace.ops;
   blocks.reserve(trace.blocks);
   live.reserve(ops.size() + 1);
@@ -89,11 +95,13 @@ std::span<const Block> Run::history() const {
 }
 
 Role Run::role_of(const Block& block) const {
-  return block.born < begin && block.stack == trace::StackId::kNone ? Role::kUnknown : sites[block.stack].role;
+  return block.born < begin && block.stack == trace::StackId::kNone ? Role::kUnknown
+                                                                    : sites[block.stack].role;
 }
 
 std::string Run::describe(const Block& block) const {
-  if (block.born < begin && block.stack == trace::StackId::kNone && has_history()) return "before the recording";
+  if (block.born < begin && block.stack == trace::StackId::kNone && has_history())
+    return "before the recording";
   return role_of(block) == Role::kUnknown ? "a place with no stack" : sites.describe(block.stack);
 }
 

@@ -26,10 +26,12 @@ bool enters_module(const Frame& frame) {
 }
 
 bool is_backward(const Frame& frame, const Origin& origin) {
-  if (origin.owner == Owner::kNative) return frame.function.starts_with("torch::autograd::Engine::");
+  if (origin.owner == Owner::kNative)
+    return frame.function.starts_with("torch::autograd::Engine::");
   return frame.function == "backward" ||
          (origin.owner == Owner::kTorch &&
-          is_one_of(frame.function, {"_engine_run_backward", "unpack_hook", "post_backward", "pre_backward"}));
+          is_one_of(frame.function,
+                    {"_engine_run_backward", "unpack_hook", "post_backward", "pre_backward"}));
 }
 
 bool builds_model(const Frame& frame, const Origin& origin) {
@@ -44,8 +46,10 @@ bool builds_model(const Frame& frame, const Origin& origin) {
 
 std::string maker_of(const Frame& frame, const Origin& origin) {
   static const std::map<std::string_view, const char*> layers = {
-      {"linear.py", "a linear layer"}, {"conv.py", "a convolution"},
-      {"activation.py", "an activation or attention"}, {"rnn.py", "a recurrent layer"},
+      {"linear.py", "a linear layer"},
+      {"conv.py", "a convolution"},
+      {"activation.py", "an activation or attention"},
+      {"rnn.py", "a recurrent layer"},
       {"sparse.py", "an embedding"}};
   const std::string_view file = base_name(frame.file);
   const auto layer = layers.find(file);
@@ -82,7 +86,8 @@ Sites::Sites(const trace::Trace& trace) : stacks_(trace.stacks), facts_(stacks_.
     if (origin.owner == Owner::kNative) continue;
     has_python_ = true;
     is_windows_ |= frame.file.find('\\') != std::string_view::npos;
-    is_notebook_ |= origin.package == "IPython" || frame.file.find("ipykernel") != std::string_view::npos;
+    is_notebook_ |=
+        origin.package == "IPython" || frame.file.find("ipykernel") != std::string_view::npos;
   }
   std::vector<bool> is_used(stacks_.size());
   for (const trace::DeviceTrace& device : trace.devices) {
@@ -113,7 +118,8 @@ void Sites::adopt_application() {
     if (outermost != nullptr) packages.insert(outermost->package);
   }
   for (Origin& origin : origins_) {
-    if (origin.owner == Owner::kLibrary && packages.contains(origin.package)) origin.owner = Owner::kUser;
+    if (origin.owner == Owner::kLibrary && packages.contains(origin.package))
+      origin.owner = Owner::kUser;
   }
 }
 
@@ -127,7 +133,8 @@ Role Sites::role_of(std::span<const FrameId> frames) const {
     if (origin.owner == Owner::kNative) continue;
     has_python = true;
     if (is_in_module) continue;
-    if (origin.owner == Owner::kTorch && origin.path.starts_with("torch/optim/")) return Role::kOptimizer;
+    if (origin.owner == Owner::kTorch && origin.path.starts_with("torch/optim/"))
+      return Role::kOptimizer;
     if (builds_model(stacks_[id], origin)) return Role::kParameters;
     is_in_module = enters_module(stacks_[id]) || origin.path == "torch/nn/functional.py";
   }
@@ -170,10 +177,12 @@ std::string Sites::describe(StackId stack) const {
   if (site.empty()) {
     if (facts.role == Role::kGradients) return "the backward pass";
     if (facts.role == Role::kUnknown) return "a place with no stack";
-    return (facts.made_by.empty() ? "library code" : facts.made_by) + ", with none of your lines on its thread";
+    return (facts.made_by.empty() ? "library code" : facts.made_by) +
+           ", with none of your lines on its thread";
   }
   const std::size_t caller = facts.caller.value_or(1);
-  const bool is_entry = caller + 1 == site.size() && site[caller].function == "<module>" && !facts.caller;
+  const bool is_entry =
+      caller + 1 == site.size() && site[caller].function == "<module>" && !facts.caller;
   if (caller == 0 || caller >= site.size() || is_entry) return place(site.front(), true);
   return fmt::format("{}, called from {}", place(site.front(), true), place(site[caller], false));
 }

@@ -13,7 +13,14 @@
 
 namespace caulk::diagnose {
 
-enum class Role : std::uint8_t { kParameters, kOptimizer, kActivations, kGradients, kOther, kUnknown };
+enum class Role : std::uint8_t {
+  kParameters,
+  kOptimizer,
+  kActivations,
+  kGradients,
+  kOther,
+  kUnknown
+};
 
 std::string_view name_of(Role role);
 

@@ -21,15 +21,19 @@ class MemoryLog {
 
   void release(std::size_t moment, std::size_t address, std::size_t size) {
     auto each = open_.lower_bound(address);
-    if (each != open_.begin() && std::prev(each)->first + all_[std::prev(each)->second].size > address) --each;
+    if (each != open_.begin() &&
+        std::prev(each)->first + all_[std::prev(each)->second].size > address)
+      --each;
     while (each != open_.end() && each->first < address + size) {
       all_[each->second].died = moment;
       const Tenure whole = all_[each->second];
       reserved_ -= whole.size;
       each = open_.erase(each);
       const std::size_t end = whole.offset + whole.size;
-      if (whole.offset < address) open({moment, last_, whole.offset, address - whole.offset, whole.tag});
-      if (end > address + size) return open({moment, last_, address + size, end - address - size, whole.tag});
+      if (whole.offset < address)
+        open({moment, last_, whole.offset, address - whole.offset, whole.tag});
+      if (end > address + size)
+        return open({moment, last_, address + size, end - address - size, whole.tag});
     }
   }
 
@@ -71,7 +75,9 @@ void follow_memory(const Run& run, Timeline& timeline) {
     const Op& op = run.trace.ops[moment - 1];
     if (op.kind == OpKind::kMemoryObtained) log.obtain(moment, segment_of(op));
     if (op.kind == OpKind::kMemoryReleased) log.release(moment, raw(op.address), op.size);
-    if (op.kind == OpKind::kRefused && (timeline.failures.size() < kMostFailures || &op == run.failure)) timeline.failures.push_back(moment);
+    if (op.kind == OpKind::kRefused &&
+        (timeline.failures.size() < kMostFailures || &op == run.failure))
+      timeline.failures.push_back(moment);
   }
   timeline.memory = std::move(log).finish();
 }
@@ -86,11 +92,14 @@ void choose_stops(const Run& run, std::size_t most_tenures, Timeline& timeline) 
     const auto blocks = std::ranges::count_if(run.blocks, [&](const Block& each) {
       return is_seen(timeline.stops, each.born + 1, std::min(each.died, timeline.last) + 1);
     });
-    const auto pieces = std::ranges::count_if(timeline.memory, [&](const Tenure& each) { return is_seen(timeline.stops, each.born, each.died); });
+    const auto pieces = std::ranges::count_if(timeline.memory, [&](const Tenure& each) {
+      return is_seen(timeline.stops, each.born, each.died);
+    });
     if (static_cast<std::size_t>(blocks + pieces) <= most_tenures || count < 2) return;
     count = std::min(count, most_tenures / 16);
     timeline.stops = {timeline.focus, timeline.last};
-    for (std::size_t i = 0; i < count; ++i) timeline.stops.push_back(timeline.first + (timeline.last - timeline.first) * i / count);
+    for (std::size_t i = 0; i < count; ++i)
+      timeline.stops.push_back(timeline.first + (timeline.last - timeline.first) * i / count);
     std::ranges::sort(timeline.stops);
   }
 }
@@ -111,7 +120,8 @@ void name_places(const Run& run, Timeline& timeline) {
     const Block& block = run.blocks[tenure.tag];
     const auto [entry, is_new] = by_stack.try_emplace({block.stack, run.role_of(block)}, 0);
     if (is_new && timeline.places.size() < kMostPlaces) {
-      const auto [named, is_first] = by_name.try_emplace(run.describe(block).substr(0, kLongestName), timeline.places.size());
+      const auto [named, is_first] =
+          by_name.try_emplace(run.describe(block).substr(0, kLongestName), timeline.places.size());
       if (is_first) timeline.places.push_back(named->first);
       entry->second = named->second;
     }
@@ -145,10 +155,12 @@ Timeline make_timeline(const Run& run, std::size_t most_tenures) {
   timeline.last = run.trace.ops.size() + 1;
   follow_memory(run, timeline);
   choose_stops(run, most_tenures, timeline);
-  std::erase_if(timeline.memory, [&](const Tenure& each) { return !is_seen(timeline.stops, each.born, each.died); });
+  std::erase_if(timeline.memory,
+                [&](const Tenure& each) { return !is_seen(timeline.stops, each.born, each.died); });
   for (std::size_t i = 0; i < run.blocks.size(); ++i) {
     const Block& block = run.blocks[i];
-    const Tenure tenure{block.born + 1, std::min(block.died, timeline.last - 1) + 1, raw(run.trace.ops[block.born].address), block.size, i};
+    const Tenure tenure{block.born + 1, std::min(block.died, timeline.last - 1) + 1,
+                        raw(run.trace.ops[block.born].address), block.size, i};
     if (is_seen(timeline.stops, tenure.born, tenure.died)) timeline.blocks.push_back(tenure);
   }
   if (timeline.memory.size() + timeline.blocks.size() > most_tenures) {

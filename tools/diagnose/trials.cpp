@@ -26,7 +26,8 @@ std::vector<Trial> candidates(const Run& run, const Platform& platform) {
   offer(can_expand, "pytorch:expandable_segments:True", "may break CUDA IPC and RDMA");
   offer(is_short || !can_expand, "pytorch:max_split_size_mb:128", "can be slower when sizes vary");
   offer(is_short && !is_caulk, "pytorch:max_split_size_mb:512", "can be slower when sizes vary");
-  offer(is_short && !is_caulk, "pytorch:roundup_power2_divisions:4", "rounds sizes up by as much as 25%");
+  offer(is_short && !is_caulk, "pytorch:roundup_power2_divisions:4",
+        "rounds sizes up by as much as 25%");
   offer(is_short && recorded != "pytorch", "pytorch", "");
   offer(platform.runs_caulk(), "caulk", "RDMA needs registered_memory()");
   return trials;
@@ -34,7 +35,8 @@ std::vector<Trial> candidates(const Run& run, const Platform& platform) {
 
 replay::Outcome try_in(const Run& run, const replay::PolicySpec& policy, std::size_t capacity,
                        replay::EmptyCache empty_cache = replay::EmptyCache::kRecorded) {
-  return replay::replay(run.trace, policy, {capacity, empty_cache, /*watch_hazards=*/false, run.end + 1});
+  return replay::replay(run.trace, policy,
+                        {capacity, empty_cache, /*watch_hazards=*/false, run.end + 1});
 }
 
 // A step that has run before needs no more than it did then. Otherwise the rest of it is unknown.
@@ -47,16 +49,19 @@ void test(const Run& run, const std::optional<Outlook>& outlook, bool is_recorde
   const std::size_t room = std::min(run.room.value_or(kUnlimited), run.limit);
   replay::Outcome outcome = try_in(run, policy, room);
   // The run's own calls of empty_cache may be what led to its failure.
-  if (is_recorded && outlook && outcome.fits()) outcome = try_in(run, policy, room, replay::EmptyCache::kKeep);
+  if (is_recorded && outlook && outcome.fits())
+    outcome = try_in(run, policy, room, replay::EmptyCache::kKeep);
   trial.fits = outcome.fits();
   trial.peak_reserved = outcome.peak_reserved;
   trial.churn_us = outcome.device.churn_us;
 
-  const std::size_t least = *std::max_element(run.live.begin(), run.live.begin() + static_cast<std::ptrdiff_t>(run.end) + 1);
+  const std::size_t least = *std::max_element(
+      run.live.begin(), run.live.begin() + static_cast<std::ptrdiff_t>(run.end) + 1);
   trial.needs = replay::estimate_least_capacity(
       std::max(least, outlook ? outlook->shown : 0), run.end <= kLongTrace ? 2 * kMiB : least / 25,
       [&](std::size_t capacity) { return try_in(run, policy, capacity).fits(); });
-  if (outlook && trial.fits && trial.needs && run.room) trial.is_cure = *trial.needs + margin_for(*outlook, room) <= room;
+  if (outlook && trial.fits && trial.needs && run.room)
+    trial.is_cure = *trial.needs + margin_for(*outlook, room) <= room;
 }
 
 void add_remarks(const Run& run, std::vector<Trial>& trials) {
@@ -78,34 +83,42 @@ void add_remarks(const Run& run, std::vector<Trial>& trials) {
 
 }  // namespace
 
-std::vector<Trial> run_trials(const Run& run, const Platform& platform, const std::optional<Outlook>& outlook,
-                              trace::Meter& meter) {
+std::vector<Trial> run_trials(const Run& run, const Platform& platform,
+                              const std::optional<Outlook>& outlook, trace::Meter& meter) {
   std::vector<Trial> trials = candidates(run, platform);
-  replay::run_in_parallel(trials.size(), meter, [&](std::size_t i) { test(run, outlook, i == 0, trials[i]); });
+  replay::run_in_parallel(trials.size(), meter,
+                          [&](std::size_t i) { test(run, outlook, i == 0, trials[i]); });
   add_remarks(run, trials);
   return trials;
 }
 
-std::vector<std::string> advise_on_settings(const Run& run, const std::vector<Trial>& trials, const Platform& platform) {
+std::vector<std::string> advise_on_settings(const Run& run, const std::vector<Trial>& trials,
+                                            const Platform& platform) {
   if (trials.empty()) return {};
   if (trials.front().fits) {
-    return {"A replay under your own settings does not reproduce this failure, so no setting can be "
-            "promised. What shaped the cache may lie before the recording; a longer one may show it."};
+    return {
+        "A replay under your own settings does not reproduce this failure, so no setting can be "
+        "promised. What shaped the cache may lie before the recording; a longer one may show it."};
   }
   const std::size_t room = std::min(run.room.value_or(0), run.limit);
   if (const auto cure = std::ranges::find_if(trials, &Trial::is_cure); cure != trials.end()) {
     const std::size_t needs = cure->needs.value_or(room);
     return {platform.how_to_use(cure->policy),
-            fmt::format("In a replay that gets past the failure with {} to spare: it needs {} less than "
-                        "now, and spends {:.0f} ms on driver calls where yours spent {:.0f} ms (modelled).",
-                        Bytes{room - needs}, Bytes{minus(trials.front().needs.value_or(needs), needs)},
-                        ratio(cure->churn_us, 1000), ratio(trials.front().churn_us, 1000))};
+            fmt::format(
+                "In a replay that gets past the failure with {} to spare: it needs {} less than "
+                "now, and spends {:.0f} ms on driver calls where yours spent {:.0f} ms (modelled).",
+                Bytes{room - needs}, Bytes{minus(trials.front().needs.value_or(needs), needs)},
+                ratio(cure->churn_us, 1000), ratio(trials.front().churn_us, 1000))};
   }
   std::size_t spare = 0;
-  for (const Trial& trial : trials) spare = std::max(spare, trial.fits ? minus(room, trial.needs.value_or(room)) : 0);
-  if (std::ranges::none_of(trials, &Trial::fits)) return {"No allocator setting helps: each one fails in a replay."};
-  return {fmt::format("No allocator setting is a cure. Some get past this request, with at most {} to "
-                      "spare, which is too little for the rest of the step.", Bytes{spare})};
+  for (const Trial& trial : trials)
+    spare = std::max(spare, trial.fits ? minus(room, trial.needs.value_or(room)) : 0);
+  if (std::ranges::none_of(trials, &Trial::fits))
+    return {"No allocator setting helps: each one fails in a replay."};
+  return {
+      fmt::format("No allocator setting is a cure. Some get past this request, with at most {} to "
+                  "spare, which is too little for the rest of the step.",
+                  Bytes{spare})};
 }
 
 }  // namespace caulk::diagnose

@@ -13,10 +13,11 @@ namespace caulk::diagnose {
 
 // The recorded policy, then those that could be used on this platform, PyTorch's own first.
 // `outlook` is for a run that failed.
-std::vector<Trial> run_trials(const Run& run, const Platform& platform, const std::optional<Outlook>& outlook,
-                              trace::Meter& meter);
+std::vector<Trial> run_trials(const Run& run, const Platform& platform,
+                              const std::optional<Outlook>& outlook, trace::Meter& meter);
 
 // Paragraphs on what the trials of a failed run come to.
-std::vector<std::string> advise_on_settings(const Run& run, const std::vector<Trial>& trials, const Platform& platform);
+std::vector<std::string> advise_on_settings(const Run& run, const std::vector<Trial>& trials,
+                                            const Platform& platform);
 
 }  // namespace caulk::diagnose

@@ -13,13 +13,17 @@
 namespace caulk::diagnose {
 
 // Never below 0.
-inline std::size_t minus(std::size_t bytes, std::size_t taken) { return bytes - std::min(bytes, taken); }
+inline std::size_t minus(std::size_t bytes, std::size_t taken) {
+  return bytes - std::min(bytes, taken);
+}
 
 inline double ratio(std::size_t part, std::size_t whole) {
   return static_cast<double>(part) / static_cast<double>(std::max<std::size_t>(whole, 1));
 }
 
-inline std::string percent(std::size_t part, std::size_t whole) { return fmt::format("{:.0f}%", 100 * ratio(part, whole)); }
+inline std::string percent(std::size_t part, std::size_t whole) {
+  return fmt::format("{:.0f}%", 100 * ratio(part, whole));
+}
 
 // Such as "1 step" and "2 steps".
 inline std::string counted(std::size_t count, std::string_view noun) {

@@ -39,7 +39,8 @@ std::optional<std::size_t> estimate_least_capacity(std::size_t floor, std::size_
                                                    const std::function<bool(std::size_t)>& fits) {
   precision = round_up(std::max(precision, kStep), kStep);
   std::size_t too_small = round_down(std::max<std::size_t>(floor, 1) - 1, kStep);
-  for (std::size_t stride = std::max(precision, round_up(floor / 64, kStep)); too_small + stride <= kLargestCard; stride *= 3) {
+  for (std::size_t stride = std::max(precision, round_up(floor / 64, kStep));
+       too_small + stride <= kLargestCard; stride *= 3) {
     if (fits(too_small + stride)) return bisect(too_small, too_small + stride, precision, fits);
     too_small += stride;
   }

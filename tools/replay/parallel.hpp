@@ -21,7 +21,8 @@ void run_in_parallel(std::size_t count, trace::Meter& meter, Job job) {
   const auto work = [&] {
     for (std::size_t index = next++; index < count; index = next++, ++meter.done) job(index);
   };
-  std::vector<std::future<void>> workers(std::min<std::size_t>(count, std::max(std::thread::hardware_concurrency(), 1U)));
+  std::vector<std::future<void>> workers(
+      std::min<std::size_t>(count, std::max(std::thread::hardware_concurrency(), 1U)));
   for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
   for (std::future<void>& worker : workers) worker.get();
 }

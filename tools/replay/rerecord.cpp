@@ -27,7 +27,8 @@ void lower_addresses(std::vector<Op>& ops) {
 
 class Rerecorder {
  public:
-  Rerecorder(const DeviceTrace& trace, const PolicySpec& policy, Conditions conditions, bool keeps_refusals)
+  Rerecorder(const DeviceTrace& trace, const PolicySpec& policy, Conditions conditions,
+             bool keeps_refusals)
       : trace_(trace),
         conditions_{conditions.capacity, conditions.empty_cache, /*watch_hazards=*/false},
         keeps_refusals_(keeps_refusals),
@@ -68,7 +69,8 @@ class Rerecorder {
       case OpKind::kMemoryReleased: break;
       default:
         player_.play(op);
-        if (op.kind == OpKind::kFreePending || op.kind == OpKind::kRecordStream) op.block = numbers_[op.block];
+        if (op.kind == OpKind::kFreePending || op.kind == OpKind::kRecordStream)
+          op.block = numbers_[op.block];
         builder_.add(op);
     }
     return true;
@@ -90,7 +92,8 @@ class Rerecorder {
       policy_->empty_cache();
       return builder_.refuse(op, trace_.rooms[op.block]);
     }
-    const std::optional<Address> address = policy_->allocate(op.size, stream_for(op.stream), op.pool);
+    const std::optional<Address> address =
+        policy_->allocate(op.size, stream_for(op.stream), op.pool);
     if (!address) return builder_.refuse(op, room());
     op.address = *address;
     builder_.free(builder_.allocate(op));
@@ -133,7 +136,8 @@ class Rerecorder {
 
 }  // namespace
 
-DeviceTrace rerecord(const DeviceTrace& trace, const PolicySpec& policy, const Conditions& conditions) {
+DeviceTrace rerecord(const DeviceTrace& trace, const PolicySpec& policy,
+                     const Conditions& conditions) {
   Rerecorder recorder(trace, policy, conditions, /*keeps_refusals=*/false);
   recorder.run();
   return std::move(recorder).finish();
@@ -142,7 +146,8 @@ DeviceTrace rerecord(const DeviceTrace& trace, const PolicySpec& policy, const C
 void ensure_layout(DeviceTrace& trace) {
   if (trace.layout) return;
   const PolicySpec policy = parse_policy(trace.recorded_policy);
-  const std::size_t room = trace.room_at_first_refusal().value_or(trace.room_at_start.value_or(kUnlimited));
+  const std::size_t room =
+      trace.room_at_first_refusal().value_or(trace.room_at_start.value_or(kUnlimited));
   // The recording got through, so if the model does not, it needs more room or fewer settings.
   for (const auto& [spec, capacity] : {std::pair(policy, room), std::pair(policy, kUnlimited),
                                        std::pair(parse_policy("pytorch"), kUnlimited)}) {

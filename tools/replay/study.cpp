@@ -37,8 +37,8 @@ Result run_policy(const trace::DeviceTrace& trace, const PolicySpec& policy, con
 }
 
 Study prepare(const std::string& path, const trace::DeviceTrace& trace, const Plan& plan) {
-  const auto [capacity, source] =
-      plan.verify ? std::pair(kUnlimited, CapacitySource::kNone) : capacity_for(trace, plan.capacity);
+  const auto [capacity, source] = plan.verify ? std::pair(kUnlimited, CapacitySource::kNone)
+                                              : capacity_for(trace, plan.capacity);
   Study study{.trace = path,
               .device = trace.device,
               .operations = trace.operations,
@@ -48,7 +48,8 @@ Study prepare(const std::string& path, const trace::DeviceTrace& trace, const Pl
               .capacity_source = source,
               .searched_capacity = plan.search_capacity,
               .results = {}};
-  for (std::string& name : policies_for(trace, plan)) study.results.emplace_back().policy = std::move(name);
+  for (std::string& name : policies_for(trace, plan))
+    study.results.emplace_back().policy = std::move(name);
   return study;
 }
 
@@ -62,7 +63,8 @@ std::pair<std::size_t, CapacitySource> capacity_for(const trace::DeviceTrace& tr
   return {kUnlimited, CapacitySource::kNone};
 }
 
-std::vector<const trace::DeviceTrace*> devices_of(const trace::Trace& trace, std::optional<int> device) {
+std::vector<const trace::DeviceTrace*> devices_of(const trace::Trace& trace,
+                                                  std::optional<int> device) {
   std::vector<const trace::DeviceTrace*> chosen;
   std::vector<int> numbers;
   for (const trace::DeviceTrace& each : trace.devices) {
@@ -77,7 +79,8 @@ std::vector<const trace::DeviceTrace*> devices_of(const trace::Trace& trace, std
   return chosen;
 }
 
-std::vector<Study> study(std::span<const trace::Trace> traces, const Plan& plan, trace::Meter& meter) {
+std::vector<Study> study(std::span<const trace::Trace> traces, const Plan& plan,
+                         trace::Meter& meter) {
   struct Job {
     const trace::DeviceTrace* trace;
     std::size_t study;
@@ -88,7 +91,8 @@ std::vector<Study> study(std::span<const trace::Trace> traces, const Plan& plan,
   for (const trace::Trace& trace : traces) {
     for (const trace::DeviceTrace* const device : devices_of(trace, plan.device)) {
       const Study& study = studies.emplace_back(prepare(trace.path, *device, plan));
-      for (std::size_t i = 0; i < study.results.size(); ++i) jobs.push_back({device, studies.size() - 1, i});
+      for (std::size_t i = 0; i < study.results.size(); ++i)
+        jobs.push_back({device, studies.size() - 1, i});
     }
   }
   run_in_parallel(jobs.size(), meter, [&](std::size_t index) {

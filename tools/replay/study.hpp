@@ -30,9 +30,11 @@ std::pair<std::size_t, CapacitySource> capacity_for(const trace::DeviceTrace& tr
                                                     std::optional<std::size_t> chosen);
 
 // Throws `Error` unless `device`, if given, is in the trace.
-std::vector<const trace::DeviceTrace*> devices_of(const trace::Trace& trace, std::optional<int> device);
+std::vector<const trace::DeviceTrace*> devices_of(const trace::Trace& trace,
+                                                  std::optional<int> device);
 
 // One for each trace and device. `meter` counts the replays.
-std::vector<Study> study(std::span<const trace::Trace> traces, const Plan& plan, trace::Meter& meter);
+std::vector<Study> study(std::span<const trace::Trace> traces, const Plan& plan,
+                         trace::Meter& meter);
 
 }  // namespace caulk::replay

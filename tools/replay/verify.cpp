@@ -104,7 +104,8 @@ class Verifier {
 }  // namespace
 
 Result verify(const trace::DeviceTrace& trace, const std::string& policy) {
-  if (!trace.layout || trace.layout->is_modelled || PolicyName(trace.recorded_policy).family != "pytorch") {
+  if (!trace.layout || trace.layout->is_modelled ||
+      PolicyName(trace.recorded_policy).family != "pytorch") {
     reject("--verify needs a PyTorch snapshot made under PyTorch's own allocator");
   }
   const PolicyName name(policy);

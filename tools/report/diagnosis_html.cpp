@@ -11,7 +11,9 @@ namespace {
 Json flatten(const std::vector<diagnose::Tenure>& tenures) {
   Json numbers = Json::array();
   for (const diagnose::Tenure& each : tenures) {
-    for (const std::size_t number : {each.born, each.died - each.born, each.offset, each.size, each.tag}) numbers.push_back(number);
+    for (const std::size_t number :
+         {each.born, each.died - each.born, each.offset, each.size, each.tag})
+      numbers.push_back(number);
   }
   return numbers;
 }
@@ -31,21 +33,32 @@ Json view(const diagnose::DeviceDiagnosis& device, const diagnose::Timeline& tim
   json["trace"] = printable(device.trace);
   json["name"] = device.name;
   json["moment"] = device.moment;
-  json["timeline"] = {{"first", timeline.first}, {"last", timeline.last}, {"focus", timeline.focus},
-                      {"allocated", timeline.allocated}, {"reserved", timeline.reserved}, {"failures", timeline.failures},
-                      {"memory", flatten(timeline.memory)}, {"blocks", flatten(timeline.blocks)}, {"places", timeline.places},
-                      {"stops", timeline.stops}, {"partial", timeline.is_partial}};
+  json["timeline"] = {{"first", timeline.first},
+                      {"last", timeline.last},
+                      {"focus", timeline.focus},
+                      {"allocated", timeline.allocated},
+                      {"reserved", timeline.reserved},
+                      {"failures", timeline.failures},
+                      {"memory", flatten(timeline.memory)},
+                      {"blocks", flatten(timeline.blocks)},
+                      {"places", timeline.places},
+                      {"stops", timeline.stops},
+                      {"partial", timeline.is_partial}};
   return json;
 }
 
 }  // namespace
 
 std::string to_html(const diagnose::Diagnosis& diagnosis, const std::vector<Chapter>& chapters) {
-  Json data = {{"chapters", Json::array()}, {"omitted", diagnosis.devices.size() - chapters.size()}};
-  for (const Chapter& chapter : chapters) data["chapters"].push_back(view(diagnosis.devices[chapter.device], chapter.timeline));
+  Json data = {{"chapters", Json::array()},
+               {"omitted", diagnosis.devices.size() - chapters.size()}};
+  for (const Chapter& chapter : chapters)
+    data["chapters"].push_back(view(diagnosis.devices[chapter.device], chapter.timeline));
   // With no `<`, nothing in the data can end its element.
   const std::string text = absl::StrReplaceAll(dump(data, -1), {{"<", "\\u003c"}});
-  return absl::StrReplaceAll(kReportPage, {{"/*STYLE*/", kReportStyle}, {"/*SCRIPT*/", kReportScript}, {"/*DATA*/", text}});
+  return absl::StrReplaceAll(
+      kReportPage,
+      {{"/*STYLE*/", kReportStyle}, {"/*SCRIPT*/", kReportScript}, {"/*DATA*/", text}});
 }
 
 }  // namespace caulk::report

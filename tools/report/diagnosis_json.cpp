@@ -9,17 +9,21 @@
 namespace caulk::report {
 namespace {
 
-using namespace diagnose;  // NOLINT(google-build-using-namespace): this file shows that one's types.
+using namespace diagnose;  // NOLINT(google-build-using-namespace): this file shows that one's
+                           // types.
 
 template <typename T, typename View>
 Json list(const std::vector<T>& all, std::size_t most, View view) {
   Json items = Json::array();
-  for (const T& each : std::span(all).first(std::min(all.size(), most))) items.push_back(view(each));
+  for (const T& each : std::span(all).first(std::min(all.size(), most)))
+    items.push_back(view(each));
   return items;
 }
 
 Json lines_of(const Site& site) {
-  return list(site, 100, [](const trace::Frame& frame) { return fmt::format("{}:{}", frame.file.substr(0, 4096), frame.line); });
+  return list(site, 100, [](const trace::Frame& frame) {
+    return fmt::format("{}:{}", frame.file.substr(0, 4096), frame.line);
+  });
 }
 
 Json facts_of(const Finding& finding) {
@@ -28,50 +32,78 @@ Json facts_of(const Finding& finding) {
   });
 }
 
-std::string advice_of(const Finding& finding) { return fmt::format("{}", fmt::join(finding.advice, "\n\n")); }
+std::string advice_of(const Finding& finding) {
+  return fmt::format("{}", fmt::join(finding.advice, "\n\n"));
+}
 
 Json view_finding(const Finding& finding) {
-  Json json = {{"kind", name_of(finding.kind)}, {"bytes", finding.bytes}, {"site", lines_of(finding.site)},
-               {"advice", advice_of(finding)}, {"summary", "It " + finding.headline},
-               {"allocated_at", lines_of(finding.allocated_at)}, {"kept_at", lines_of(finding.kept_at)},
-               {"facts", facts_of(finding)}, {"evidence", finding.evidence}};
+  Json json = {
+      {"kind", name_of(finding.kind)},        {"bytes", finding.bytes},
+      {"site", lines_of(finding.site)},       {"advice", advice_of(finding)},
+      {"summary", "It " + finding.headline},  {"allocated_at", lines_of(finding.allocated_at)},
+      {"kept_at", lines_of(finding.kept_at)}, {"facts", facts_of(finding)},
+      {"evidence", finding.evidence}};
   for (const auto& [key, value] : finding.figures) json[key] = value;
   return json;
 }
 
 Json view_breakdown(const Breakdown& parts) {
-  return {{"reserved", parts.reserved}, {"requested", parts.requested}, {"rounding", parts.rounding},
-          {"pinned", parts.pinned}, {"other_streams", parts.other_streams}, {"private_pools", parts.private_pools},
+  return {{"reserved", parts.reserved},           {"requested", parts.requested},
+          {"rounding", parts.rounding},           {"pinned", parts.pinned},
+          {"other_streams", parts.other_streams}, {"private_pools", parts.private_pools},
           {"pending_frees", parts.pending_frees}, {"releasable", parts.releasable}};
 }
 
 Json view_pin(const Pin& pin) {
-  return {{"place", pin.place}, {"site", lines_of(pin.site)}, {"bytes", pin.size}, {"segment", pin.segment_size}, {"pins", pin.unusable}};
+  return {{"place", pin.place},
+          {"site", lines_of(pin.site)},
+          {"bytes", pin.size},
+          {"segment", pin.segment_size},
+          {"pins", pin.unusable}};
 }
 
 Json view_holding(const Holding& holding) {
-  return {{"place", holding.name}, {"site", lines_of(holding.site)}, {"bytes", holding.bytes}, {"blocks", holding.blocks}};
+  return {{"place", holding.name},
+          {"site", lines_of(holding.site)},
+          {"bytes", holding.bytes},
+          {"blocks", holding.blocks}};
 }
 
 Json view_trial(const Trial& trial) {
-  return {{"policy", trial.policy}, {"needs", or_null(trial.needs)}, {"fits", trial.fits}, {"cures", trial.is_cure},
-          {"peak_reserved", trial.peak_reserved}, {"churn_us", trial.churn_us}, {"remark", trial.remark}};
+  return {{"policy", trial.policy},
+          {"needs", or_null(trial.needs)},
+          {"fits", trial.fits},
+          {"cures", trial.is_cure},
+          {"peak_reserved", trial.peak_reserved},
+          {"churn_us", trial.churn_us},
+          {"remark", trial.remark}};
 }
 
 Json view_change(const Change& change) {
-  return {{"place", change.name}, {"site", lines_of(change.site)}, {"before", change.before}, {"after", change.after}};
+  return {{"place", change.name},
+          {"site", lines_of(change.site)},
+          {"before", change.before},
+          {"after", change.after}};
 }
 
 Json view_explanation(const Explanation& explanation) {
   const Message& message = explanation.message;
   Json fields = Json::object();
   for (std::size_t i = 0; i < kFieldNames.size(); ++i) {
-    if (const std::optional<std::size_t> value = message.fields.at(i)) fields[std::string(kFieldNames.at(i))] = *value;
+    if (const std::optional<std::size_t> value = message.fields.at(i))
+      fields[std::string(kFieldNames.at(i))] = *value;
   }
-  if (!message.other_processes.empty() && message.form != Form::kMetal) fields["other_processes"] = message.other_processes;
-  return {{"verdict", name_of(explanation.finding.kind)}, {"fields", fields}, {"advice", advice_of(explanation.finding)},
-          {"summary", explanation.finding.headline}, {"evidence", explanation.finding.evidence}, {"limits", explanation.limits},
-          {"count", explanation.count}, {"sources", explanation.sources}, {"odd", !explanation.oddity.empty()}};
+  if (!message.other_processes.empty() && message.form != Form::kMetal)
+    fields["other_processes"] = message.other_processes;
+  return {{"verdict", name_of(explanation.finding.kind)},
+          {"fields", fields},
+          {"advice", advice_of(explanation.finding)},
+          {"summary", explanation.finding.headline},
+          {"evidence", explanation.finding.evidence},
+          {"limits", explanation.limits},
+          {"count", explanation.count},
+          {"sources", explanation.sources},
+          {"odd", !explanation.oddity.empty()}};
 }
 
 }  // namespace
@@ -79,24 +111,40 @@ Json view_explanation(const Explanation& explanation) {
 Json json_of(const DeviceDiagnosis& device) {
   Json failure;
   if (device.failure) {
-    failure = {{"request", device.failure->request}, {"site", lines_of(device.failure->site)}, {"predicted", device.failure->is_predicted}};
+    failure = {{"request", device.failure->request},
+               {"site", lines_of(device.failure->site)},
+               {"predicted", device.failure->is_predicted}};
   }
   Json roles = Json::object();
   for (const Holding& role : device.roles) roles[role.name] = role.bytes;
-  return {{"trace", device.trace}, {"device", device.device}, {"verdict", name_of(device.verdict())},
-          {"findings", list(device.findings, kUnlimited, view_finding)}, {"failure", failure},
-          {"peak_requested", device.peak_requested}, {"peak_reserved", device.peak_reserved}, {"steps", device.steps},
-          {"card", or_null(device.card)}, {"room", or_null(device.room)}, {"breakdown", view_breakdown(device.breakdown)},
-          {"pinning_blocks", list(device.pins, 10, view_pin)}, {"holders", list(device.sites, 50, view_holding)},
-          {"roles", roles}, {"trials", list(device.trials, kUnlimited, view_trial)}, {"caveats", device.caveats}};
+  return {{"trace", device.trace},
+          {"device", device.device},
+          {"verdict", name_of(device.verdict())},
+          {"findings", list(device.findings, kUnlimited, view_finding)},
+          {"failure", failure},
+          {"peak_requested", device.peak_requested},
+          {"peak_reserved", device.peak_reserved},
+          {"steps", device.steps},
+          {"card", or_null(device.card)},
+          {"room", or_null(device.room)},
+          {"breakdown", view_breakdown(device.breakdown)},
+          {"pinning_blocks", list(device.pins, 10, view_pin)},
+          {"holders", list(device.sites, 50, view_holding)},
+          {"roles", roles},
+          {"trials", list(device.trials, kUnlimited, view_trial)},
+          {"caveats", device.caveats}};
 }
 
 std::string to_json(const Diagnosis& diagnosis) {
-  Json json = {{"verdict", name_of(diagnosis.devices[diagnosis.lead].verdict())}, {"lead", diagnosis.lead},
-               {"odd", diagnosis.odd_ones}, {"devices", list(diagnosis.devices, kUnlimited, json_of)}};
+  Json json = {{"verdict", name_of(diagnosis.devices[diagnosis.lead].verdict())},
+               {"lead", diagnosis.lead},
+               {"odd", diagnosis.odd_ones},
+               {"devices", list(diagnosis.devices, kUnlimited, json_of)}};
   if (const auto& comparison = diagnosis.comparison) {
-    json["baseline"] = {{"trace", comparison->baseline}, {"verdict", name_of(comparison->verdict_before)},
-                        {"peak_requested", comparison->peak_before}, {"changes", list(comparison->changes, 100, view_change)}};
+    json["baseline"] = {{"trace", comparison->baseline},
+                        {"verdict", name_of(comparison->verdict_before)},
+                        {"peak_requested", comparison->peak_before},
+                        {"changes", list(comparison->changes, 100, view_change)}};
   }
   return dump(json);
 }

@@ -66,8 +66,8 @@ std::string least_capacity_table(const Study& study) {
       header_with_costs({"", "least", "over"}, {"policy", "capacity", "requested"});
   for (const Result& result : study.results) {
     if (const auto& least = result.least) {
-      rows.push_back(
-          {printable(result.policy), format_size(least->capacity), format_ratio(least->capacity, study)});
+      rows.push_back({printable(result.policy), format_size(least->capacity),
+                      format_ratio(least->capacity, study)});
       add_costs(rows.back(), least->outcome.device);
     } else {
       rows.push_back({printable(result.policy), "none"});
@@ -109,9 +109,9 @@ std::string remarks_on(const Result& result) {
 
 std::string describe(const Study& study) {
   std::string text =
-      fmt::format("{}, GPU {}: {} operations, {} requested at the peak\n\n{}:\n{}", printable(study.trace),
-                  study.device, study.operations, format_size(study.peak_requested),
-                  describe_capacity(study), memory_table(study));
+      fmt::format("{}, GPU {}: {} operations, {} requested at the peak\n\n{}:\n{}",
+                  printable(study.trace), study.device, study.operations,
+                  format_size(study.peak_requested), describe_capacity(study), memory_table(study));
   std::string remarks;
   for (const Result& result : study.results) remarks += remarks_on(result);
   if (!remarks.empty()) text += "\n" + remarks;

@@ -15,7 +15,8 @@ class Lifetimes {
  public:
   // Throws `Error`.
   void check(const Op& op) {
-    if (!retired_.empty() && retired_.contains(op.stream)) reject("stream {} has been retired", op.stream);
+    if (!retired_.empty() && retired_.contains(op.stream))
+      reject("stream {} has been retired", op.stream);
     if (op.kind == OpKind::kCreatePool) return create(op.pool);
     const bool needs_pool = op.kind == OpKind::kReleasePool || op.kind == OpKind::kBeginCapture;
     if ((op.pool != PoolId::kDefault || needs_pool) && !open_.contains(op.pool)) {

@@ -21,9 +21,11 @@ void refuse_lookalikes(std::string_view start) {
   constexpr std::string_view kCheckpoint =
       "this is a model checkpoint or another archive, not a memory snapshot; write one with "
       "torch.cuda.memory._dump_snapshot(), or use caulk run";
-  constexpr std::string_view kCompressed = "only gzip and zstd are read directly; decompress it first";
+  constexpr std::string_view kCompressed =
+      "only gzip and zstd are read directly; decompress it first";
   static constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kOpenings = {{
-      {"version https://git-lfs", "this is a Git LFS pointer, not the file itself; run git lfs pull"},
+      {"version https://git-lfs",
+       "this is a Git LFS pointer, not the file itself; run git lfs pull"},
       {"PK\x03\x04", kCheckpoint},
       {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", kCheckpoint},
       {"GGUF", kCheckpoint},
@@ -58,23 +60,28 @@ void read_any(std::unique_ptr<Input> input, Trace& trace) {
   constexpr std::size_t kOpening = 64 * kKiB;
   const std::string_view start = input->peek(kOpening).substr(0, kOpening);
   refuse_lookalikes(start);
-  const std::string_view text = start.substr(std::min(start.size(), start.find_first_not_of(" \t\r\n")));
+  const std::string_view text =
+      start.substr(std::min(start.size(), start.find_first_not_of(" \t\r\n")));
   if (start.starts_with('\x80')) {
     trace.devices = rebuild_histories(read_data(*input, read_pickle, trace));
   } else if (is_text_trace(start)) {
     read_text_trace(*input, trace);
   } else if (text.starts_with('<')) {
-    trace.devices = rebuild_histories(read_data(*open_embedded_snapshot(std::move(input)), read_pickle, trace));
+    trace.devices =
+        rebuild_histories(read_data(*open_embedded_snapshot(std::move(input)), read_pickle, trace));
   } else if (is_rmm_log(start)) {
     trace.devices = rebuild_histories(read_rmm_log(*input, trace));
-  } else if (text.starts_with('{') || (text.starts_with('[') && text.find_first_of("{]") == text.find_first_not_of("[ \t\r\n"))) {
+  } else if (text.starts_with('{') ||
+             (text.starts_with('[') &&
+              text.find_first_of("{]") == text.find_first_not_of("[ \t\r\n"))) {
     trace.devices = rebuild_histories(read_data(*input, read_json, trace));
   } else if (start.find("out of memory") != std::string_view::npos) {
     reject("this is a log, not a recording; for a message or a log, use caulk explain");
   } else {
-    reject("this is not a PyTorch snapshot, a memory_viz page, a profiler trace, an RMM log or a "
-           "Caulk trace; it opens with {}",
-           excerpt(start));
+    reject(
+        "this is not a PyTorch snapshot, a memory_viz page, a profiler trace, an RMM log or a "
+        "Caulk trace; it opens with {}",
+        excerpt(start));
   }
 }
 

@@ -15,7 +15,8 @@ std::vector<SegmentState> join_pages(const std::vector<Segment>& segments) {
   std::vector<SegmentState> joined;
   for (const Segment& next : segments) {
     Segment* const last = joined.empty() ? nullptr : &joined.back().segment;
-    if (last != nullptr && last->is_expandable && next.is_expandable && last->end() == next.address) {
+    if (last != nullptr && last->is_expandable && next.is_expandable &&
+        last->end() == next.address) {
       last->size += next.size;
     } else {
       joined.push_back({next, {}});
@@ -69,7 +70,8 @@ std::vector<SegmentState> state_at(const DeviceTrace& trace, std::size_t moment)
   for (const PlacedBlock& block : blocks) {
     const Op& request = *block.request;
     if (segments.find(request.address) != nullptr) continue;
-    segments.add({request.address, round_up(request.size, kRounding), request.stream, request.pool});
+    segments.add(
+        {request.address, round_up(request.size, kRounding), request.stream, request.pool});
   }
 
   std::vector<SegmentState> states = join_pages(segments.in_order());

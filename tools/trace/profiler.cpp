@@ -109,7 +109,8 @@ void ProfilerReader::find_stacks() {
     std::vector<Span> open;
   };
   for (auto& [thread, spans] : spans_) {
-    std::ranges::stable_sort(spans, {}, [](const Span& each) { return std::pair(each.begin, -each.end); });
+    std::ranges::stable_sort(spans, {},
+                             [](const Span& each) { return std::pair(each.begin, -each.end); });
   }
   std::map<std::uint64_t, Thread> threads;
   std::vector<FrameId> frames;

@@ -40,7 +40,8 @@ struct Columns {
         const auto is_it = [&](std::string_view cell) { return equal_but_for_case(cell, name); };
         return static_cast<std::size_t>(std::ranges::find_if(cells, is_it) - cells.begin());
       };
-      const Columns found{separator, cells.size(), find("Action"), find("Pointer"), find("Size"), find("Stream")};
+      const Columns found{separator,       cells.size(), find("Action"),
+                          find("Pointer"), find("Size"), find("Stream")};
       if (std::max({found.action, found.pointer, found.size}) < found.count) return found;
     }
     return std::nullopt;
@@ -71,7 +72,8 @@ SnapshotEvent read_row(const Cells& cells, const Columns& columns) {
     reject("{} is not allocate, free or allocate failure", excerpt(action));
   }
   event.size = to_number(cells[columns.size], "the size");
-  if (event.kind != EventKind::kOom) event.address = Address{handle_in(cells[columns.pointer], "the pointer")};
+  if (event.kind != EventKind::kOom)
+    event.address = Address{handle_in(cells[columns.pointer], "the pointer")};
   if (std::max(event.size, raw(event.address)) > kLargestNumber) reject("a number is out of range");
   if (columns.stream < columns.count) event.stream = handle_in(cells[columns.stream], "the stream");
   return event;
@@ -108,7 +110,8 @@ Snapshot read_rmm_log(Input& input, Trace& trace) {
       // Each adaptor that logs to the file writes the header.
       if (Columns::from_header(*line)) continue;
       if (lines.is_terminated()) reject("line {}: {}", lines.number(), error.what());
-      trace.caveats.push_back(fmt::format("The log is cut off in line {}, and was read up to there.", lines.number()));
+      trace.caveats.push_back(
+          fmt::format("The log is cut off in line {}, and was read up to there.", lines.number()));
     }
     input.check_memory(events.size() * sizeof(SnapshotEvent));
   }

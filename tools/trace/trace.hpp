@@ -78,7 +78,8 @@ struct Segment {
 inline constexpr std::size_t kLargestSmallRequest = kMiB;
 
 inline Segment segment_of(const Op& memory) {
-  return {memory.address, memory.size, memory.stream, memory.pool, memory.is_small, memory.is_expandable};
+  return {memory.address, memory.size,     memory.stream,
+          memory.pool,    memory.is_small, memory.is_expandable};
 }
 
 // Where the allocator's memory lay.

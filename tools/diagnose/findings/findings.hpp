@@ -45,7 +45,9 @@ struct Crash {
   std::vector<std::string> on_settings;
 
   // A lower bound.
-  std::size_t shortfall() const { return minus(outlook.shown, shortage.reserved + shortage.device_free); }
+  std::size_t shortfall() const {
+    return minus(outlook.shown, shortage.reserved + shortage.device_free);
+  }
   // The request, and where the card's memory was.
   std::vector<Fact> facts() const;
 };
@@ -60,7 +62,8 @@ Finding describe_fragmentation(const Crash& crash);
 
 // For a run that did not fail. A history must bear it out in `trials`.
 bool may_be_fragmented(const Usage& usage);
-std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage, const std::vector<Trial>& trials,
+std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage,
+                                          const std::vector<Trial>& trials,
                                           const Platform& platform);
 
 // Why a driver may refuse memory that it reports as free.

@@ -29,22 +29,30 @@ Finding describe(const Usage& usage) {
   const Breakdown& parts = usage.parts;
   Finding finding{.kind = Kind::kFragmentation, .bytes = parts.unusable()};
   if (2 * parts.private_pools > parts.unusable()) {
-    finding.evidence.push_back(fmt::format("{} is idle in private pools (CUDA graphs or MemPool), which nothing else "
-                                           "may use. Share one pool among graphs, or delete those that you no longer need.",
-                                           Bytes{parts.private_pools}));
+    finding.evidence.push_back(fmt::format(
+        "{} is idle in private pools (CUDA graphs or MemPool), which nothing else "
+        "may use. Share one pool among graphs, or delete those that you no longer need.",
+        Bytes{parts.private_pools}));
   } else if (2 * parts.other_streams > parts.unusable()) {
-    finding.evidence.push_back(fmt::format("{} is idle in segments of other streams, and each stream reuses only its "
-                                           "own. Fewer, longer-lived streams strand less.", Bytes{parts.other_streams}));
+    finding.evidence.push_back(
+        fmt::format("{} is idle in segments of other streams, and each stream reuses only its "
+                    "own. Fewer, longer-lived streams strand less.",
+                    Bytes{parts.other_streams}));
   }
   const WorstLine line = worst_line(usage);
   if (line.example == nullptr) return finding;
   const Pin& pin = *line.example;
   finding.site = finding.allocated_at = pin.site;
-  const std::string company = pin.blocks_in_segment > 1 ? fmt::format(", with {},", counted(pin.blocks_in_segment - 1, "other")) : "";
+  const std::string company =
+      pin.blocks_in_segment > 1
+          ? fmt::format(", with {},", counted(pin.blocks_in_segment - 1, "other"))
+          : "";
   finding.evidence.push_back(fmt::format(
-      "A tensor of {} sits{} in a segment of {}, so that cannot be released. It is from {}.{}", Bytes{pin.size}, company,
-      Bytes{pin.segment_size}, pin.place,
-      line.segments > 1 ? fmt::format(" Tensors from there pin {} in {} segments.", Bytes{line.unusable}, line.segments) : ""));
+      "A tensor of {} sits{} in a segment of {}, so that cannot be released. It is from {}.{}",
+      Bytes{pin.size}, company, Bytes{pin.segment_size}, pin.place,
+      line.segments > 1 ? fmt::format(" Tensors from there pin {} in {} segments.",
+                                      Bytes{line.unusable}, line.segments)
+                        : ""));
   return finding;
 }
 
@@ -52,15 +60,19 @@ Finding describe(const Usage& usage) {
 
 Finding describe_fragmentation(const Crash& crash) {
   Finding finding = describe(crash.usage);
-  const bool will_fit = crash.outlook.estimated <= crash.shortage.reserved + crash.shortage.device_free;
-  finding.headline = fmt::format("ran out of memory through FRAGMENTATION. Your data fits{}.", will_fit ? "" : " so far");
+  const bool will_fit =
+      crash.outlook.estimated <= crash.shortage.reserved + crash.shortage.device_free;
+  finding.headline = fmt::format("ran out of memory through FRAGMENTATION. Your data fits{}.",
+                                 will_fit ? "" : " so far");
   finding.facts = crash.facts();
   if (!crash.outlook.reason.empty()) finding.evidence.push_back(crash.outlook.reason);
   finding.advice = crash.on_settings;
   const WorstLine line = worst_line(crash.usage);
   if (!finding.site.empty() && line.example != nullptr && 2 * line.unusable >= finding.bytes) {
-    finding.advice.push_back(fmt::format("In the code: free the tensor from {} sooner, keep it on the CPU, or make it before "
-                                         "the large ones. empty_cache() cannot release a segment that is in use.", line.example->place));
+    finding.advice.push_back(fmt::format(
+        "In the code: free the tensor from {} sooner, keep it on the CPU, or make it before "
+        "the large ones. empty_cache() cannot release a segment that is in use.",
+        line.example->place));
   }
   return finding;
 }
@@ -69,29 +81,38 @@ bool may_be_fragmented(const Usage& usage) {
   return usage.parts.unusable() >= std::max(128 * kMiB, usage.parts.reserved / 10);
 }
 
-std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage, const std::vector<Trial>& trials,
+std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage,
+                                          const std::vector<Trial>& trials,
                                           const Platform& platform) {
   const Breakdown& parts = usage.parts;
   if (!may_be_fragmented(usage)) return std::nullopt;
   Finding finding = describe(usage);
   if (!run.has_history()) {
     if (parts.unusable() < std::max(256 * kMiB, parts.reserved / 4)) return std::nullopt;
-    finding.headline = fmt::format("shows FRAGMENTATION: {} of its {} is idle but cannot be released.",
-                                   Bytes{parts.unusable()}, Bytes{parts.reserved});
-    finding.advice = {"Requests that fit the gaps still use them, so this may be harmless. With no history, no setting can be tested."};
+    finding.headline =
+        fmt::format("shows FRAGMENTATION: {} of its {} is idle but cannot be released.",
+                    Bytes{parts.unusable()}, Bytes{parts.reserved});
+    finding.advice = {
+        "Requests that fit the gaps still use them, so this may be harmless. With no history, no "
+        "setting can be tested."};
     return finding;
   }
 
   const std::size_t now = trials.empty() ? 0 : trials.front().needs.value_or(0);
-  const auto helps = [&](const Trial& trial) { return minus(now, trial.needs.value_or(now)) >= std::max(128 * kMiB, now / 10); };
+  const auto helps = [&](const Trial& trial) {
+    return minus(now, trial.needs.value_or(now)) >= std::max(128 * kMiB, now / 10);
+  };
   const auto better = std::ranges::find_if(trials, helps);
   if (better == trials.end()) return std::nullopt;
   const std::size_t needs = better->needs.value_or(now);
   finding.bytes = now - needs;
-  finding.headline = fmt::format("loses {} to FRAGMENTATION. It has not run out.", Bytes{finding.bytes});
-  finding.facts = {{"Your tensors", run.live[run.focus], "at their peak"}, {"Smallest card", now, "with your settings, in a replay"}};
+  finding.headline =
+      fmt::format("loses {} to FRAGMENTATION. It has not run out.", Bytes{finding.bytes});
+  finding.facts = {{"Your tensors", run.live[run.focus], "at their peak"},
+                   {"Smallest card", now, "with your settings, in a replay"}};
   finding.advice = {platform.how_to_use(better->policy),
-                    fmt::format("In a replay that needs only {}{}.", Bytes{needs}, better->remark.empty() ? "" : "; " + better->remark)};
+                    fmt::format("In a replay that needs only {}{}.", Bytes{needs},
+                                better->remark.empty() ? "" : "; " + better->remark)};
   return finding;
 }
 

@@ -22,7 +22,9 @@ struct Fate {
 
   std::size_t born_in(std::size_t first, std::size_t end) const {
     std::size_t bytes = 0;
-    for (auto each = survivors.lower_bound(first); each != survivors.end() && each->first < end; ++each) bytes += each->second;
+    for (auto each = survivors.lower_bound(first); each != survivors.end() && each->first < end;
+         ++each)
+      bytes += each->second;
     return bytes;
   }
 };
@@ -67,7 +69,8 @@ class Ledger {
     for (const Block& block : run_.blocks) {
       const auto fate = block.is_live_at(horizon_) ? fates_.find(block.stack) : fates_.end();
       const bool is_known = block.born >= run_.begin || block.stack != trace::StackId::kNone;
-      if (fate != fates_.end() && is_known && is_listed(growth, block.stack)) growth.piled += block.size;
+      if (fate != fates_.end() && is_known && is_listed(growth, block.stack))
+        growth.piled += block.size;
     }
     return growth;
   }
@@ -80,12 +83,14 @@ class Ledger {
     for (const auto& [stack, fate] : fates_) {
       const auto& sizes = fate.carried;
       const auto stalls = [](const auto& a, const auto& b) { return a.second >= b.second; };
-      if (run_.sites[stack].role != Role::kOther || sizes.size() < std::max(kFewestSteps, last_ * 4 / 5) ||
-          fate.latest == nullptr || std::ranges::adjacent_find(sizes, stalls) != sizes.end()) {
+      if (run_.sites[stack].role != Role::kOther ||
+          sizes.size() < std::max(kFewestSteps, last_ * 4 / 5) || fate.latest == nullptr ||
+          std::ranges::adjacent_find(sizes, stalls) != sizes.end()) {
         continue;
       }
       const auto [first, last] = std::pair(*sizes.begin(), *sizes.rbegin());
-      growth.stacks.push_back({fate.latest, (last.second - first.second) / (last.first - first.first)});
+      growth.stacks.push_back(
+          {fate.latest, (last.second - first.second) / (last.first - first.first)});
       growth.per_step += growth.stacks.back().per_step;
       growth.piled += last.second;
       growth.steps_that_added = sizes.size();
@@ -93,13 +98,15 @@ class Ledger {
     if (growth.stacks.empty()) return std::nullopt;
     const std::size_t third = last_ / 3;
     const std::size_t early = other_volume(growth, 1, 1 + third);
-    const bool is_rest_steady = early > 0 && other_volume(growth, last_ - third, last_) <= early + early / 10;
+    const bool is_rest_steady =
+        early > 0 && other_volume(growth, last_ - third, last_) <= early + early / 10;
     return is_rest_steady ? std::optional(growth) : std::nullopt;
   }
 
  private:
   static bool is_listed(const Growth& growth, trace::StackId stack) {
-    return std::ranges::any_of(growth.stacks, [&](const GrowingStack& each) { return each.latest->stack == stack; });
+    return std::ranges::any_of(
+        growth.stacks, [&](const GrowingStack& each) { return each.latest->stack == stack; });
   }
 
   void enter(const Block& block, std::size_t step) {
@@ -120,14 +127,16 @@ class Ledger {
     if (count < (run_.failure != nullptr ? 3 : 4)) return false;
     // A queue, or a list that each epoch empties.
     if (4 * fate.released >= fate.surviving) return false;
-    if (fate.released_lately > 0 && 4 * fate.released_lately >= 3 * fate.born_in(last_ - 2, last_)) return false;
+    if (fate.released_lately > 0 && 4 * fate.released_lately >= 3 * fate.born_in(last_ - 2, last_))
+      return false;
 
     const std::size_t first = fate.survivors.begin()->first;
     const std::size_t latest = fate.survivors.rbegin()->first;
     const std::size_t span = last_ - first;
     const bool has_stopped = last_ - latest > 2 * (latest - first) / (count - 1) + 1;
     // As a cache does that has an entry for each shape.
-    const bool is_fading = 3 * fate.born_in(first + span / 2, last_) < fate.born_in(first + 1, first + span / 2);
+    const bool is_fading =
+        3 * fate.born_in(first + span / 2, last_) < fate.born_in(first + 1, first + span / 2);
     const bool is_only_late = 5 * span < last_ && run_.failure == nullptr;
     return !has_stopped && !is_fading && !is_only_late;
   }
@@ -136,7 +145,8 @@ class Ledger {
   bool replaces_starting_blocks(std::size_t surviving) const {
     std::map<std::size_t, std::size_t> freed;
     for (const Block& block : std::span(run_.blocks).first(run_.trace.starting_blocks)) {
-      if (block.died < horizon_ && loop_.step_of(block.died) >= 2) freed[loop_.step_of(block.died)] += block.size;
+      if (block.died < horizon_ && loop_.step_of(block.died) >= 2)
+        freed[loop_.step_of(block.died)] += block.size;
     }
     std::size_t bytes = 0;
     for (const auto& [step, size] : freed) bytes += size;
@@ -160,13 +170,15 @@ class Ledger {
   std::map<trace::StackId, Fate> fates_;
 };
 
-// Loading weights or data also keeps all that it makes, but it frees nothing, or other work follows.
+// Loading weights or data also keeps all that it makes, but it frees nothing, or other work
+// follows.
 bool is_working_loop(const Run& run, const Loop& loop) {
   const std::size_t steps = loop.starts.size();
   if (steps < (run.sites.has_python() || loop.is_training ? 4 : 10)) return false;
   if (loop.is_training) return true;
   const std::size_t period = (loop.starts.back() - loop.starts.front()) / (steps - 1);
-  if (minus(run.end - loop.starts.back(), period) > (run.end - loop.starts.front()) / 2) return false;
+  if (minus(run.end - loop.starts.back(), period) > (run.end - loop.starts.front()) / 2)
+    return false;
   std::size_t made = 0;
   std::size_t freed = 0;
   bool runs_model = false;
@@ -183,7 +195,8 @@ bool is_working_loop(const Run& run, const Loop& loop) {
 bool matters(const Run& run, const Growth& growth) {
   constexpr std::size_t kLongRun = 10'000;
   const std::size_t peak = run.live[run.focus];
-  return growth.piled >= kMiB && growth.per_step > 0 && (growth.per_step >= peak / kLongRun || growth.piled >= peak / 20);
+  return growth.piled >= kMiB && growth.per_step > 0 &&
+         (growth.per_step >= peak / kLongRun || growth.piled >= peak / 20);
 }
 
 }  // namespace
@@ -196,9 +209,11 @@ std::optional<Growth> find_growth(const Run& run) {
     std::optional<Growth> growth = ledger.piled_blocks();
     if (!growth || !matters(run, *growth)) growth = ledger.growing_tensors();
     if (!growth || !matters(run, *growth)) continue;
-    std::ranges::sort(growth->stacks, {}, [](const GrowingStack& each) { return each.latest->born; });
+    std::ranges::sort(growth->stacks, {},
+                      [](const GrowingStack& each) { return each.latest->born; });
     // The loop to report is the one whose every step adds.
-    const bool is_each_step = 5 * growth->steps_that_added >= 4 * (loop.starts.size() - 1 - growth->first_step);
+    const bool is_each_step =
+        5 * growth->steps_that_added >= 4 * (loop.starts.size() - 1 - growth->first_step);
     if (is_each_step) return growth;
     if (!found) found = std::move(growth);
   }

@@ -31,12 +31,15 @@ bool looks_saved(const Run& run, const Held& held, std::uint32_t line) {
   for (const Block* block = held.blocks.front(); block <= held.blocks.back(); ++block) {
     if (run.sites[block->stack].call == line && run.role_of(*block) == Role::kActivations) ++made;
   }
-  return held.blocks.size() >= kFewestBlocks && stacks.size() >= 2 && 4 * held.blocks.size() >= made;
+  return held.blocks.size() >= kFewestBlocks && stacks.size() >= 2 &&
+         4 * held.blocks.size() >= made;
 }
 
 // For blocks that the trace does not see to their end: whether this line's work is not training.
 bool is_evaluation(const Run& run, const Held& held, std::uint32_t line) {
-  static const RE2 name("(?i)(^|_)(val|valid|validate|validation|eval|evaluate|evaluation|test|predict|infer|inference)(_|$)");
+  static const RE2 name(
+      "(?i)(^|_)(val|valid|validate|validation|eval|evaluate|evaluation|test|predict|infer|"
+      "inference)(_|$)");
   bool has_trained = false;
   for (const Block& block : run.history()) {
     if (run.role_of(block) != Role::kActivations || !dies_in_backward(run, block)) continue;
@@ -58,22 +61,31 @@ std::optional<Finding> examine(const Run& run, const Held& held, std::uint32_t l
     if (block->died < run.end) (dies_in_backward(run, *block) ? used : dropped) += block->size;
   }
   const bool is_seen_through = 2 * (used + dropped) >= held.bytes;
-  if (is_seen_through ? 10 * used >= held.bytes : !is_evaluation(run, held, line)) return std::nullopt;
+  if (is_seen_through ? 10 * used >= held.bytes : !is_evaluation(run, held, line))
+    return std::nullopt;
 
   const Block& largest = **std::ranges::max_element(held.blocks, {}, &Block::size);
   const StackFacts& facts = run.sites[largest.stack];
   const std::string place = run.sites.describe_call(largest.stack);
-  Finding finding{.kind = Kind::kRetained, .bytes = held.bytes, .site = facts.site, .allocated_at = facts.site};
-  finding.kept_at.assign(facts.site.begin() + static_cast<std::ptrdiff_t>(facts.caller.value_or(0)), facts.site.end());
+  Finding finding{
+      .kind = Kind::kRetained, .bytes = held.bytes, .site = facts.site, .allocated_at = facts.site};
+  finding.kept_at.assign(facts.site.begin() + static_cast<std::ptrdiff_t>(facts.caller.value_or(0)),
+                         facts.site.end());
   finding.site = finding.kept_at;
-  finding.headline = fmt::format("holds RETAINED activations: {} that no backward pass uses.", Bytes{held.bytes});
-  finding.facts = {{"Activations held", held.bytes, fmt::format("{}, {} of all in use", counted(held.blocks.size(), "tensor"),
-                                                                percent(held.bytes, run.live[run.focus]))}};
-  finding.evidence = {fmt::format("Look at {}. It keeps what it computes on the way, as a model does with autograd on. {}", place,
-                                  is_seen_through ? "All of that is then let go unused, so it is bounded, and not a leak."
-                                                  : "No backward pass has followed this line in the recording.")};
-  finding.advice = {fmt::format("If {} needs no gradients, run it under torch.no_grad() or torch.inference_mode(). "
-                                "model.eval() alone does not turn autograd off. That frees up to {}.", place, Bytes{held.bytes})};
+  finding.headline =
+      fmt::format("holds RETAINED activations: {} that no backward pass uses.", Bytes{held.bytes});
+  finding.facts = {{"Activations held", held.bytes,
+                    fmt::format("{}, {} of all in use", counted(held.blocks.size(), "tensor"),
+                                percent(held.bytes, run.live[run.focus]))}};
+  finding.evidence = {fmt::format(
+      "Look at {}. It keeps what it computes on the way, as a model does with autograd on. {}",
+      place,
+      is_seen_through ? "All of that is then let go unused, so it is bounded, and not a leak."
+                      : "No backward pass has followed this line in the recording.")};
+  finding.advice = {fmt::format(
+      "If {} needs no gradients, run it under torch.no_grad() or torch.inference_mode(). "
+      "model.eval() alone does not turn autograd off. That frees up to {}.",
+      place, Bytes{held.bytes})};
   return finding;
 }
 

@@ -8,11 +8,18 @@ namespace {
 constexpr std::size_t kContext = 3 * kGiB / 2;
 
 std::size_t room_of(const Shortage& shortage) { return shortage.reserved + shortage.device_free; }
-std::size_t outside_of(const Shortage& shortage) { return minus(shortage.device_total, room_of(shortage)); }
+std::size_t outside_of(const Shortage& shortage) {
+  return minus(shortage.device_total, room_of(shortage));
+}
 
 Finding begin(const Crash& crash, Kind kind, std::size_t bytes, std::string headline) {
   const Site& site = crash.run.sites[crash.run.failure->stack].site;
-  return {.kind = kind, .bytes = bytes, .site = site, .allocated_at = site, .headline = std::move(headline), .facts = crash.facts()};
+  return {.kind = kind,
+          .bytes = bytes,
+          .site = site,
+          .allocated_at = site,
+          .headline = std::move(headline),
+          .facts = crash.facts()};
 }
 
 // Growing inputs, or a cache of keys and values.
@@ -53,59 +60,82 @@ Shortage shortage_of(const Run& run, const Usage& usage) {
 
 std::vector<Fact> Crash::facts() const {
   std::string asked = run.sites.describe(run.failure->stack);
-  if (outlook.earlier_successes > 0) asked += fmt::format("; this size had worked {}", counted(outlook.earlier_successes, "time"));
-  std::vector<Fact> facts = {
-      {"Asked for", run.request(), asked},
-      {"Your tensors", shortage.allocated},
-      {"Held but unusable", shortage.split_idle,
-       usage.largest_gap > 0 && usage.largest_gap < run.request()
-           ? fmt::format("the largest gap is {} too small", Bytes{run.request() - usage.largest_gap}) : ""}};
+  if (outlook.earlier_successes > 0)
+    asked += fmt::format("; this size had worked {}", counted(outlook.earlier_successes, "time"));
+  std::vector<Fact> facts = {{"Asked for", run.request(), asked},
+                             {"Your tensors", shortage.allocated},
+                             {"Held but unusable", shortage.split_idle,
+                              usage.largest_gap > 0 && usage.largest_gap < run.request()
+                                  ? fmt::format("the largest gap is {} too small",
+                                                Bytes{run.request() - usage.largest_gap})
+                                  : ""}};
   if (run.room) facts.push_back({"Free on the card", shortage.device_free});
   if (run.card && run.room) {
-    facts.push_back({"Outside PyTorch", outside_of(shortage), fmt::format("of a card of {}", Bytes{shortage.device_total})});
+    facts.push_back({"Outside PyTorch", outside_of(shortage),
+                     fmt::format("of a card of {}", Bytes{shortage.device_total})});
   }
   return facts;
 }
 
 Finding describe_oversized_request(const Crash& crash) {
-  Finding finding = begin(crash, Kind::kOversizedRequest, crash.run.request(),
-                          fmt::format("was given an OVERSIZED REQUEST: {} for one tensor, where {} {}.", Bytes{crash.run.request()},
-                                      crash.run.card ? "the whole card has" : "PyTorch could get only", Bytes{crash.shortage.device_total}));
-  finding.advice = {fmt::format("Check the shapes at {}. Look for a broadcast that you did not mean, a matrix of all pairs, or an "
-                                "input that was not resized. If the size is right, compute it in pieces.",
-                                crash.run.sites.describe(crash.run.failure->stack)),
-                    "No allocator setting helps."};
+  Finding finding =
+      begin(crash, Kind::kOversizedRequest, crash.run.request(),
+            fmt::format("was given an OVERSIZED REQUEST: {} for one tensor, where {} {}.",
+                        Bytes{crash.run.request()},
+                        crash.run.card ? "the whole card has" : "PyTorch could get only",
+                        Bytes{crash.shortage.device_total}));
+  finding.advice = {
+      fmt::format("Check the shapes at {}. Look for a broadcast that you did not mean, a matrix of "
+                  "all pairs, or an "
+                  "input that was not resized. If the size is right, compute it in pieces.",
+                  crash.run.sites.describe(crash.run.failure->stack)),
+      "No allocator setting helps."};
   return finding;
 }
 
 Finding describe_limit(const Crash& crash) {
-  Finding finding = begin(crash, Kind::kLimit, crash.shortage.limit,
-                          fmt::format("hit a configured LIMIT of {}. The card had room.", Bytes{crash.shortage.limit}));
-  finding.advice = {fmt::format("Raise the limit to {} or more. It comes from set_per_process_memory_fraction(), the setting "
-                                "per_process_memory_fraction, or Caulk's option limit.", Bytes{crash.outlook.estimated})};
+  Finding finding = begin(
+      crash, Kind::kLimit, crash.shortage.limit,
+      fmt::format("hit a configured LIMIT of {}. The card had room.", Bytes{crash.shortage.limit}));
+  finding.advice = {fmt::format(
+      "Raise the limit to {} or more. It comes from set_per_process_memory_fraction(), the setting "
+      "per_process_memory_fraction, or Caulk's option limit.",
+      Bytes{crash.outlook.estimated})};
   return finding;
 }
 
 Finding describe_external(const Crash& crash) {
   const std::size_t outside = outside_of(crash.shortage);
   Finding finding = begin(crash, Kind::kExternal, outside,
-                          fmt::format("is full, and {} of it is held OUTSIDE PyTorch's allocator.", percent(outside, crash.shortage.device_total)));
-  finding.advice = {fmt::format("Run nvidia-smi to see who holds the {}: another program, another rank that uses this GPU, or "
-                                "a library in this process (JAX, TensorFlow, NCCL). Up to 1 GiB of it is your own CUDA context.", Bytes{outside})};
+                          fmt::format("is full, and {} of it is held OUTSIDE PyTorch's allocator.",
+                                      percent(outside, crash.shortage.device_total)));
+  finding.advice = {
+      fmt::format("Run nvidia-smi to see who holds the {}: another program, another rank that uses "
+                  "this GPU, or "
+                  "a library in this process (JAX, TensorFlow, NCCL). Up to 1 GiB of it is your "
+                  "own CUDA context.",
+                  Bytes{outside})};
   return finding;
 }
 
 std::vector<std::string> causes_outside_the_card(const Platform& platform) {
-  const std::string host = "enlarge the page file, or memory= in .wslconfig, and try pin_memory=False and fewer loader workers.";
-  return {platform.is_windows ? "On Windows the host's memory backs the card's: " + host
-                              : "Under Windows or WSL the host's memory may be what ran out: " + host,
-          "Look for a cap: set_per_process_memory_fraction(), ulimit -v, a container's limit, MPS or a vGPU.",
-          "Another process may have held the memory at that instant, or the driver may limit the size of one block. Check nvidia-smi and dmesg."};
+  const std::string host =
+      "enlarge the page file, or memory= in .wslconfig, and try pin_memory=False and fewer loader "
+      "workers.";
+  return {platform.is_windows
+              ? "On Windows the host's memory backs the card's: " + host
+              : "Under Windows or WSL the host's memory may be what ran out: " + host,
+          "Look for a cap: set_per_process_memory_fraction(), ulimit -v, a container's limit, MPS "
+          "or a vGPU.",
+          "Another process may have held the memory at that instant, or the driver may limit the "
+          "size of one block. Check nvidia-smi and dmesg."};
 }
 
 Finding describe_unexplained(const Crash& crash, const Platform& platform) {
-  Finding finding = begin(crash, Kind::kUnexplained, crash.run.request(),
-                          fmt::format("refused a request although {} was free. The trace leaves that UNEXPLAINED.", Bytes{crash.shortage.device_free}));
+  Finding finding = begin(
+      crash, Kind::kUnexplained, crash.run.request(),
+      fmt::format("refused a request although {} was free. The trace leaves that UNEXPLAINED.",
+                  Bytes{crash.shortage.device_free}));
   finding.advice = causes_outside_the_card(platform);
   return finding;
 }
@@ -113,20 +143,27 @@ Finding describe_unexplained(const Crash& crash, const Platform& platform) {
 Finding describe_too_large(const Crash& crash) {
   const std::size_t room = room_of(crash.shortage);
   const std::size_t lacking = minus(crash.outlook.estimated, room);
-  Finding finding = begin(crash, Kind::kTooLarge, std::max(lacking, crash.shortfall()), "ran out of memory because the job is TOO LARGE for it.");
+  Finding finding = begin(crash, Kind::kTooLarge, std::max(lacking, crash.shortfall()),
+                          "ran out of memory because the job is TOO LARGE for it.");
   finding.figures = {{"shortfall", crash.shortfall()}, {"estimated_need", crash.outlook.estimated}};
   if (!crash.run.room) {
-    finding.evidence.push_back(fmt::format("It needed at least {}. The trace does not say how much was free.", Bytes{crash.outlook.shown}));
+    finding.evidence.push_back(
+        fmt::format("It needed at least {}. The trace does not say how much was free.",
+                    Bytes{crash.outlook.shown}));
   } else if (crash.shortfall() > 0) {
-    finding.evidence.push_back(fmt::format("It needed {} at that moment and had room for {}, so it is short by at least {}.",
-                                           Bytes{crash.outlook.shown}, Bytes{room}, Bytes{crash.shortfall()}));
+    finding.evidence.push_back(fmt::format(
+        "It needed {} at that moment and had room for {}, so it is short by at least {}.",
+        Bytes{crash.outlook.shown}, Bytes{room}, Bytes{crash.shortfall()}));
   } else {
-    finding.evidence.push_back(fmt::format("It needed {} at that moment, {} of its room of {}, and the step was not over.",
-                                           Bytes{crash.outlook.shown}, percent(crash.outlook.shown, room), Bytes{room}));
+    finding.evidence.push_back(
+        fmt::format("It needed {} at that moment, {} of its room of {}, and the step was not over.",
+                    Bytes{crash.outlook.shown}, percent(crash.outlook.shown, room), Bytes{room}));
   }
   if (!crash.outlook.reason.empty()) finding.evidence.push_back(crash.outlook.reason);
   if (steps_keep_growing(crash.run)) {
-    finding.evidence.emplace_back("Each of the last steps needed more than the one before, as with growing inputs or a cache of keys and values.");
+    finding.evidence.emplace_back(
+        "Each of the last steps needed more than the one before, as with growing inputs or a cache "
+        "of keys and values.");
   }
   finding.advice = ways_to_shrink(crash.outlook, std::max(finding.bytes, room / 20));
   finding.advice.insert(finding.advice.end(), crash.on_settings.begin(), crash.on_settings.end());

@@ -22,18 +22,21 @@ std::vector<bool> usual_stacks(const Run& run, const Loop& loop, std::size_t odd
     if (std::exchange(latest[index_of(block.stack)], step) != step) ++steps[index_of(block.stack)];
   }
   std::vector<bool> is_usual(steps.size());
-  for (std::size_t i = 0; i < steps.size(); ++i) is_usual[i] = 2 * steps[i] >= loop.starts.size() - 1;
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    is_usual[i] = 2 * steps[i] >= loop.starts.size() - 1;
   return is_usual;
 }
 
 // For each step, the most that its own blocks of those stacks came to at once.
-std::vector<std::size_t> demands_of(const Run& run, const Loop& loop, const std::vector<bool>& is_usual) {
+std::vector<std::size_t> demands_of(const Run& run, const Loop& loop,
+                                    const std::vector<bool>& is_usual) {
   std::vector<std::size_t> demands(loop.starts.size());
   const std::size_t end = run.end + (run.failure != nullptr ? 1 : 0);
   for (std::size_t step = 0; step < demands.size(); ++step) {
     std::size_t held = 0;
     const std::size_t start = loop.starts[step];
-    for (std::size_t moment = start; moment < (step + 1 < demands.size() ? loop.starts[step + 1] : end); ++moment) {
+    for (std::size_t moment = start;
+         moment < (step + 1 < demands.size() ? loop.starts[step + 1] : end); ++moment) {
       const Op& op = run.trace.ops[moment];
       if ((op.kind == OpKind::kAllocate || &op == run.failure) && is_usual[index_of(op.stack)]) {
         demands[step] = std::max(demands[step], held += op.size);
@@ -50,9 +53,13 @@ std::vector<std::size_t> demands_of(const Run& run, const Loop& loop, const std:
 std::optional<Block> culprit_of(const Run& run, std::size_t from) {
   if (run.failure != nullptr) return Block{run.end, kNever, run.request(), run.failure->stack};
   std::optional<Block> largest;
-  const auto rank = [&](const Block& block) { return std::pair(!run.sites[block.stack].site.empty(), block.size); };
+  const auto rank = [&](const Block& block) {
+    return std::pair(!run.sites[block.stack].site.empty(), block.size);
+  };
   for (const Block& block : run.history()) {
-    if (block.born >= from && block.is_live_at(run.focus) && (!largest || rank(block) > rank(*largest))) largest = block;
+    if (block.born >= from && block.is_live_at(run.focus) &&
+        (!largest || rank(block) > rank(*largest)))
+      largest = block;
   }
   return largest;
 }
@@ -73,31 +80,42 @@ std::optional<Finding> among_steps(const Run& run, const Loop& loop) {
   others.erase(others.begin() + static_cast<std::ptrdiff_t>(odd));
   std::ranges::sort(others);
   const std::size_t high = others[others.size() * 9 / 10];
-  const bool stands_out = has_failed ? ratio(demand, high) >= 1.5 && ratio(demand, others.back()) >= 1.1
-                                     : ratio(demand, others.back()) >= 2;
+  const bool stands_out = has_failed
+                              ? ratio(demand, high) >= 1.5 && ratio(demand, others.back()) >= 1.1
+                              : ratio(demand, others.back()) >= 2;
   const std::optional<Block> culprit = culprit_of(run, loop.starts[odd]);
-  if (!stands_out || !culprit || high == 0 || 10 * (demand - high) < run.live[run.focus]) return std::nullopt;
+  if (!stands_out || !culprit || high == 0 || 10 * (demand - high) < run.live[run.focus])
+    return std::nullopt;
 
   std::size_t usual_size = 0;
   for (const Block& block : run.history()) {
-    if (block.stack == culprit->stack && loop.step_of(block.born) != odd) usual_size = std::max(usual_size, block.size);
+    if (block.stack == culprit->stack && loop.step_of(block.born) != odd)
+      usual_size = std::max(usual_size, block.size);
   }
   const std::size_t typical = others[others.size() / 2];
   Finding finding = finding_for(run, *culprit, demand - high);
-  finding.headline = fmt::format("has a SPIKE: step {} needs {}{:.1f} times the memory of a usual step.", odd + 1,
-                                 has_failed ? "at least " : "", ratio(demand, typical));
+  finding.headline =
+      fmt::format("has a SPIKE: step {} needs {}{:.1f} times the memory of a usual step.", odd + 1,
+                  has_failed ? "at least " : "", ratio(demand, typical));
   finding.figures = {{"step", odd + 1}, {"usual_bytes", typical}};
-  finding.facts = {{"This step", demand, "beyond what was in use when it began"},
-                   {"A usual step", typical, fmt::format("the largest of the {} others took {}", others.size(), Bytes{others.back()})}};
-  finding.evidence = {fmt::format("Look at {}. It asked for {} in this step{}.", run.describe(*culprit), Bytes{culprit->size},
-                                  usual_size > 0 ? fmt::format(", and at most {} in any other", Bytes{usual_size}) : "")};
-  finding.advice = {fmt::format("Find the input of step {} (counting from 1, from the start of the recording). Cap or "
-                                "split long inputs, or form batches by total size and not by count.", odd + 1)};
+  finding.facts = {
+      {"This step", demand, "beyond what was in use when it began"},
+      {"A usual step", typical,
+       fmt::format("the largest of the {} others took {}", others.size(), Bytes{others.back()})}};
+  finding.evidence = {fmt::format(
+      "Look at {}. It asked for {} in this step{}.", run.describe(*culprit), Bytes{culprit->size},
+      usual_size > 0 ? fmt::format(", and at most {} in any other", Bytes{usual_size}) : "")};
+  finding.advice = {fmt::format(
+      "Find the input of step {} (counting from 1, from the start of the recording). Cap or "
+      "split long inputs, or form batches by total size and not by count.",
+      odd + 1)};
   return finding;
 }
 
 std::size_t largest_like(const Run& run, std::size_t signature) {
-  std::size_t largest = run.failure != nullptr && run.sites[run.failure->stack].signature == signature ? run.request() : 0;
+  std::size_t largest =
+      run.failure != nullptr && run.sites[run.failure->stack].signature == signature ? run.request()
+                                                                                     : 0;
   for (const Block& block : run.blocks) {
     if (run.sites[block.stack].signature == signature) largest = std::max(largest, block.size);
   }
@@ -111,7 +129,8 @@ std::optional<Finding> among_peers(const Run& run, std::span<const Peer> peers) 
   std::vector<std::size_t> sizes;
   std::vector<std::string> named;
   for (const Peer& peer : peers) {
-    const std::size_t size = peer.run == &run ? 0 : largest_like(*peer.run, run.sites[culprit->stack].signature);
+    const std::size_t size =
+        peer.run == &run ? 0 : largest_like(*peer.run, run.sites[culprit->stack].signature);
     if (size == 0) continue;
     sizes.push_back(size);
     if (named.size() < kMostNamed) named.push_back(fmt::format("{} on {}", Bytes{size}, peer.name));
@@ -119,16 +138,20 @@ std::optional<Finding> among_peers(const Run& run, std::span<const Peer> peers) 
   if (sizes.empty()) return std::nullopt;
   std::ranges::sort(sizes);
   const std::size_t usual = sizes[sizes.size() / 2];
-  if (culprit->size < 2 * usual || 20 * (culprit->size - usual) < run.live[run.focus]) return std::nullopt;
+  if (culprit->size < 2 * usual || 20 * (culprit->size - usual) < run.live[run.focus])
+    return std::nullopt;
 
   Finding finding = finding_for(run, *culprit, culprit->size - usual);
-  finding.headline = fmt::format("has a SPIKE: the same line needs {:.1f} times as much here as on the other GPUs.",
-                                 ratio(culprit->size, usual));
+  finding.headline = fmt::format(
+      "has a SPIKE: the same line needs {:.1f} times as much here as on the other GPUs.",
+      ratio(culprit->size, usual));
   finding.figures = {{"usual_bytes", usual}};
-  finding.evidence = {fmt::format("Look at {}. It asked for {} here, and at most {}.", run.describe(*culprit),
-                                  Bytes{culprit->size}, fmt::join(named, ", "))};
-  finding.advice = {"This GPU was given a far larger share of the input. Cap or split the largest samples, or "
-                    "share out each batch by total size and not by count."};
+  finding.evidence = {fmt::format("Look at {}. It asked for {} here, and at most {}.",
+                                  run.describe(*culprit), Bytes{culprit->size},
+                                  fmt::join(named, ", "))};
+  finding.advice = {
+      "This GPU was given a far larger share of the input. Cap or split the largest samples, or "
+      "share out each batch by total size and not by count."};
   return finding;
 }
 

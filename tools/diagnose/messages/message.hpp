@@ -31,8 +31,11 @@ enum class Field : std::uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 15> kFieldNames = {
-    "requested", "total", "free", "allocated", "reserved", "reserved_unallocated", "process_in_use", "private_pools",
-    "allowed", "device", "peak_allocated", "peak_reserved", "non_releasable", "ooms", "retries"};
+    "requested",      "total",          "free",
+    "allocated",      "reserved",       "reserved_unallocated",
+    "process_in_use", "private_pools",  "allowed",
+    "device",         "peak_allocated", "peak_reserved",
+    "non_releasable", "ooms",           "retries"};
 
 enum class Form : std::uint8_t {
   // From the driver or a library, with no figures.
@@ -62,8 +65,12 @@ struct Message {
   // The text before it and its own, without spaces.
   std::string context{};
 
-  std::optional<std::size_t>& operator[](Field field) { return fields.at(static_cast<std::size_t>(field)); }
-  const std::optional<std::size_t>& operator[](Field field) const { return fields.at(static_cast<std::size_t>(field)); }
+  std::optional<std::size_t>& operator[](Field field) {
+    return fields.at(static_cast<std::size_t>(field));
+  }
+  const std::optional<std::size_t>& operator[](Field field) const {
+    return fields.at(static_cast<std::size_t>(field));
+  }
 };
 
 }  // namespace caulk::diagnose

@@ -15,7 +15,8 @@ namespace {
 
 void unescape(std::string& text) {
   // The escape character itself is often lost, or spelt out.
-  static const RE2 colour(R"((?:\x1b|\\+(?:x1[bB]|u001[bB]|033|e)|\^\[|#033)?\[[0-9;]*[mK])", RE2::Latin1);
+  static const RE2 colour(R"((?:\x1b|\\+(?:x1[bB]|u001[bB]|033|e)|\^\[|#033)?\[[0-9;]*[mK])",
+                          RE2::Latin1);
   static const RE2 line_break(R"(\\+[nr]|<br ?/?>|%0A|#012)", RE2::Latin1);
   static const RE2 filler(R"(\\+t|\\+u00a0|\\+xa0|&(?:nbsp|gt|quot|#39|#x27);)", RE2::Latin1);
   RE2::GlobalReplace(&text, colour, "");
@@ -29,7 +30,8 @@ std::string strip_prefix(std::string& line) {
       R"(^(?:[\s>#]|//|[^\x00-\x7f]|[\w.-]+\s+\|\s|\|\s|\d+:\s|E\s\s|\[[^\]]{0,80}\]:?|\([^()]{0,80}pid=[^()]{0,60}\))"
       R"(|(?:\d{2,4}[-/]){1,2}\d\d[T ]\d\d:\d\d:\d\d[.,\d]*Z?|(?:ERROR|WARNING|INFO|DEBUG|CRITICAL)\b:?|[\w.]+\.py:\d+\])+)",
       RE2::Latin1);
-  static const RE2 rank(R"((?:\[rank|\[default|rank[= ]|^\s*)(\d{1,6})(?:\]|\)|:\s| pid))", RE2::Latin1);
+  static const RE2 rank(R"((?:\[rank|\[default|rank[= ]|^\s*)(\d{1,6})(?:\]|\)|:\s| pid))",
+                        RE2::Latin1);
   static const RE2 process(R"(pid=(\d{1,10}))", RE2::Latin1);
   re2::StringPiece rest(line);
   if (!RE2::Consume(&rest, prefix)) return "";
@@ -45,7 +47,8 @@ void append_squeezed(std::string_view line, std::string& text) {
   for (std::size_t i = 0; i < line.size(); ++i) {
     const auto c = static_cast<unsigned char>(line[i]);
     // Some versions write a GPU's number as a raw byte.
-    if (c < 8 && (text.ends_with("GPU") || text.ends_with("device"))) text += static_cast<char>('0' + c);
+    if (c < 8 && (text.ends_with("GPU") || text.ends_with("device")))
+      text += static_cast<char>('0' + c);
     if (c > ' ' && c < 0x7f && kDecoration.find(line[i]) == std::string_view::npos) text += line[i];
   }
 }
@@ -53,9 +56,12 @@ void append_squeezed(std::string_view line, std::string& text) {
 void read_table_row(const std::string& line, std::size_t number, std::vector<Message>& tables) {
   static const RE2 title(R"(memory summary, device ID (\d{1,6}))", RE2::Latin1);
   static const RE2 counts(R"(OOMs:\s*(\d{1,15})[^a-zA-Z]*\w+ retries:\s*(\d{1,15}))", RE2::Latin1);
-  static const RE2 row(R"((Allocated|GPU reserved|Non-releasable) memory\W*(\d+)\s*([KMGT]?i?B)\W*(\d+)\s*([KMGT]?i?B))", RE2::Latin1);
+  static const RE2 row(
+      R"((Allocated|GPU reserved|Non-releasable) memory\W*(\d+)\s*([KMGT]?i?B)\W*(\d+)\s*([KMGT]?i?B))",
+      RE2::Latin1);
   const auto table_for = [&](Field field) -> Message& {
-    if (tables.empty() || tables.back()[field]) tables.push_back({.form = Form::kSummary, .line = number});
+    if (tables.empty() || tables.back()[field])
+      tables.push_back({.form = Form::kSummary, .line = number});
     return tables.back();
   };
   std::size_t first = 0;
@@ -69,22 +75,27 @@ void read_table_row(const std::string& line, std::size_t number, std::vector<Mes
     table[Field::kRetries] = second;
   } else if (RE2::PartialMatch(line, row, &cells[0], &cells[1], &cells[2], &cells[3], &cells[4])) {
     const bool is_allocated = cells[0] == "Allocated";
-    const Field now = is_allocated ? Field::kAllocated : cells[0] == "GPU reserved" ? Field::kReserved : Field::kNonReleasable;
+    const Field now = is_allocated                 ? Field::kAllocated
+                      : cells[0] == "GPU reserved" ? Field::kReserved
+                                                   : Field::kNonReleasable;
     Message& table = table_for(now);
     table[now] = size_in(cells[1], cells[2]);
     if (now == Field::kNonReleasable) return;
-    table[is_allocated ? Field::kPeakAllocated : Field::kPeakReserved] = size_in(cells[3], cells[4]);
+    table[is_allocated ? Field::kPeakAllocated : Field::kPeakReserved] =
+        size_in(cells[3], cells[4]);
   }
 }
 
 }  // namespace
 
 std::optional<std::size_t> size_in(const std::string& number, const std::string& unit) {
-  const std::size_t power = std::string_view("KMGTPE").find(absl::ascii_toupper(static_cast<unsigned char>(unit.at(0))));
+  const std::size_t power =
+      std::string_view("KMGTPE").find(absl::ascii_toupper(static_cast<unsigned char>(unit.at(0))));
   double value = 0;
   if (!absl::SimpleAtod(number, &value)) return std::nullopt;
   if (power != std::string_view::npos) value = std::ldexp(value, 10 * static_cast<int>(power + 1));
-  return value < std::ldexp(1.0, 61) ? std::optional(static_cast<std::size_t>(std::llround(value))) : std::nullopt;
+  return value < std::ldexp(1.0, 61) ? std::optional(static_cast<std::size_t>(std::llround(value)))
+                                     : std::nullopt;
 }
 
 std::size_t Strand::line_at(std::size_t offset) const {
@@ -107,7 +118,8 @@ Paste read_paste(trace::Input& input) {
     for (const absl::string_view part : absl::StrSplit(text, '\n')) {
       std::string line(part);
       read_table_row(line, ++number, paste.tables);
-      if (const std::string source = strip_prefix(line); !source.empty()) strand = &paste.strands[source];
+      if (const std::string source = strip_prefix(line); !source.empty())
+        strand = &paste.strands[source];
       strand->lines.emplace_back(strand->text.size(), number);
       append_squeezed(line, strand->text);
       input.check_memory(held += line.size() + 2 * sizeof(strand->lines.back()));

@@ -18,7 +18,9 @@ struct OtherProcess {};
 struct Pattern {
   // Spaces are ignored, and SIZE is a number with its unit.
   Pattern(const char* text, std::variant<Form, Field, OtherProcess> what, const char* version = "")
-      : expression("(?i)" + absl::StrReplaceAll(text, {{" ", ""}, {"SIZE", R"((\d+(?:\.\d+)?)(bytes|[KMGTPE]i?B|B))"}})),
+      : expression("(?i)" +
+                   absl::StrReplaceAll(
+                       text, {{" ", ""}, {"SIZE", R"((\d+(?:\.\d+)?)(bytes|[KMGTPE]i?B|B))"}})),
         meaning(what),
         torch_version(version) {}
 
@@ -40,7 +42,8 @@ const std::deque<Pattern>& patterns() {
     add("DefaultCPUAllocator: (?:can ?not|cant|not enough)", Form::kHost);
     add(R"((CUDA|HIP) error: out of memory|error \(2\) : out of memory|CU[A-Z]+_STATUS_ALLOC(?:ATION)?_FAILED)"
         "|Cuda failure 2? out of memory|(?:cuda|hip)Error(?:MemoryAllocation|OutOfMemory)"
-        "|CUDA_ERROR_OUT_OF_MEMORY|bad_alloc: out_of_memory|OutOfMemoryError:", Form::kBare);
+        "|CUDA_ERROR_OUT_OF_MEMORY|bad_alloc: out_of_memory|OutOfMemoryError:",
+        Form::kBare);
 
     add("(?:Tried to allocate|trying to (?:allocate|map)|Requested:) SIZE", Field::kRequested);
     add("SIZE total capacity;", Field::kTotal, "2.0 or older");
@@ -79,10 +82,12 @@ std::vector<Token> tokens_in(const std::string& text) {
   std::vector<Token> tokens;
   for (const Pattern& pattern : patterns()) {
     std::array<re2::StringPiece, 3> groups;
-    for (std::size_t at = 0; pattern.expression.Match(text, at, text.size(), RE2::UNANCHORED, groups.data(), 3);) {
+    for (std::size_t at = 0;
+         pattern.expression.Match(text, at, text.size(), RE2::UNANCHORED, groups.data(), 3);) {
       const auto begin = static_cast<std::size_t>(groups[0].data() - text.data());
       at = begin + groups[0].size();
-      tokens.push_back({begin, at, &pattern, std::string(groups[1]), groups[2].empty() ? "B" : std::string(groups[2])});
+      tokens.push_back({begin, at, &pattern, std::string(groups[1]),
+                        groups[2].empty() ? "B" : std::string(groups[2])});
     }
   }
   std::ranges::stable_sort(tokens, {}, &Token::begin);
@@ -113,7 +118,8 @@ class Assembler {
     const auto is_set = [](const std::optional<std::size_t>& field) { return field.has_value(); };
     if (has_opening_ || std::ranges::count_if(message_->fields, is_set) >= 3 || says_tried_) {
       const std::size_t start = std::max(earlier_end_, begin_ - std::min(begin_, kTraceback));
-      if (message_->form != Form::kRetry) message_->context = strand_.text.substr(start, end_ - std::min(start, end_));
+      if (message_->form != Form::kRetry)
+        message_->context = strand_.text.substr(start, end_ - std::min(start, end_));
       messages_.push_back(std::move(*message_));
       if (has_fields_) earlier_end_ = end_;
     }
@@ -125,7 +131,8 @@ class Assembler {
     if (message_) return *message_;
     begin_ = token.begin;
     has_opening_ = has_fields_ = says_tried_ = false;
-    return message_.emplace(Message{.form = Form::kAllocator, .source = source_, .line = strand_.line_at(token.begin)});
+    return message_.emplace(
+        Message{.form = Form::kAllocator, .source = source_, .line = strand_.line_at(token.begin)});
   }
 
   // An opening may be said twice over, as the exception's type and then its text.
@@ -166,7 +173,9 @@ class Assembler {
 
 std::vector<Message> find_messages(const Paste& paste) {
   std::vector<Message> messages = paste.tables;
-  std::erase_if(messages, [](const Message& table) { return !table[Field::kAllocated] && !table[Field::kOoms]; });
+  std::erase_if(messages, [](const Message& table) {
+    return !table[Field::kAllocated] && !table[Field::kOoms];
+  });
   for (const auto& [source, strand] : paste.strands) {
     Assembler assembler(source, strand, messages);
     for (const Token& token : tokens_in(strand.text)) assembler.add(token);

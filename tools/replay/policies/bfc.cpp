@@ -14,7 +14,8 @@ constexpr std::size_t kMostWaste = 128 * kMiB;
 class Bfc final : public PeerPolicy {
  public:
   Bfc(std::shared_ptr<SimulatedDevice> device, std::size_t first_region)
-      : PeerPolicy(std::move(device)), next_region_(round_up(std::max(first_region, kAlignment), kAlignment)) {}
+      : PeerPolicy(std::move(device)),
+        next_region_(round_up(std::max(first_region, kAlignment), kAlignment)) {}
 
  private:
   std::optional<Piece> take(std::size_t request, Stream stream) override {

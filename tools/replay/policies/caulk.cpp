@@ -14,7 +14,8 @@ class Relay final : public HistorySink {
 
   void record(const HistoryEvent& event) noexcept override {
     if (event.action != Action::kMemoryObtained && event.action != Action::kMemoryReleased) return;
-    watcher_({event.action == Action::kMemoryObtained, event.address, event.full_size, event.is_pages, event.is_small});
+    watcher_({event.action == Action::kMemoryObtained, event.address, event.full_size,
+              event.is_pages, event.is_small});
   }
 
  private:

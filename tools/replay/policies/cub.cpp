@@ -28,7 +28,8 @@ std::size_t power(std::size_t base, std::size_t exponent) {
 
 class Cub final : public PeerPolicy {
  public:
-  Cub(std::shared_ptr<SimulatedDevice> device, Bins bins) : PeerPolicy(std::move(device)), bins_(bins) {}
+  Cub(std::shared_ptr<SimulatedDevice> device, Bins bins)
+      : PeerPolicy(std::move(device)), bins_(bins) {}
 
   void empty_cache() override {
     const DeviceScope scope(*device_);
@@ -68,14 +69,17 @@ class Cub final : public PeerPolicy {
   }
 
   void give_back(Piece piece, Stream stream) override {
-    if (piece.size > bins_.largest || cached_bytes_ + piece.size > bins_.most_cached) return cuda_free(piece);
+    if (piece.size > bins_.largest || cached_bytes_ + piece.size > bins_.most_cached)
+      return cuda_free(piece);
     const Event ready = device_->create_event();
     device_->record_event(ready, stream);
     cached_.emplace(piece.size, Cached{piece.address, stream, ready});
     cached_bytes_ += piece.size;
   }
 
-  static std::size_t slot_for(std::size_t size) { return std::bit_ceil(std::max<std::size_t>(size, 512)); }
+  static std::size_t slot_for(std::size_t size) {
+    return std::bit_ceil(std::max<std::size_t>(size, 512));
+  }
 
   std::optional<Address> cuda_malloc(std::size_t size) {
     const std::size_t slot = slot_for(size);
@@ -84,7 +88,8 @@ class Cub final : public PeerPolicy {
     if (spare.empty()) {
       const std::optional<Address> page = obtain(kDriverPage);
       if (!page) return std::nullopt;
-      for (std::size_t offset = 0; offset < kDriverPage; offset += slot) spare.insert(*page + offset);
+      for (std::size_t offset = 0; offset < kDriverPage; offset += slot)
+        spare.insert(*page + offset);
     }
     const Address address = spare.extract(spare.begin()).value();
     ++slots_in_use_[round_down(raw(address), kDriverPage)];
@@ -116,9 +121,11 @@ PolicyFactory cub_policy(std::string_view text) {
   const std::size_t growth = settings.size("bin_growth", 8);
   if (growth < 2 || growth > 1024) reject("bin_growth must be from 2 to 1024");
   const Bins bins{growth, power(growth, settings.size("min_bin", 3)),
-                  power(growth, settings.size("max_bin", 7)), settings.size("max_cached", 6 * kMiB - 1)};
+                  power(growth, settings.size("max_bin", 7)),
+                  settings.size("max_cached", 6 * kMiB - 1)};
   settings.finish();
-  if (bins.smallest > std::min(bins.largest, kMaxRequest)) reject("min_bin is too large, or over max_bin");
+  if (bins.smallest > std::min(bins.largest, kMaxRequest))
+    reject("min_bin is too large, or over max_bin");
   return factory_of<Cub>(bins);
 }
 

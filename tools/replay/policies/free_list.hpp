@@ -1,4 +1,5 @@
-// Free ranges for best fit. They merge with their neighbours, but not across the start of a segment.
+// Free ranges for best fit. They merge with their neighbours, but not across the start of a
+// segment.
 #pragma once
 
 #include <optional>
@@ -19,7 +20,8 @@ class FreeList {
     const auto upper = ends_.find(range.end);
     if (upper != ends_.end() && !segments.contains(range.end)) range.end = remove(upper).end;
     const auto above = ends_.lower_bound(range.begin);
-    if (above != ends_.begin() && std::prev(above)->second == range.begin && !segments.contains(range.begin)) {
+    if (above != ends_.begin() && std::prev(above)->second == range.begin &&
+        !segments.contains(range.begin)) {
       range.begin = remove(std::prev(above)).begin;
     }
     ends_[range.begin] = range.end;

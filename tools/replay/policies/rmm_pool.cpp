@@ -52,7 +52,8 @@ class RmmPool final : public PeerPolicy {
     // It doubles, or goes halfway to its maximum.
     const std::size_t left = maximum_ - std::min(maximum_, pool_size_);
     const std::size_t step = maximum_ == kUnlimited ? pool_size_ : left / 2;
-    const std::optional<Extent> block = size <= left ? grow(std::max(size, step), size) : std::nullopt;
+    const std::optional<Extent> block =
+        size <= left ? grow(std::max(size, step), size) : std::nullopt;
     return block ? std::optional(split(*block, size, own)) : std::nullopt;
   }
 
@@ -95,7 +96,8 @@ class RmmPool final : public PeerPolicy {
 
 PolicyFactory rmm_pool_policy(std::string_view text) {
   PeerSettings settings(text);
-  const Sizes sizes{round_up(settings.size("initial", 0), kAlignment), settings.size("maximum", kUnlimited)};
+  const Sizes sizes{round_up(settings.size("initial", 0), kAlignment),
+                    settings.size("maximum", kUnlimited)};
   settings.finish();
   return factory_of<RmmPool>(sizes);
 }

@@ -67,7 +67,8 @@ Block* Blocks::containing(Address address) {
   const auto above = heads_.upper_bound(address);
   if (above == heads_.begin()) return nullptr;
   Block* block = std::prev(above)->second;
-  if (last_found_ != nullptr && last_found_->segment == block->segment && last_found_->address <= address) {
+  if (last_found_ != nullptr && last_found_->segment == block->segment &&
+      last_found_->address <= address) {
     block = last_found_;
   }
   while (block != nullptr && block->end() <= address) block = block->after;

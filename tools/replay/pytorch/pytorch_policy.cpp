@@ -110,8 +110,7 @@ void PytorchPolicy::collect_garbage() {
 
   while (memory_.reserved().current > target) {
     std::vector<Block*> idle = cache.free_blocks();
-    std::erase_if(
-        idle, [&](Block* each) { return each->is_expandable || !each->fills_segment(); });
+    std::erase_if(idle, [&](Block* each) { return each->is_expandable || !each->fills_segment(); });
     if (idle.empty()) return;
     std::uint64_t total_age = 0;
     for (const Block* block : idle) total_age += age(block);

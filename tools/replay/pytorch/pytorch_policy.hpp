@@ -58,7 +58,8 @@ class PytorchPolicy final : public Policy {
   const std::shared_ptr<SimulatedDevice> device_;
   const Settings settings_;
   Blocks blocks_{settings_.prefers_oldest_segment};
-  Memory memory_{*device_, settings_, blocks_, [this](const MemoryChange& change) { announce(change); }};
+  Memory memory_{*device_, settings_, blocks_,
+                 [this](const MemoryChange& change) { announce(change); }};
   Events events_{*device_, blocks_};
   std::map<PoolId, Pool> pools_;
   std::size_t limit_ = kUnlimited;

@@ -63,8 +63,9 @@ class Handler final : public Json::json_sax_t {
   bool parse_error(std::size_t /*position*/, const std::string& token,
                    const Json::exception& /*error*/) override {
     if (input_.peek(1).empty()) reject("the JSON is cut short after {} bytes", input_.position());
-    reject("the JSON is damaged at byte {}, near {}", input_.position(),
-           excerpt(std::string_view(token).substr(token.size() - std::min<size_t>(token.size(), 30))));
+    reject(
+        "the JSON is damaged at byte {}, near {}", input_.position(),
+        excerpt(std::string_view(token).substr(token.size() - std::min<size_t>(token.size(), 30))));
   }
 
   Value root;

@@ -150,7 +150,8 @@ class Machine {
       case kPersId:
       case kBinPersId:
         reject(
-            "the pickle names a global or asks to run Python code (at byte {}), as a model does and "
+            "the pickle names a global or asks to run Python code (at byte {}), as a model does "
+            "and "
             "a memory snapshot never does; nothing was run",
             opcode_at_);
       default: damaged("an unknown instruction");

@@ -29,7 +29,8 @@ class Record {
   Value operator[](std::string_view key) const {
     for (std::size_t i = items_.size(); i > 0; i -= 2) {
       const Value name = items_[i - 2];
-      if (name.kind == Kind::kText && tree_.text_of(name) == key) return tree_.current(items_[i - 1]);
+      if (name.kind == Kind::kText && tree_.text_of(name) == key)
+        return tree_.current(items_[i - 1]);
     }
     return {};
   }

@@ -59,7 +59,8 @@ void Input::refill(std::size_t count) {
     produced_ += more;
   }
   ahead_ = {buffer_.data(), size};
-  if (produced_ > kLargestInput) reject("the data is over the limit of {} GiB", kLargestInput / kGiB);
+  if (produced_ > kLargestInput)
+    reject("the data is over the limit of {} GiB", kLargestInput / kGiB);
   if (produced_ > kFreeAllowance + kMostExpansion * meter_.done) {
     reject("the data expands over {} times, at byte {}; if that is right, decompress it first",
            kMostExpansion, meter_.done.load());

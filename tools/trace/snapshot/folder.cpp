@@ -37,14 +37,17 @@ std::uint64_t stream_of(const Record& record) {
 std::optional<Value> SnapshotFolder::fold(Value dict) {
   const Record record(tree_, dict, "event", events_seen_);
   if (record.has("action")) return fold_event(record);
-  if (record.has("filename")) return fold_frame(Record(tree_, dict, "a frame near event", events_seen_));
+  if (record.has("filename"))
+    return fold_frame(Record(tree_, dict, "a frame near event", events_seen_));
   if (record.has("stage")) return fold_annotation(Record(tree_, dict, "annotation", marks.size()));
-  if (record["frames"].kind == Kind::kList) stack_of(Record(tree_, dict, "a block or segment before event", events_seen_));
+  if (record["frames"].kind == Kind::kList)
+    stack_of(Record(tree_, dict, "a block or segment before event", events_seen_));
   return std::nullopt;
 }
 
 Value SnapshotFolder::fold_frame(const Record& frame) {
-  const auto line = static_cast<std::uint32_t>(std::max<std::int64_t>(frame.find_integer("line").value_or(0), 0));
+  const auto line =
+      static_cast<std::uint32_t>(std::max<std::int64_t>(frame.find_integer("line").value_or(0), 0));
   const FrameId id =
       stacks_.add_frame({frame.text("filename"), frame.find_text("name").value_or(""), line});
   return {Kind::kFrame, index_of(id)};
@@ -113,7 +116,8 @@ std::optional<PoolId> SnapshotFolder::pool_of(const Record& record, std::string_
   }
   PoolId pool = PoolId::kDefault;
   if (id[0].bits != 0 || id[1].bits != 0) {
-    pool = pool_ids_.try_emplace({id[0].bits, id[1].bits}, PoolId{pool_ids_.size() + 1}).first->second;
+    pool =
+        pool_ids_.try_emplace({id[0].bits, id[1].bits}, PoolId{pool_ids_.size() + 1}).first->second;
     pools[pool] = id[0].bits != 0 ? PoolKind::kGraph : PoolKind::kPrivate;
     if (pools.size() > kMostPools) reject("there are over {} pools", kMostPools);
   }

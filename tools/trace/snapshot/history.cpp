@@ -49,7 +49,8 @@ class HistoryBuilder {
 
     for (const HeldBlock& block : snapshot_.blocks) {
       const auto live = live_.find(block.address);
-      if (live != live_.end() && block.size > 0) start_.layout.block_sizes[live->second] = block.size;
+      if (live != live_.end() && block.size > 0)
+        start_.layout.block_sizes[live->second] = block.size;
     }
     start_.layout.is_modelled = snapshot_.modelled_start.has_value();
     if (whole_.has_layout) trace.layout = std::move(start_.layout);
@@ -63,7 +64,8 @@ class HistoryBuilder {
   // About right, which spares the copies of a vector that grows.
   std::size_t count_ops() const {
     std::size_t count = start_.blocks.size() + snapshot_.marks.size();
-    for (const SnapshotEvent& event : events_) count += event.kind != EventKind::kFreeRequested ? 1 : 0;
+    for (const SnapshotEvent& event : events_)
+      count += event.kind != EventKind::kFreeRequested ? 1 : 0;
     return count + count / 8;
   }
 
@@ -75,8 +77,10 @@ class HistoryBuilder {
     for (const Segment& segment : snapshot_.segments) add(segment.pool);
     for (const SnapshotEvent& event : events_) {
       add(event.pool);
-      const bool is_registered = event.kind == EventKind::kExtra && event.extra == OpKind::kCreatePool;
-      if (is_registered && event.pool != PoolId::kDefault) pools[event.pool] = PoolKind::kRegistered;
+      const bool is_registered =
+          event.kind == EventKind::kExtra && event.extra == OpKind::kCreatePool;
+      if (is_registered && event.pool != PoolId::kDefault)
+        pools[event.pool] = PoolKind::kRegistered;
     }
     for (const auto& [pool, kind] : pools) {
       add_checked({.kind = OpKind::kCreatePool, .pool_kind = kind, .pool = pool});
@@ -108,7 +112,8 @@ class HistoryBuilder {
     for (std::size_t index = 0; !events_.empty(); ++index) {
       const SnapshotEvent event = events_.front();
       events_.pop_front();
-      for (; mark != snapshot_.marks.end() && mark->time <= event.time; ++mark) builder_.mark(mark->name);
+      for (; mark != snapshot_.marks.end() && mark->time <= event.time; ++mark)
+        builder_.mark(mark->name);
       try {
         add_event(event);
       } catch (const Error& error) {
@@ -190,7 +195,8 @@ class HistoryBuilder {
 
   void change_memory(Op op, const SnapshotEvent& event) {
     op.kind = obtains(event) ? OpKind::kMemoryObtained : OpKind::kMemoryReleased;
-    op.is_expandable = event.kind == EventKind::kSegmentMap || event.kind == EventKind::kSegmentUnmap;
+    op.is_expandable =
+        event.kind == EventKind::kSegmentMap || event.kind == EventKind::kSegmentUnmap;
     op.is_small = obtains(event) && event.is_small;
     builder_.add(op);
     if (obtains(event)) {

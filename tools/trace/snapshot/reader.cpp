@@ -26,10 +26,12 @@ class SnapshotReader {
     } else if (root.kind == Kind::kDict && Record(tree_, root, "snapshot").has("segments")) {
       read_whole(Record(tree_, root, "snapshot"));
     } else {
-      reject("this is not a PyTorch memory snapshot or profiler trace: it has no 'segments' and no "
-             "'traceEvents'");
+      reject(
+          "this is not a PyTorch memory snapshot or profiler trace: it has no 'segments' and no "
+          "'traceEvents'");
     }
-    for (const auto& [device, mark] : folder_.marks) snapshot_.devices[device].marks.push_back(mark);
+    for (const auto& [device, mark] : folder_.marks)
+      snapshot_.devices[device].marks.push_back(mark);
     snapshot_.pools = std::move(folder_.pools);
     return std::move(snapshot_);
   }
@@ -41,7 +43,8 @@ class SnapshotReader {
     read_histories(top.list("device_traces"));
     const std::optional<Record> settings = top.find_record("allocator_settings");
     set_policy(settings);
-    if (settings && has_events && !folder_.has_compile_context) trace_.torch_version = "2.7 or older";
+    if (settings && has_events && !folder_.has_compile_context)
+      trace_.torch_version = "2.7 or older";
     if (const std::optional<Record> notes = top.find_record("caulk")) read_notes(*notes);
   }
 
@@ -97,7 +100,8 @@ class SnapshotReader {
       }
       const std::string_view state = record.text("state");
       if (state != "inactive" && size > 0) {
-        HeldBlock& block = held.emplace_back(HeldBlock{address, size, 0, segment.stream, segment.pool});
+        HeldBlock& block =
+            held.emplace_back(HeldBlock{address, size, 0, segment.stream, segment.pool});
         block.is_pending = state != "active_allocated";
         read_request(record, segment_index, block);
       }
@@ -148,12 +152,14 @@ class SnapshotReader {
       const Value history = tree_.current(histories[device]);
       if (history.kind == Kind::kStack && history.bits == 0) continue;
       if (history.kind != Kind::kList) reject("the history of device {} is not a list", device);
-      const Values items = lists.emplace_back(checked_device(device), tree_.items_of(history)).second;
+      const Values items =
+          lists.emplace_back(checked_device(device), tree_.items_of(history)).second;
       spend(items.size());
       for (std::size_t i = 0; i < items.size(); ++i) {
         const Value event = tree_.current(items[i]);
         if (event.kind == Kind::kDropped) continue;
-        if (event.kind != Kind::kEvent) Record(tree_, event, "event", i).fail("action", "is missing");
+        if (event.kind != Kind::kEvent)
+          Record(tree_, event, "event", i).fail("action", "is missing");
         if (repeats_left-- == 0) reject("the snapshot repeats the same records endlessly");
         is_in_order = is_in_order && event.bits == next++;
       }
@@ -168,9 +174,11 @@ class SnapshotReader {
     for (const Value item : items) {
       const Value handle = tree_.current(item);
       if (handle.kind != Kind::kEvent) continue;
-      const EventKind kind = events.emplace_back(folder_.events[is_in_order ? 0 : handle.bits]).kind;
+      const EventKind kind =
+          events.emplace_back(folder_.events[is_in_order ? 0 : handle.bits]).kind;
       if (is_in_order) folder_.events.pop_front();
-      has_expandable_segments_ |= kind == EventKind::kSegmentMap || kind == EventKind::kSegmentUnmap;
+      has_expandable_segments_ |=
+          kind == EventKind::kSegmentMap || kind == EventKind::kSegmentUnmap;
     }
   }
 

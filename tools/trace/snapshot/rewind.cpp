@@ -104,13 +104,16 @@ Rewound rewind(DeviceSnapshot& snapshot, EventKind frees_at) {
     if (event.kind == EventKind::kAlloc) {
       blocks.erase(event.address);
     } else if (event.kind == frees_at) {
-      blocks[event.address] = {event.address, 0, event.size, event.stream, event.pool, StackId::kNone, records_waits};
+      blocks[event.address] = {
+          event.address, 0, event.size, event.stream, event.pool, StackId::kNone, records_waits};
     } else if (event.kind == EventKind::kFreeRequested) {
-      if (const auto block = blocks.find(event.address); block != blocks.end()) block->second.is_pending = false;
+      if (const auto block = blocks.find(event.address); block != blocks.end())
+        block->second.is_pending = false;
     } else if (event.kind == EventKind::kSegmentAlloc || event.kind == EventKind::kSegmentMap) {
       segments.remove(event.address, event.size);
     } else if (event.kind == EventKind::kSegmentFree) {
-      segments.add({event.address, event.size, event.stream, event.pool, event.size <= kSmallSegment});
+      segments.add(
+          {event.address, event.size, event.stream, event.pool, event.size <= kSmallSegment});
     } else if (event.kind == EventKind::kSegmentUnmap) {
       segments.add(ranges.run_for(event));
     }

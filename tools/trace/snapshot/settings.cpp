@@ -55,8 +55,8 @@ std::string read_settings(const std::optional<Record>& settings, bool has_expand
       const std::string divisions = divisions_of(*table);
       if (!divisions.empty()) items.push_back("roundup_power2_divisions:" + divisions);
     }
-    add_keys_without_fields(
-        std::string(record.find_text("PYTORCH_CUDA_ALLOC_CONF").value_or("")), items);
+    add_keys_without_fields(std::string(record.find_text("PYTORCH_CUDA_ALLOC_CONF").value_or("")),
+                            items);
   }
   if (is_expandable) items.emplace_back("expandable_segments:True");
   return fmt::format("{}", fmt::join(items, ","));

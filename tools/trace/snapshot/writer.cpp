@@ -205,11 +205,13 @@ class SnapshotWriter {
   void write_notes() {
     out_.field("converted", true);
     out_.field("torch_version", std::string_view(trace_.torch_version));
-    if (!trace_.devices.empty()) out_.field("policy", std::string_view(trace_.devices.front().recorded_policy));
+    if (!trace_.devices.empty())
+      out_.field("policy", std::string_view(trace_.devices.front().recorded_policy));
     out_.value("caveats");
     out_.list(trace_.caveats, [&](std::string_view caveat) { out_.value(caveat); });
     out_.value("devices");
-    out_.list(trace_.devices, [&](const DeviceTrace& device) { out_.dict([&] { write_card(device); }); });
+    out_.list(trace_.devices,
+              [&](const DeviceTrace& device) { out_.dict([&] { write_card(device); }); });
   }
 
   void write_card(const DeviceTrace& device) {
@@ -217,7 +219,8 @@ class SnapshotWriter {
     if (is_modelled(device)) out_.field("modelled_start", device.starting_blocks);
     if (!device.card) return;
     out_.field("total", *device.card);
-    if (device.room_at_start) out_.field("outside", *device.card - std::min(*device.card, *device.room_at_start));
+    if (device.room_at_start)
+      out_.field("outside", *device.card - std::min(*device.card, *device.room_at_start));
   }
 
   const Trace& trace_;

@@ -48,7 +48,9 @@ void DeviceReader::read_rare(std::string_view verb, Words& line) {
     add({.kind = line.flag("inferred") ? kInferredEmptyCache : kEmptyCache});
   } else if (verb == "pool") {
     const PoolId id = pool();
-    add({.kind = kCreatePool, .pool_kind = pool_kind_named(line.word("the pool's kind")), .pool = id});
+    add({.kind = kCreatePool,
+         .pool_kind = pool_kind_named(line.word("the pool's kind")),
+         .pool = id});
   } else if (verb == "release_pool") {
     add({.kind = kReleasePool, .pool = pool()});
   } else if (verb == "begin_capture") {
@@ -99,12 +101,14 @@ void DeviceReader::allocate(Words& line, bool is_starting) {
   const std::string_view name = line.word("the block's name");
   Op op = request(OpKind::kAllocate, line);
   DeviceTrace& trace = builder_.trace();
-  if (trace.layout) op.address = Address{Words::bounded(to_number(name, "after 'layout', a block's name"))};
+  if (trace.layout)
+    op.address = Address{Words::bounded(to_number(name, "after 'layout', a block's name"))};
   const auto [named, is_new] = names_.try_emplace(absl::string_view(name.data(), name.size()));
   if (!is_new) reject("block {} is already live", excerpt(name));
   const BlockNumber block = named->second.block = builder_.allocate(op);
   if (is_starting && block == trace.starting_blocks) ++trace.starting_blocks;
-  if (const std::optional<std::size_t> size = line.size_field("block=")) layout().block_sizes[block] = *size;
+  if (const std::optional<std::size_t> size = line.size_field("block="))
+    layout().block_sizes[block] = *size;
 }
 
 DeviceReader::Names::iterator DeviceReader::find_block(Words& line, State state) {
@@ -160,7 +164,8 @@ void DeviceReader::describe_layout(Words& line) {
 void DeviceReader::add_segment(Words& line) {
   Segment segment = segment_of(memory(OpKind::kMemoryObtained, line));
   lifetimes_.check({.pool = segment.pool});
-  const std::uint64_t base = line.number_field("range=", "the range").value_or(raw(segment.address));
+  const std::uint64_t base =
+      line.number_field("range=", "the range").value_or(raw(segment.address));
   segment.range_base = std::min(segment.address, Address{base});
   layout().segments.push_back(segment);
 }

@@ -19,13 +19,15 @@ class TextReader {
     try {
       is_cut = !read_lines();
     } catch (const Error& error) {
-      if (lines_.is_terminated() || !has_header_) reject("line {}: {}", lines_.number(), error.what());
+      if (lines_.is_terminated() || !has_header_)
+        reject("line {}: {}", lines_.number(), error.what());
       is_cut = true;
       trace_.caveats.push_back(fmt::format("In the last line, {}.", error.what()));
     }
     if (is_cut) {
-      trace_.caveats.push_back(fmt::format(
-          "The trace is cut off at line {}, as by a crash, and was read up to there.", lines_.number()));
+      trace_.caveats.push_back(
+          fmt::format("The trace is cut off at line {}, as by a crash, and was read up to there.",
+                      lines_.number()));
     }
     for (auto& [device, reader] : readers_) trace_.devices.push_back(std::move(reader).finish());
   }
@@ -65,7 +67,8 @@ class TextReader {
       awaits_end_ = false;
     } else {
       if (current_ == nullptr) {
-        current_ = &readers_.try_emplace(device_, device_, stacks_, trace_.stacks.texts).first->second;
+        current_ =
+            &readers_.try_emplace(device_, device_, stacks_, trace_.stacks.texts).first->second;
       }
       current_->read(verb, line);
     }

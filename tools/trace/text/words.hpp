@@ -20,7 +20,8 @@ inline std::optional<std::uint64_t> as_number(std::string_view text) {
   const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
   const char* const end = text.data() + text.size();
   std::uint64_t value = 0;
-  const auto [stop, error] = std::from_chars(text.data() + (is_hex ? 2 : 0), end, value, is_hex ? 16 : 10);
+  const auto [stop, error] =
+      std::from_chars(text.data() + (is_hex ? 2 : 0), end, value, is_hex ? 16 : 10);
   return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
 }
 
@@ -44,8 +45,10 @@ inline std::string from_word(std::string_view word) {
   std::string text;
   for (std::size_t i = 0; i < word.size() && word != "%"; ++i) {
     const bool is_escape = word[i] == '%';
-    text += is_escape ? static_cast<char>(to_number("0x" + std::string(word.substr(i + 1, 2)), "an escape"))
-                      : word[i];
+    text +=
+        is_escape
+            ? static_cast<char>(to_number("0x" + std::string(word.substr(i + 1, 2)), "an escape"))
+            : word[i];
     if (is_escape) i += 2;
   }
   return text;

@@ -21,8 +21,8 @@ std::string field(const char* key, std::uint64_t value) {
 }
 
 std::string request_of(const Op& op) {
-  return fmt::format("{}{}{}{}", op.size, field("stream", op.stream), field("pool", index_of(op.pool)),
-                     field("stack", index_of(op.stack)));
+  return fmt::format("{}{}{}{}", op.size, field("stream", op.stream),
+                     field("pool", index_of(op.pool)), field("stack", index_of(op.stack)));
 }
 
 std::string memory_of(const Segment& segment) {
@@ -85,7 +85,8 @@ class DeviceWriter {
     switch (op.kind) {
       case OpKind::kAllocate: return allocate(op);
       case OpKind::kRefused:
-        return put(output_, "oom {}{}", request_of(op), field("room", device_.rooms[op.block].value_or(0)));
+        return put(output_, "oom {}{}", request_of(op),
+                   field("room", device_.rooms[op.block].value_or(0)));
       case OpKind::kFree:
         return put(output_, "{} {:#x}", blocks_[op.block].is_pending ? "free_done" : "free",
                    blocks_[op.block].name);
@@ -105,7 +106,8 @@ class DeviceWriter {
       case OpKind::kSetLimit: return put(output_, "limit {}", op.size);
       case OpKind::kMemoryObtained: return put(output_, "obtain {}", memory_of(segment_of(op)));
       case OpKind::kMemoryReleased: return put(output_, "release {}", memory_of(segment_of(op)));
-      case OpKind::kMark: return put(output_, "mark {}", to_word(texts_[static_cast<TextId>(op.block)]));
+      case OpKind::kMark:
+        return put(output_, "mark {}", to_word(texts_[static_cast<TextId>(op.block)]));
     }
   }
 
@@ -128,7 +130,8 @@ void write_stacks(const Trace& trace, Output& output) {
         if (has_frame[numbers.emplace_back(index_of(id))]) continue;
         has_frame[index_of(id)] = true;
         const Frame& frame = trace.stacks[id];
-        put(output, "frame {} {} {} {}", index_of(id), to_word(frame.file), frame.line, to_word(frame.function));
+        put(output, "frame {} {} {} {}", index_of(id), to_word(frame.file), frame.line,
+            to_word(frame.function));
       }
       put(output, "stack {} {}", index_of(op.stack), fmt::join(numbers, " "));
     }
