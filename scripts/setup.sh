@@ -62,6 +62,16 @@ need_python_tools() {
   need_venv tools ruff==0.17.8 mypy==2.5.0
 }
 
+# Ubuntu has Chromium only as a snap, so there the browser tests need one to be installed already.
+need_browser() {
+  command -v chromium chromium-browser google-chrome >/dev/null && return
+  if grep -q '^ID=debian' /etc/os-release; then
+    need_packages chromium fonts-dejavu-core
+  else
+    say "there is no Chromium or Chrome here, so the report's browser tests will be skipped"
+  fi
+}
+
 # A CUDA build of PyTorch, about 5 GB. Sets torch_dir and torch_python.
 need_torch() {
   need_venv "torch-$torch_version" "torch==$torch_version" numpy pytest==9.2.0 pytest-xdist

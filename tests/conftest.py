@@ -1,11 +1,12 @@
 import json
+import os
 import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("CAULK_TEST_BUILD", "build")
 SHARED_TRACES = ROOT.parent / "shared/traces"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
@@ -25,10 +26,38 @@ def results(*arguments, policies=()):
     return found
 
 
+def diagnosis(*arguments):
+    run = caulk("diagnose", *arguments, "--json")
+    assert run.returncode == 0, run.stderr
+    found = json.loads(run.stdout)
+    for device in found["devices"]:
+        parts = dict(device["breakdown"])
+        assert parts.pop("reserved") == sum(parts.values())
+    return found
+
+
+def lead(*arguments):
+    found = diagnosis(*arguments)
+    return found["devices"][found["lead"]]
+
+
+def screen(*arguments, **options):
+    """What a command prints, as one line."""
+    run = caulk(*arguments, **options)
+    assert run.returncode == 0, run.stderr
+    return " ".join(run.stdout.split())
+
+
 def refusal(*arguments):
     run = caulk(*arguments)
     assert (run.returncode, run.stdout) == (2, "")
+    assert run.stderr.count("\n") == 1 or not arguments
     return run.stderr
+
+
+@pytest.fixture
+def is_sanitized():
+    return "CAULK_TEST_BUILD" in os.environ
 
 
 @pytest.fixture

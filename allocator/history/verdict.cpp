@@ -81,16 +81,19 @@ Verdict judge(const Shortage& shortage) {
   const std::size_t movable = less(less(idle, shortage.split_idle), shortage.pinned_idle);
   if (allowed < shortage.device_free && lacking <= movable) return Verdict::kLimit;
 
+  // A request can fail with a little more than its size free: it is rounded up to a segment, and
+  // the driver has needs of its own.
+  constexpr std::size_t kRounding = 64 * kMiB;
+  const std::size_t spare = less(shortage.device_free, shortage.request);
+  if (spare >= std::clamp(card / 50, kRounding, 8 * kRounding)) return Verdict::kUnexplained;
+  // Windows lets a program hold more than the card.
+  if (shortage.allocated > card - shortage.request) return Verdict::kTooLarge;
+
   const std::size_t outside = outside_of(shortage);
-  const bool is_external =
-      lacking > 0 && outside >= 3 * kGiB / 2 && outside >= card / 10 && lacking <= idle + outside;
-  const bool is_fragmented = lacking > 0 && lacking <= idle && idle >= card / 20;
+  const bool is_external = outside >= 3 * kGiB / 2 && outside >= card / 10;
+  const bool is_fragmented = spare < kRounding && lacking <= idle && idle >= card / 20;
   if (is_fragmented && !(is_external && outside > idle)) return Verdict::kFragmentation;
-  if (is_external) return Verdict::kExternal;
-  // Less than this is lost to rounding, and to the driver's own needs.
-  const std::size_t margin = std::max(64 * kMiB, card / 50);
-  return shortage.device_free >= shortage.request + margin ? Verdict::kUnexplained
-                                                           : Verdict::kTooLarge;
+  return is_external ? Verdict::kExternal : Verdict::kTooLarge;
 }
 
 std::string_view name_of(Verdict verdict) {

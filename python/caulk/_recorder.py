@@ -45,7 +45,10 @@ def _notes() -> dict[str, Any]:
     for device, stats in _devices_in_use().items():
         free, total = torch.cuda.mem_get_info(device)
         outside = max(0, total - free - stats["reserved_bytes"]["all"]["current"])
-        notes["devices"].append({"device": device, "total": total, "outside": outside})
+        card = {"device": device, "total": total, "outside": outside}
+        if (fraction := torch.cuda.get_per_process_memory_fraction(device)) < 1:
+            card["limit"] = int(fraction * total)
+        notes["devices"].append(card)
     if torch.cuda.get_allocator_backend() == "caulk":
         options = library().caulk_options
         options.restype = ctypes.c_char_p

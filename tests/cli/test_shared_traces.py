@@ -3,7 +3,8 @@
 import csv
 
 import pytest
-from conftest import MIB, SHARED_TRACES, caulk, needs_shared, results
+from conftest import MIB, SHARED_TRACES, caulk, lead, needs_shared, results
+from test_convert import assert_round_trips
 
 pytestmark = needs_shared
 
@@ -61,3 +62,38 @@ def test_the_sudden_request():
     found = results("replay", path, policies=[*policies, "caulk"])
     assert [each["fits"] for each in found] == [False, True, True, True]
     assert found[0]["capacity"] == 6410 * MIB
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "line", "growth"),
+    [
+        ("faults/sudden_request", "fragmentation", "scenarios.py:35", None),
+        ("faults/two_gpu_growth", "leak", "scenarios.py:45", 81),
+        ("faults/epoch_growth", "leak", "scenarios.py:89", 9),
+        ("faults/long_input", "spike", "scenarios.py:61", None),
+        ("faults/validation_graph", "retained", "scenarios.py:75", None),
+        ("faults/too_large", "too_large", "scenarios.py:98", None),
+        ("real/torchtitan*rank0", "too_large", "torchtitan/components/loss.py:21", None),
+        ("real/qwen3", "spike", "models.py:181", None),
+    ],
+)
+def test_a_known_fault(name, verdict, line, growth):
+    device = lead(next(SHARED_TRACES.glob(f"{name}*")))
+    finding = device["findings"][0]
+    assert finding["kind"] == verdict
+    assert any(each.endswith(line) for each in finding["site"][:2])
+    assert finding.get("bytes_per_step") == (growth and pytest.approx(growth * MIB, rel=0.01))
+    assert any(trial["cures"] for trial in device["trials"]) == (verdict == "fragmentation")
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(path for path in SHARED_TRACES.glob("[frw]*/*") if path.suffix != ".tsv"),
+    ids=lambda path: path.name,
+)
+def test_every_file_works_with_every_command(path, tmp_path):
+    if path.parent.name != "faults":
+        assert caulk("diagnose", path, "--fail-on", "leak,retained").returncode == 0
+    assert caulk("report", path, "-o", tmp_path / "page").returncode == 0
+    assert (tmp_path / "page").stat().st_size < 5e6
+    assert_round_trips(path, tmp_path)

@@ -62,7 +62,7 @@ def test_the_way_a_file_was_saved_changes_nothing(write, content):
         ("alloc a 1;free_done a", "is not pending"),
         ("alloc a", "the size is missing"),
         ("alloc a 0", "a size of 0"),
-        ("alloc a 4 GiB", "'GiB' does not belong"),
+        ("alloc a 4 apples", "'apples' does not belong"),
         ("alloc a 1 steam=1", "'steam=1' does not belong"),
         ("alloc a 1 stream=x", "whole number"),
         ("alloc a 3EiB;alloc b 3EiB", "too large"),

@@ -77,3 +77,58 @@ def too_large():
 def crowded_card():
     hold_outside_pytorch(7000)
     on_gpu(Transformer, 2048, 8)  # blame
+
+
+def summed_losses():
+    """Dies within a few steps."""
+    model, total = on_gpu(Transformer, 512, 4), 0
+    while True:
+        batch = tokens(16, 512)
+        total += model.loss(batch)  # blame
+
+
+def joined_predictions():
+    model, predictions = on_gpu(feed_forward, 512), torch.empty(0, 512, device="cuda")
+    for _ in range(30):
+        with torch.no_grad():
+            output = model(torch.rand(2048, 512, device="cuda"))
+        predictions = torch.cat([predictions, output])  # blame
+
+
+def kept_every_tenth_step():
+    model, samples = on_gpu(feed_forward, 512), []
+    optimizer = torch.optim.SGD(model.parameters())
+    for step in range(80):
+        output = model(torch.rand(2048, 512, device="cuda"))
+        if step % 10 == 0:
+            samples.append(output.detach().clone())  # blame
+        learn(output.mean(), optimizer)
+
+
+def fatal_first_validation():
+    model = on_gpu(Transformer, 512, 4)
+    optimizer = torch.optim.Adam(model.parameters())
+    for _ in range(8):
+        learn(model.loss(tokens(4, 256)), optimizer)
+    losses = []
+    for _ in range(100):
+        batch = tokens(4, 256)
+        losses.append(model.loss(batch))  # blame
+
+
+def too_many_activations():
+    model = on_gpu(Transformer, 512, 48)
+    optimizer = torch.optim.Adam(model.parameters())
+    learn(model.loss(tokens(32, 512)), optimizer)  # blame
+
+
+def ever_longer_inputs():
+    model = on_gpu(Transformer, 256, 2)
+    optimizer = torch.optim.Adam(model.parameters())
+    for length in range(500, 20000, 200):
+        learn(model.loss(tokens(8, length)), optimizer)  # blame
+
+
+def all_pairs():
+    points = torch.rand(100_000, 3, device="cuda")
+    return points[:, None] - points  # blame

@@ -4,8 +4,8 @@ import sys
 import faults
 import pytest
 import workloads
-from conftest import ROOT, SHARED_TRACES, needs_shared, results
 from harness import caulk, python, torch, under
+from conftest import ROOT, SHARED_TRACES, needs_shared, results
 
 
 def outcome(program):

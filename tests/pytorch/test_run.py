@@ -4,8 +4,8 @@ import signal
 import sys
 
 import pytest
-from conftest import BUILD, GIB, MIB, refusal, results
 from harness import finish, launch, script, torch
+from conftest import BUILD, GIB, MIB, lead, refusal, results
 
 BOTH = pytest.mark.parametrize("allocator", ["caulk", "pytorch"])
 FILLS_THE_CARD = """
@@ -76,7 +76,7 @@ def test_the_first_failure_is_recorded(start, folder, allocator):
     run = finish(start(FILLS_THE_CARD, "--allocator", allocator, "--history=5"))
     assert run.returncode == 1 and "OutOfMemoryError" in run.stderr
     (path,) = folder.iterdir()
-    assert re.search(rf"Next, run: caulk \w+ {path}\n", run.stderr)
+    assert re.search(rf"Next, run: caulk diagnose {path}\n", run.stderr)
     assert "8,192 MiB from job.py:5" in run.stderr
 
     snapshot = pickle.loads(path.read_bytes())
@@ -85,6 +85,13 @@ def test_the_first_failure_is_recorded(start, folder, allocator):
     assert len(snapshot["device_traces"][0]) == 5
     recorded = results("replay", path)[0]
     assert (recorded["policy"].split(":")[0], recorded["fits"]) == (allocator, False)
+
+
+def test_the_next_command_knows_of_a_memory_fraction(start, folder):
+    finish(
+        start("    import torch; torch.cuda.set_per_process_memory_fraction(0.3)" + FILLS_THE_CARD)
+    )
+    assert lead(folder)["verdict"] == "limit"
 
 
 def test_a_fatal_failure_after_a_survived_one_is_recorded_too(start, folder):

@@ -22,7 +22,7 @@ class Examination {
         usage_(usage_at(run, run.focus)) {}
 
   DeviceDiagnosis finish(bool always_compare) && {
-    result_.steps = run_.loops.empty() ? 0 : run_.loops.front().starts.size();
+    result_.steps = run_.loops.empty() ? 0 : run_.loops_of_inputs().front()->starts.size();
     result_.moment = run_.failure != nullptr ? "at the failure"
                      : run_.has_history()    ? "at the peak"
                                              : "in the snapshot";
@@ -64,11 +64,11 @@ class Examination {
   void judge_failure() {
     const Outlook outlook = look_ahead(run_);
     Crash crash{run_, usage_, outlook, shortage_of(run_, usage_), {}};
-    const Kind moment = kind_of(judge(crash.shortage));
+    const Kind moment = verdict_of_moment(crash);
     const bool is_about_room = moment != Kind::kOversizedRequest && moment != Kind::kUnexplained;
     if (run_.room && is_about_room) result_.trials = run_trials(run_, platform_, outlook, meter_);
     crash.on_settings = advise_on_settings(run_, result_.trials, platform_);
-    result_.failure = {run_.request(), run_.sites[run_.failure->stack].site};
+    result_.failure = {run_.request(), run_.sites[run_.failing_stack()].site};
 
     // A fault of the program is the cause only if the request would have fitted without it.
     std::vector<Finding>& findings = result_.findings;
@@ -86,6 +86,14 @@ class Examination {
     if (moment == Kind::kExternal && holds_without_outsiders(crash, Kind::kFragmentation))
       add(describe_fragmentation(crash));
     findings.insert(findings.end(), minor.begin(), minor.end());
+  }
+
+  // Without the free memory, only the size of the card can tell anything.
+  Kind verdict_of_moment(const Crash& crash) const {
+    if (run_.room) return kind_of(judge(crash.shortage));
+    if (run_.request() > run_.card.value_or(kTiB)) return Kind::kOversizedRequest;
+    return run_.card && ratio(crash.outlook.shown, *run_.card) >= 0.9 ? Kind::kTooLarge
+                                                                      : Kind::kUnknown;
   }
 
   static void tie_to_failure(Finding& finding, const Crash& crash) {
@@ -114,9 +122,11 @@ class Examination {
     if (moment == Kind::kFragmentation) add(describe_fragmentation(crash));
     if (moment == Kind::kUnexplained) add(describe_unexplained(crash, platform_));
 
+    if (moment == Kind::kUnknown && !has_other_cause) add(describe_unknown(crash));
+
     Shortage unfragmented = crash.shortage;
     unfragmented.allocated = unfragmented.reserved;
-    if (moment == Kind::kExternal || judge(unfragmented) == Verdict::kExternal)
+    if (moment == Kind::kExternal || (run_.room && judge(unfragmented) == Verdict::kExternal))
       add(describe_external(crash));
     const bool will_not_fit =
         crash.outlook.estimated > crash.shortage.reserved + crash.shortage.device_free;
@@ -163,8 +173,7 @@ class Examination {
                       "allocator releases it when the card is full.",
                       Bytes{usage_.parts.releasable}));
     }
-    const bool is_long = std::ranges::any_of(
-        run_.loops, [](const Loop& loop) { return loop.starts.size() >= kStepsToShowALeak; });
+    const bool is_long = result_.steps >= kStepsToShowALeak;
     finding.evidence.push_back(
         is_long
             ? "Nothing piles up from step to step."

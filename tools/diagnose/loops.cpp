@@ -86,7 +86,6 @@ std::vector<Moments> turns_of_lines(const Run& run) {
 // could be a layer: then no stack in it is more frequent, and it recurs as often as a model is
 // deep.
 Moments calls_of_busiest_line(const Run& run) {
-  constexpr std::size_t kDeepestModel = 256;
   std::vector<std::size_t> per_stack(run.sites.size());
   std::map<std::uint32_t, std::size_t> per_line;
   for (const Block& block : run.history())
@@ -152,15 +151,21 @@ std::vector<Loop> find_loops(const Run& run) {
   offer(ended_by(run, stretches_of(run, Role::kGradients)));
 
   std::vector<Moments> levels = turns_of_lines(run);
-  if (run.sites.has_python()) levels.push_back(calls_of_busiest_line(run));
   std::erase_if(levels, [&](const Moments& starts) { return !is_main_loop(run, starts); });
   std::ranges::stable_sort(levels, std::greater(), &Moments::size);
+  // One line may make a few tensors without being a loop.
+  constexpr std::size_t kMostPerLine = 8;
+  Moments calls = run.sites.has_python() ? calls_of_busiest_line(run) : Moments();
+  if (is_main_loop(run, calls) &&
+      (levels.empty() || calls.size() > kMostPerLine * levels.front().size())) {
+    levels.insert(levels.begin(), std::move(calls));
+  }
   // The lines of one loop recur about equally often, and the first of them starts it.
   std::size_t finer = kNever;
   for (Moments& starts : levels) {
     if (starts.size() > finer - finer / 4) continue;
     finer = starts.size();
-    offer({std::move(starts), false});
+    offer({.starts = std::move(starts), .is_inferred = true});
   }
   return loops;
 }

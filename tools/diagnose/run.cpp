@@ -105,4 +105,29 @@ std::string Run::describe(const Block& block) const {
   return role_of(block) == Role::kUnknown ? "a place with no stack" : sites.describe(block.stack);
 }
 
+trace::StackId Run::failing_stack() const {
+  const auto has_site = [&](trace::StackId stack) { return !sites[stack].site.empty(); };
+  const std::span<const Block> earlier = history();
+  const auto latest = std::find_if(earlier.rbegin(), earlier.rend(),
+                                   [&](const Block& block) { return has_site(block.stack); });
+  return has_site(failure->stack) || latest == earlier.rend() ? failure->stack : latest->stack;
+}
+
+std::string Run::describe_failure() const {
+  const std::string place = sites.describe(failure->stack);
+  const trace::StackId named = failing_stack();
+  return named == failure->stack ? place : place + ", after " + sites.describe(named);
+}
+
+std::vector<const Loop*> Run::loops_of_inputs() const {
+  std::vector<const Loop*> ordered;
+  ordered.reserve(loops.size());
+  for (const Loop& loop : loops) ordered.push_back(&loop);
+  std::ranges::stable_sort(ordered, {}, [](const Loop* loop) {
+    const std::size_t steps = loop->starts.size();
+    return !loop->is_inferred ? 0 : steps >= kEnoughSteps ? steps : kNever - steps;
+  });
+  return ordered;
+}
+
 }  // namespace caulk::diagnose

@@ -13,6 +13,10 @@
 namespace caulk::diagnose {
 
 inline constexpr std::size_t kNever = kUnlimited;
+// What recurs more often than this is no layer.
+inline constexpr std::size_t kDeepestModel = 256;
+
+inline constexpr std::size_t kEnoughSteps = 8;
 
 struct Block {
   std::size_t born = 0;
@@ -27,6 +31,8 @@ struct Block {
 struct Loop {
   std::vector<std::size_t> starts;
   bool is_training = false;
+  // It was found only from a line that recurs.
+  bool is_inferred = false;
 
   // The step that holds an op; 0 for those before the first.
   std::size_t step_of(std::size_t moment) const;
@@ -69,6 +75,11 @@ struct Run {
   bool has_history() const { return history().size() > 1 || failure != nullptr; }
   Role role_of(const Block& block) const;
   std::string describe(const Block& block) const;
+  // The failure's stack; if that has no line of the user's, the latest one before it that has.
+  trace::StackId failing_stack() const;
+  std::string describe_failure() const;
+  // Outermost first, of those with enough steps to compare; then the rest.
+  std::vector<const Loop*> loops_of_inputs() const;
   std::size_t request() const { return failure != nullptr ? failure->size : 0; }
 };
 

@@ -22,6 +22,10 @@ std::vector<Trial> candidates(const Run& run, const Platform& platform) {
   };
   const bool can_expand = platform.has_expandable_segments();
   const bool is_caulk = recorded.starts_with("caulk");
+  if (!is_caulk && !recorded.starts_with("pytorch")) {
+    offer(true, "caulk", "");
+    return trials;
+  }
   offer(is_caulk, "caulk:page_size=2MiB", "more driver calls");
   offer(can_expand, "pytorch:expandable_segments:True", "may break CUDA IPC and RDMA");
   offer(is_short || !can_expand, "pytorch:max_split_size_mb:128", "can be slower when sizes vary");
@@ -103,12 +107,13 @@ std::vector<std::string> advise_on_settings(const Run& run, const std::vector<Tr
   const std::size_t room = std::min(run.room.value_or(0), run.limit);
   if (const auto cure = std::ranges::find_if(trials, &Trial::is_cure); cure != trials.end()) {
     const std::size_t needs = cure->needs.value_or(room);
-    return {platform.how_to_use(cure->policy),
-            fmt::format(
-                "In a replay that gets past the failure with {} to spare: it needs {} less than "
-                "now, and spends {:.0f} ms on driver calls where yours spent {:.0f} ms (modelled).",
-                Bytes{room - needs}, Bytes{minus(trials.front().needs.value_or(needs), needs)},
-                ratio(cure->churn_us, 1000), ratio(trials.front().churn_us, 1000))};
+    const std::size_t saved = minus(trials.front().needs.value_or(needs), needs);
+    const std::size_t cost_ms = minus(cure->churn_us, trials.front().churn_us) / 1000;
+    return {
+        fmt::format("{}\nIn a replay, that needs {} less, gets past the failure with {} to spare, "
+                    "and costs {} driver time (modelled).",
+                    platform.how_to_use(cure->policy), Bytes{saved}, Bytes{room - needs},
+                    cost_ms == 0 ? "no more" : fmt::format("{} ms more", cost_ms))};
   }
   std::size_t spare = 0;
   for (const Trial& trial : trials)

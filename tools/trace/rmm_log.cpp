@@ -92,6 +92,7 @@ bool is_rmm_log(std::string_view start) {
 Snapshot read_rmm_log(Input& input, Trace& trace) {
   Snapshot snapshot;
   snapshot.has_layout = false;
+  snapshot.policy = "rmm-pool";
   std::deque<SnapshotEvent>& events = snapshot.devices[0].events;
   std::optional<Columns> columns;
   Cells cells;
@@ -117,7 +118,7 @@ Snapshot read_rmm_log(Input& input, Trace& trace) {
   }
   trace.caveats.emplace_back(
       "An RMM log has no stacks, segments, device or card size. No line of code can be named, and "
-      "reserved memory is modelled, not recorded.");
+      "reserved memory is modelled, as for a pool.");
   return snapshot;
 }
 

@@ -58,6 +58,7 @@ Finding describe_limit(const Crash& crash);
 Finding describe_external(const Crash& crash);
 Finding describe_unexplained(const Crash& crash, const Platform& platform);
 Finding describe_too_large(const Crash& crash);
+Finding describe_unknown(const Crash& crash);
 Finding describe_fragmentation(const Crash& crash);
 
 // For a run that did not fail. A history must bear it out in `trials`.

@@ -69,10 +69,11 @@ Finding describe_fragmentation(const Crash& crash) {
   finding.advice = crash.on_settings;
   const WorstLine line = worst_line(crash.usage);
   if (!finding.site.empty() && line.example != nullptr && 2 * line.unusable >= finding.bytes) {
-    finding.advice.push_back(fmt::format(
-        "In the code: free the tensor from {} sooner, keep it on the CPU, or make it before "
-        "the large ones. empty_cache() cannot release a segment that is in use.",
-        line.example->place));
+    finding.advice.push_back(
+        fmt::format("In the code: the tensor in the way is from {}. Free it sooner, keep it on the "
+                    "CPU, or make it "
+                    "before the large ones. empty_cache() cannot release a segment that is in use.",
+                    line.example->place));
   }
   return finding;
 }
@@ -85,7 +86,13 @@ std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage,
                                           const std::vector<Trial>& trials,
                                           const Platform& platform) {
   const Breakdown& parts = usage.parts;
-  if (!may_be_fragmented(usage)) return std::nullopt;
+  // A model cannot know how the memory lay when the history began, or what another allocator does.
+  const bool is_modelled = run.trace.layout && run.trace.layout->is_modelled;
+  const std::string& policy = run.trace.recorded_policy;
+  const bool is_guess =
+      is_modelled && (run.trace.starting_blocks > 0 ||
+                      !(policy.starts_with("pytorch") || policy.starts_with("caulk")));
+  if (is_guess || !may_be_fragmented(usage)) return std::nullopt;
   Finding finding = describe(usage);
   if (!run.has_history()) {
     if (parts.unusable() < std::max(256 * kMiB, parts.reserved / 4)) return std::nullopt;
@@ -110,9 +117,8 @@ std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage,
       fmt::format("loses {} to FRAGMENTATION. It has not run out.", Bytes{finding.bytes});
   finding.facts = {{"Your tensors", run.live[run.focus], "at their peak"},
                    {"Smallest card", now, "with your settings, in a replay"}};
-  finding.advice = {platform.how_to_use(better->policy),
-                    fmt::format("In a replay that needs only {}{}.", Bytes{needs},
-                                better->remark.empty() ? "" : "; " + better->remark)};
+  finding.advice = {fmt::format("{}\nIn a replay, that needs only {}.",
+                                platform.how_to_use(better->policy), Bytes{needs})};
   return finding;
 }
 

@@ -188,8 +188,12 @@ bool is_working_loop(const Run& run, const Loop& loop) {
     freed += block.died < run.end ? block.size : 0;
     runs_model |= run.role_of(block) == Role::kActivations;
   }
-  // With no stacks, the layers of a first forward pass must not pass for steps.
-  return run.sites.has_python() ? freed > 0 || runs_model : 2 * freed >= made;
+  if (run.sites.has_python()) return freed > 0 || runs_model;
+  // With no stacks, the layers of a forward pass must not pass for steps. A layer makes several
+  // tensors, and keeps a good part of them.
+  const bool is_simple = run.history().size() <= 6 * steps;
+  return freed > 0 &&
+         (!loop.is_inferred || is_simple || steps > kDeepestModel || freed >= made - made / 5);
 }
 
 bool matters(const Run& run, const Growth& growth) {

@@ -101,7 +101,7 @@ void explain(const Run& run, const Growth& growth, const Suspects& suspects, Fin
                                : run.sites.describe_call(made);
   std::string cause = "something keeps a tensor from each step, such as a list of outputs";
   std::string fix =
-      "keep a copy on the CPU (tensor.cpu(), or .item() for a number), or bound the container";
+      "move it to the CPU (tensor.cpu(), or .item() for a number), or bound the container";
   if (growth.is_one_tensor) {
     cause = "a tensor is extended each step, as by torch.cat";
     fix = "collect the pieces on the CPU, and join them once at the end";
@@ -115,7 +115,7 @@ void explain(const Run& run, const Growth& growth, const Suspects& suspects, Fin
       fmt::format("Look at {}. Likely cause: {}. The trace shows where memory was made, not which "
                   "variable holds it.",
                   line, cause));
-  finding.advice.push_back(fmt::format("Where the result of {} is kept, {}.", line, fix));
+  finding.advice.push_back(fmt::format("Where you keep what {} makes: {}.", line, fix));
 }
 
 }  // namespace

@@ -22,17 +22,30 @@ bool dies_in_backward(const Run& run, const Block& block) {
   return next != run.blocks.begin() && run.role_of(*std::prev(next)) == Role::kGradients;
 }
 
-// Autograd keeps a good share of all that a module makes. Without it, only outputs and caches stay.
+// Autograd keeps a good share of all that a module makes. Without it, only outputs and caches
+// outlast the call, and only a few temporaries are live within it.
 bool looks_saved(const Run& run, const Held& held, std::uint32_t line) {
-  constexpr std::size_t kFewestBlocks = 6;
-  std::set<trace::StackId> stacks;
-  for (const Block* const block : held.blocks) stacks.insert(block->stack);
-  std::size_t made = 0;
-  for (const Block* block = held.blocks.front(); block <= held.blocks.back(); ++block) {
-    if (run.sites[block->stack].call == line && run.role_of(*block) == Role::kActivations) ++made;
-  }
-  return held.blocks.size() >= kFewestBlocks && stacks.size() >= 2 &&
-         4 * held.blocks.size() >= made;
+  constexpr std::size_t kFewestAfterCall = 4;
+  constexpr std::size_t kFewestWithinCall = 16;
+  const auto is_own = [&](const Block& block) { return run.sites[block.stack].call == line; };
+  const auto is_made = [&](const Block& block) {
+    return is_own(block) && run.role_of(block) == Role::kActivations;
+  };
+  const Block* const end = run.history().data() + run.history().size();
+  const Block* const after_call = std::find_if_not(held.blocks.back(), end, is_own);
+  const auto is_share = [&](const std::vector<const Block*>& kept, const Block* until) {
+    std::set<trace::StackId> stacks;
+    for (const Block* const block : kept) stacks.insert(block->stack);
+    const auto made = static_cast<std::size_t>(std::count_if(held.blocks.front(), until, is_made));
+    // Keys and values are two stacks as well, but a smaller share.
+    return stacks.size() >= 2 && ratio(kept.size(), made) >= (stacks.size() > 2 ? 0.25 : 0.4);
+  };
+  if (held.blocks.size() >= kFewestWithinCall) return is_share(held.blocks, held.blocks.back() + 1);
+  std::vector<const Block*> outlasting = held.blocks;
+  std::erase_if(outlasting, [&](const Block* block) {
+    return after_call == end || block->died < after_call->born;
+  });
+  return outlasting.size() >= kFewestAfterCall && is_share(outlasting, after_call);
 }
 
 // For blocks that the trace does not see to their end: whether this line's work is not training.

@@ -13,7 +13,7 @@ std::size_t outside_of(const Shortage& shortage) {
 }
 
 Finding begin(const Crash& crash, Kind kind, std::size_t bytes, std::string headline) {
-  const Site& site = crash.run.sites[crash.run.failure->stack].site;
+  const Site& site = crash.run.sites[crash.run.failing_stack()].site;
   return {.kind = kind,
           .bytes = bytes,
           .site = site,
@@ -41,7 +41,7 @@ Shortage shortage_of(const Run& run, const Usage& usage) {
   const Breakdown& parts = usage.parts;
   // What could be released is as good as free.
   const std::size_t reserved = parts.reserved - parts.releasable;
-  const std::size_t room = std::max(reserved, run.room.value_or(run.card.value_or(reserved)));
+  const std::size_t room = std::max(reserved, run.room.value_or(run.card.value_or(0)));
   Shortage shortage{.device = run.trace.device,
                     .request = run.request(),
                     .allocated = reserved - parts.unusable(),
@@ -50,7 +50,7 @@ Shortage shortage_of(const Run& run, const Usage& usage) {
                     .device_free = room - reserved,
                     .device_total = std::max(room, run.card.value_or(0))};
   // Of a card of unknown size, a request is oversized only if no context could explain the rest.
-  if (!run.card && shortage.request > room && (shortage.request < room + kContext || !run.room)) {
+  if (!run.card && shortage.request > room && shortage.request < room + kContext) {
     shortage.request = room;
   }
   // A segment is up to 20 MiB larger than its request.
@@ -59,7 +59,7 @@ Shortage shortage_of(const Run& run, const Usage& usage) {
 }
 
 std::vector<Fact> Crash::facts() const {
-  std::string asked = run.sites.describe(run.failure->stack);
+  std::string asked = run.describe_failure();
   if (outlook.earlier_successes > 0)
     asked += fmt::format("; this size had worked {}", counted(outlook.earlier_successes, "time"));
   std::vector<Fact> facts = {{"Asked for", run.request(), asked},
@@ -88,7 +88,7 @@ Finding describe_oversized_request(const Crash& crash) {
       fmt::format("Check the shapes at {}. Look for a broadcast that you did not mean, a matrix of "
                   "all pairs, or an "
                   "input that was not resized. If the size is right, compute it in pieces.",
-                  crash.run.sites.describe(crash.run.failure->stack)),
+                  crash.run.describe_failure()),
       "No allocator setting helps."};
   return finding;
 }
@@ -137,6 +137,15 @@ Finding describe_unexplained(const Crash& crash, const Platform& platform) {
       fmt::format("refused a request although {} was free. The trace leaves that UNEXPLAINED.",
                   Bytes{crash.shortage.device_free}));
   finding.advice = causes_outside_the_card(platform);
+  return finding;
+}
+
+Finding describe_unknown(const Crash& crash) {
+  Finding finding = begin(
+      crash, Kind::kUnknown, crash.run.request(),
+      "ran out of memory. The trace does not say how much was free, so the cause is UNKNOWN.");
+  finding.advice = {
+      "Give the error's own text to caulk explain, or name the card's size with --capacity."};
   return finding;
 }
 

@@ -9,7 +9,6 @@ namespace {
 
 using trace::Op;
 using trace::OpKind;
-using trace::StackId;
 
 // The stacks of at least half of the steps other than `odd`. Another phase has other stacks.
 std::vector<bool> usual_stacks(const Run& run, const Loop& loop, std::size_t odd) {
@@ -64,9 +63,14 @@ std::optional<Block> culprit_of(const Run& run, std::size_t from) {
   return largest;
 }
 
+std::string describe(const Run& run, const Block& culprit) {
+  return run.failure != nullptr ? run.describe_failure() : run.describe(culprit);
+}
+
 Finding finding_for(const Run& run, const Block& culprit, std::size_t excess) {
   Finding finding{.kind = Kind::kSpike, .bytes = excess};
-  finding.site = finding.allocated_at = run.sites[culprit.stack].site;
+  finding.site = finding.allocated_at =
+      run.sites[run.failure != nullptr ? run.failing_stack() : culprit.stack].site;
   return finding;
 }
 
@@ -74,7 +78,7 @@ std::optional<Finding> among_steps(const Run& run, const Loop& loop) {
   const bool has_failed = run.failure != nullptr;
   const std::size_t odd = loop.step_of(has_failed ? run.focus : run.focus - 1);
   // Without a failure, a first step that tunes its kernels is no news, and a few prove little.
-  if (odd == 0 || (!has_failed && loop.starts.size() < 8)) return std::nullopt;
+  if (odd == 0 || (!has_failed && loop.starts.size() < kEnoughSteps)) return std::nullopt;
   std::vector<std::size_t> others = demands_of(run, loop, usual_stacks(run, loop, odd));
   const std::size_t demand = others[odd];
   others.erase(others.begin() + static_cast<std::ptrdiff_t>(odd));
@@ -103,12 +107,15 @@ std::optional<Finding> among_steps(const Run& run, const Loop& loop) {
       {"A usual step", typical,
        fmt::format("the largest of the {} others took {}", others.size(), Bytes{others.back()})}};
   finding.evidence = {fmt::format(
-      "Look at {}. It asked for {} in this step{}.", run.describe(*culprit), Bytes{culprit->size},
+      "Look at {}. It asked for {} in this step{}.", describe(run, *culprit), Bytes{culprit->size},
       usual_size > 0 ? fmt::format(", and at most {} in any other", Bytes{usual_size}) : "")};
+  const auto opening = std::ranges::lower_bound(run.blocks, loop.starts[odd], {}, &Block::born);
+  const bool has_line = opening != run.blocks.end() && !run.sites[opening->stack].site.empty();
   finding.advice = {fmt::format(
-      "Find the input of step {} (counting from 1, from the start of the recording). Cap or "
-      "split long inputs, or form batches by total size and not by count.",
-      odd + 1)};
+      "Find the input of step {}, counting from 1 at the start of the recording{}. Cap or split "
+      "long "
+      "inputs, or form batches by total size and not by count.",
+      odd + 1, has_line ? "; a step opens at " + run.sites.describe_call(opening->stack) : "")};
   return finding;
 }
 
@@ -147,7 +154,7 @@ std::optional<Finding> among_peers(const Run& run, std::span<const Peer> peers) 
       ratio(culprit->size, usual));
   finding.figures = {{"usual_bytes", usual}};
   finding.evidence = {fmt::format("Look at {}. It asked for {} here, and at most {}.",
-                                  run.describe(*culprit), Bytes{culprit->size},
+                                  describe(run, *culprit), Bytes{culprit->size},
                                   fmt::join(named, ", "))};
   finding.advice = {
       "This GPU was given a far larger share of the input. Cap or split the largest samples, or "
@@ -159,10 +166,10 @@ std::optional<Finding> among_peers(const Run& run, std::span<const Peer> peers) 
 
 std::optional<Finding> find_spike(const Run& run, std::span<const Peer> peers) {
   if (!run.has_history()) return std::nullopt;
-  for (const Loop& loop : run.loops) {
-    if (std::optional<Finding> finding = among_steps(run, loop)) return finding;
+  for (const Loop* const loop : run.loops_of_inputs()) {
+    if (std::optional<Finding> finding = among_steps(run, *loop)) return finding;
     // Within an ordinary step, some parts are always larger than others.
-    if (loop.is_training) break;
+    if (loop->is_training || loop->starts.size() >= kEnoughSteps) break;
   }
   return among_peers(run, peers);
 }

@@ -1,0 +1,100 @@
+import gzip
+import pickle
+import pickletools
+import resource
+import signal
+
+import pytest
+from conftest import MIB, ROOT, caulk, diagnosis, refusal, results
+from test_snapshot import mid_run
+from test_text_trace import VERSION_1
+
+DEMO = ROOT / "examples/sudden_request.trace"
+
+
+def convert(source, target, *options):
+    run = caulk("convert", source, target, *options)
+    assert (run.returncode, run.stdout) == (0, ""), run.stderr
+    return target
+
+
+def answers(path):
+    found = results("replay", path) + results("replay", path, "--empty-cache", "keep")
+    return [each | {"trace": ""} for each in found + diagnosis(path)["devices"]]
+
+
+def assert_round_trips(path, folder):
+    expected = answers(path)
+    for name in ("a.trace.zst", "b.pickle.gz", "c.trace"):
+        path = convert(path, folder / name)
+        assert answers(path) == expected, name
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pickle.dumps(mid_run()),
+        VERSION_1,
+        DEMO.read_text(),
+        "caulk-trace 1\ndevice 2\nalloc a 32MiB\nrecord_stream a 1\nfree a\nalloc b 32MiB\n",
+    ],
+    ids=["snapshot", "every event", "demo", "record_stream"],
+)
+def test_a_round_trip_changes_no_result(write, tmp_path, content):
+    assert_round_trips(write(content), tmp_path)
+
+
+@pytest.mark.parametrize(("policy", "fails"), [("pytorch", True), ("caulk", False), ("bfc", False)])
+def test_a_replay_becomes_a_snapshot_that_the_viewer_can_rewind(tmp_path, policy, fails):
+    path = convert(DEMO, tmp_path / "out.pickle.gz", "--policy", policy, "--capacity", "8500MiB")
+    content = gzip.decompress(path.read_bytes())
+    assert max(opcode.proto for opcode, _, _ in pickletools.genops(content)) == 4
+    snapshot = pickle.loads(content)
+    (events,) = snapshot["device_traces"]
+    assert (events[-1]["action"] == "oom") == fails
+
+    held, live = set(), {}
+    for event in events:
+        first = event.get("addr", 0) // MIB
+        pages = set(range(first, first + event["size"] // MIB))
+        if event["action"] in ("segment_alloc", "segment_map"):
+            held |= pages
+        elif event["action"] in ("segment_free", "segment_unmap"):
+            held -= pages
+        elif event["action"] == "alloc":
+            assert pages <= held and event["addr"] < 2**53
+            live[event["addr"]] = event["size"]
+        elif event["action"] == "free_completed":
+            del live[event["addr"]]
+    assert len(held) == sum(each["total_size"] for each in snapshot["segments"]) // MIB
+    blocks = [block for each in snapshot["segments"] for block in each["blocks"]]
+    assert live == {b["address"]: b["requested_size"] for b in blocks if b["state"] != "inactive"}
+
+
+def test_it_never_replaces_its_input(trace, tmp_path):
+    path = trace("alloc a 1")
+    (tmp_path / "link").symlink_to(path)
+    (tmp_path / "twin").hardlink_to(path)
+    for name in (path.name, "link", "twin"):
+        assert "is the input" in refusal("convert", path, tmp_path / name)
+
+
+@pytest.mark.parametrize("on_limit", [signal.SIG_IGN, signal.SIG_DFL], ids=["fails", "is killed"])
+def test_it_never_leaves_half_a_file(write, tmp_path, on_limit):
+    def fill_the_disk():
+        signal.signal(signal.SIGXFSZ, on_limit)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50))
+
+    earlier = write("earlier", "out.trace")
+    assert caulk("convert", DEMO, earlier, preexec_fn=fill_the_disk).returncode != 0
+    assert earlier.read_text() == "earlier"
+    if on_limit == signal.SIG_IGN:
+        assert list(tmp_path.iterdir()) == [earlier]
+
+
+def test_bad_usage(tmp_path):
+    assert "No such file" in refusal("convert", DEMO, tmp_path / "absent/out")
+    assert "convert writes a snapshot" in refusal("convert", DEMO, tmp_path / "out.json")
+    assert not list(tmp_path.iterdir())
+    assert caulk("convert", DEMO, "-").stdout.startswith("caulk-trace 1")

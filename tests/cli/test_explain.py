@@ -1,0 +1,189 @@
+import json
+import textwrap
+
+import pytest
+from conftest import GIB, MIB, SHARED_TRACES, caulk, needs_shared, refusal, screen
+
+SHARED_MESSAGES = SHARED_TRACES.parent / "messages"
+
+
+def modern(request="1.50 GiB", free="512.00 MiB", allocated="18.00 GiB", idle="5.00 GiB", more=""):
+    return (
+        f"torch.OutOfMemoryError: CUDA out of memory. Tried to allocate {request}. GPU 1 has a "
+        f"total capacity of 24.00 GiB of which {free} is free. {more}Of the allocated memory "
+        f"{allocated} is allocated by PyTorch, and {idle} is reserved by PyTorch but unallocated."
+    )
+
+
+FIELDS = {
+    "requested": 1536 * MIB,
+    "total": 24 * GIB,
+    "free": 512 * MIB,
+    "allocated": 18 * GIB,
+    "reserved_unallocated": 5 * GIB,
+    "device": 1,
+}
+
+
+def explain(text):
+    return json.loads(screen("explain", "--json", input=text))["messages"]
+
+
+def wrapped(prefix, suffix=""):
+    return "\n".join(prefix + line + suffix for line in textwrap.wrap(modern(), 31))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        modern(),
+        "\n".join(modern()[at : at + 7] for at in range(0, len(modern()), 7)),
+        wrapped("> "),
+        wrapped("# "),
+        wrapped("\u2502 ", " \u2502"),
+        wrapped("[rank2]: "),
+        wrapped("app-1  | 2026-01-02T03:04:05.678Z "),
+        wrapped("\x1b[36m(Worker pid=77)\x1b[0m ERROR 06-05 06:18:13 [worker.py:470] "),
+        json.dumps(json.dumps({"error": wrapped("\x1b[31m", "\x1b[0m")})),
+        wrapped("    '", " '"),
+        modern().replace(" ", "\u00a0").replace("1.50", "**1.50**"),
+        modern().replace(" ", "&nbsp;"),
+        modern().replace("GPU 1", "GPU \x01"),
+        modern().lower(),
+        modern()[modern().index("Tried") :],
+    ],
+)
+def test_however_it_is_pasted(text):
+    (message,) = explain(text)
+    assert (message["fields"], message["verdict"]) == (FIELDS, "fragmentation")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_however_it_is_saved(write, encoding):
+    path = write(wrapped("", "\r").encode(encoding))
+    assert json.loads(screen("explain", path, "--json"))["messages"][0]["fields"] == FIELDS
+
+
+def test_a_message_cut_short_never_gets_a_wrong_figure_or_verdict():
+    whole = modern()
+    for end in range(whole.index("Tried"), len(whole), 3):
+        (message,) = explain(whole[:end])
+        assert message["fields"].items() <= FIELDS.items()
+        assert message["verdict"] == ("fragmentation" if message["fields"] == FIELDS else "unknown")
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict", "words"),
+    [
+        (modern(), "fragmentation", "expandable_segments:True"),
+        (r'File "C:\me\a.py"' + "\n" + modern(), "fragmentation", "$env:PYTORCH_CUDA_ALLOC_CONF"),
+        (modern(allocated="22.90 GiB", idle="100.00 MiB"), "too_large", "at least 924.0 MiB"),
+        (modern(request="80.00 GiB"), "oversized_request", "the whole card of 24.00 GiB"),
+        (modern(free="9.00 GiB", idle="0 bytes", allocated="9.00 GiB"), "unexplained", "wslconfig"),
+        (
+            modern(
+                free="9.00 GiB", allocated="9.00 GiB", idle="0 bytes", more="10.00 GiB allowed; "
+            ),
+            "limit",
+            "10.50 GiB or more",
+        ),
+        (
+            modern(
+                allocated="2.00 GiB",
+                idle="0 bytes",
+                more="Process 5 has 21.00 GiB memory in use. Process 6 has 2.50 GiB memory in use. ",
+            ),
+            "external",
+            "Other processes hold 21.00 GiB",
+        ),
+        (
+            modern(
+                allocated="2.00 GiB", idle="0 bytes", more="Process 6 has 23.50 GiB memory in use. "
+            ),
+            "external",
+            "Your own process holds 21.50 GiB",
+        ),
+        (
+            "CUDA out of memory. Tried to allocate 1.00 GiB (GPU 0; 8.00 GiB total capacity; 4.00 GiB "
+            "already allocated; 0 bytes free; 7.50 GiB reserved in total by PyTorch)",
+            "fragmentation",
+            "max_split_size_mb:128",
+        ),
+        (
+            "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has 512 B free of 8.00 GiB. "
+            "Caulk has reserved 7.50 GiB, of which 7.49 GiB is allocated.",
+            "too_large",
+            "at least 1.99 GiB",
+        ),
+        (
+            "in all_gather_object\nCUDA out of memory. Tried to allocate more than 1EB memory.",
+            "oversized_request",
+            "out of step",
+        ),
+        ('File "a.py", line 9, in evaluate\nCUDA error: out of memory', "unknown", "no_grad"),
+        ("DefaultCPUAllocator: can't allocate memory", "unknown", "not the GPU's"),
+    ],
+)
+def test_verdicts_and_advice(text, verdict, words):
+    assert [message["verdict"] for message in explain(text)] == [verdict]
+    assert words in screen("explain", input=text)
+
+
+WARNING = (
+    "memory allocation failed with OOM on device 0 while trying to allocate {} bytes "
+    "(free: 1024, total: 25769803776)."
+)
+
+
+def test_a_long_log_of_interleaved_ranks_gets_one_answer():
+    messages = [modern(request="9.00 GiB" if rank == 2 else "1.50 GiB") for rank in range(4)]
+    pieces = zip(*(textwrap.wrap(message, 60) for message in messages), strict=True)
+    log = [WARNING.format(size) for size in range(1000, 2000)] + ["loss 0.5"] * 20000
+    log += [f"[rank{rank}]: {text}" for lines in pieces for rank, text in enumerate(lines)]
+    log.append("[rank0]: NCCL: Cuda failure 2 'out of memory'")
+    found = explain("\n".join(log))
+    assert [(each["verdict"], each["count"], each["odd"]) for each in found] == [
+        ("fragmentation", 3, False),
+        ("too_large", 1, True),
+        ("recovered", 1000, False),
+    ]
+    assert screen("explain", input="\n".join(log)).startswith("The odd one out is rank 2")
+
+
+@pytest.mark.parametrize(
+    ("ooms", "retries", "peak", "stuck", "verdict"),
+    [
+        (1, 1, 7000, 3000, "fragmentation"),
+        (1, 1, 9900, 50, "too_large"),
+        (0, 4, 9900, 50, "recovered"),
+        (0, 0, 7000, 3000, "unknown"),
+    ],
+)
+def test_a_summary_table(ooms, retries, peak, stuck, verdict):
+    table = f"""
+        |   PyTorch CUDA memory summary, device ID 2   |
+        |   CUDA OOMs: {ooms}   |   cudaMalloc retries: {retries}   |
+        | Allocated memory      |  7168000 KiB |  {peak} MiB |  9 GiB |  9 GiB |
+        | GPU reserved memory   |  10000 MiB |  10000 MiB |  9 GiB |  0 B |
+        | Non-releasable memory |  {stuck} MiB |  {stuck} MiB |  9 GiB |  9 GiB |
+    """
+    (message,) = explain(table)
+    assert message["verdict"] == verdict
+    assert (message["fields"]["device"], message["fields"]["allocated"]) == (2, 7000 * MIB)
+
+
+def test_other_text_is_refused(write):
+    assert "no out-of-memory message" in refusal("explain", write("GPU 0 has 3.00 GiB free; fine"))
+    assert "use caulk diagnose" in refusal("explain", write(b"\x80\x04}."))
+    assert "use caulk explain" in refusal("diagnose", write(modern()))
+
+
+@needs_shared
+def test_every_public_message():
+    for entry in map(json.loads, (SHARED_MESSAGES / "oom.jsonl").read_text().splitlines()):
+        message = explain(entry["text"])[0]
+        assert message["fields"] == entry["fields"], entry["id"]
+        assert message["verdict"] in entry["verdicts"], entry["id"]
+        assert message["advice"]
+    for table in SHARED_MESSAGES.glob("summary*"):
+        assert "At their peaks" in caulk("explain", table).stdout
