@@ -64,7 +64,7 @@ target_compile_features(caulk INTERFACE cxx_std_20)
 # nodelete: the process's allocators outlive any dlclose.
 target_link_options(caulk PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:-Bsymbolic-functions,--as-needed,--no-undefined,-z,nodelete)
+  LINKER:-Bsymbolic-functions,--as-needed,-z,nodelete)
 set_target_properties(caulk PROPERTIES
   SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

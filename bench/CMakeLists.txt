@@ -1,3 +1,6 @@
+add_executable(replay_speed replay_speed.cpp)
+target_link_libraries(replay_speed PRIVATE caulk_replay)
+
 if(NOT CAULK_TORCH_DIR)
   return()
 endif()

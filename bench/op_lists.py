@@ -1,6 +1,6 @@
 """Least capacity on synthetic workloads that are hard for pages: op_lists.py GENERATOR [SEED]
 
-`GENERATOR NAME SEED` prints lines of `a|f ID SIZE STREAM`. With no arguments it names its workloads.
+`GENERATOR NAME SEED` prints lines of `a|f ID SIZE STREAM`. Alone, it names its workloads.
 """
 
 import re

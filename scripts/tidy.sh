@@ -10,7 +10,7 @@ elif [[ $1 == allocator/torch/adapter/* ]]; then
     'from caulk._adapter import compile_flags; print("--", *compile_flags(), sep="\n")')
 fi
 
-mapfile -t inputs < <(g++ -std=c++20 -MM -MG -nostdinc -I. -Iinclude "$1" 2>/dev/null | tr -s ' \\' '\n' |
+mapfile -t inputs < <(g++ -std=c++20 -MM -MG -nostdinc -I. -Iinclude "$1" 2>/dev/null | tr -s ' \134' '\n' |
   grep -E '^(allocator|bench|examples|include|tests|tools)/')
 stamp=build/tidy/$({ clang-tidy --version && echo "${flags[@]}" && cat "$0" .clang-tidy "$1" "${inputs[@]}"; } |
   sha256sum | cut -c 1-32)

@@ -2,7 +2,6 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(double)
-add_subdirectory(gpu_check)
 
 function(caulk_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -28,6 +27,20 @@ caulk_test(fast_path_test SOURCES allocator/fast_path_test.cpp LIBRARIES caulk_c
 caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES cuda_double caulk)
 target_include_directories(c_api_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
+if(CAULK_SANITIZE MATCHES address)
+  add_executable(fuzz fuzz/fuzz.cpp)
+  target_link_libraries(fuzz PRIVATE caulk_report)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()
+if(CAULK_SANITIZE)
+  return()
+endif()
+
+# For clang-tidy, which needs its flags.
+add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL fuzz/fuzz.cpp)
+target_link_libraries(fuzz_objects PRIVATE caulk_report)
+
+add_subdirectory(gpu_check)
 add_test(NAME gpu_check_on_double COMMAND gpu_check)
 set_tests_properties(gpu_check_on_double PROPERTIES
   ENVIRONMENT "LD_PRELOAD=$<TARGET_SONAME_FILE:cuda_double>;CAULK_DOUBLE_DEVICES=2")

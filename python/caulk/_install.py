@@ -33,9 +33,10 @@ def install(**options: object) -> None:
         return
     if torch.cuda.is_initialized():
         raise CaulkError(
-            "caulk.install() came after PyTorch started CUDA. Move it above the first use of a GPU, "
-            "such as .cuda(), set_device(), get_device_name() or pin_memory(), and above any import "
-            "that does so. Or leave the script as it is, and use: caulk run -- python SCRIPT"
+            "caulk.install() came after PyTorch started CUDA. "
+            "Move it above the first use of a GPU, such as .cuda(), set_device(), "
+            "get_device_name() or pin_memory(), and above any import that does so. "
+            "Or leave the script as it is, and use: caulk run -- python SCRIPT"
         )
     _options.configure(options)
     if _is_installed:
@@ -49,8 +50,9 @@ def install(**options: object) -> None:
     except _adapter.UnavailableError as reason:
         torch.cuda.memory.change_current_allocator(pluggable_allocator())
         say(
-            f"{reason}, so Caulk runs through PyTorch's hooks, without memory statistics, snapshots, "
-            "MemPool, cudnn.benchmark, reduce-overhead compilation or sharing between processes"
+            f"{reason}, so Caulk runs through PyTorch's hooks, without memory statistics, "
+            "snapshots, MemPool, cudnn.benchmark, reduce-overhead compilation "
+            "or sharing between processes"
         )
     else:
         _raise_if(adapter.caulk_adapter_install())

@@ -156,8 +156,9 @@ class Recorder:
                     allocated = stats["allocated_bytes"]["all"]
                     if growth := watches[device].add(allocated["current"], allocated["freed"]):
                         say(
-                            f"live memory on GPU {device} keeps growing: {growth / _MIB:,.0f} MiB so "
-                            f"far, which may be a leak. For a snapshot, run: kill -USR2 {os.getpid()}"
+                            f"live memory on GPU {device} keeps growing: "
+                            f"{growth / _MIB:,.0f} MiB so far, which may be a leak. "
+                            f"For a snapshot, run: kill -USR2 {os.getpid()}"
                         )
                         return
         except Exception as error:

@@ -91,7 +91,8 @@ def test_a_message_cut_short_never_gets_a_wrong_figure_or_verdict():
             modern(
                 allocated="2.00 GiB",
                 idle="0 bytes",
-                more="Process 5 has 21.00 GiB memory in use. Process 6 has 2.50 GiB memory in use. ",
+                more="Process 5 has 21.00 GiB memory in use. "
+                "Process 6 has 2.50 GiB memory in use. ",
             ),
             "external",
             "Other processes hold 21.00 GiB",
@@ -104,8 +105,8 @@ def test_a_message_cut_short_never_gets_a_wrong_figure_or_verdict():
             "Your own process holds 21.50 GiB",
         ),
         (
-            "CUDA out of memory. Tried to allocate 1.00 GiB (GPU 0; 8.00 GiB total capacity; 4.00 GiB "
-            "already allocated; 0 bytes free; 7.50 GiB reserved in total by PyTorch)",
+            "CUDA out of memory. Tried to allocate 1.00 GiB (GPU 0; 8.00 GiB total capacity; "
+            "4.00 GiB already allocated; 0 bytes free; 7.50 GiB reserved in total by PyTorch)",
             "fragmentation",
             "max_split_size_mb:128",
         ),

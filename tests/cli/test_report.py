@@ -15,7 +15,10 @@ needs_browser = pytest.mark.skipif(not BROWSER, reason="there is no Chromium or 
 DEMO = ROOT / "examples/sudden_request.trace"
 HELPERS = """
     const text = (id) => document.getElementById(id).textContent;
-    const slide = (to) => { $("moment").value = to; $("moment").dispatchEvent(new Event("input")); };
+    const slide = (to) => {
+      $("moment").value = to;
+      $("moment").dispatchEvent(new Event("input"));
+    };
     const shows = (id, name) => {
       const pixels = $(id).getContext("2d").getImageData(0, 0, $(id).width, $(id).height).data;
       const probe = make("canvas").getContext("2d");

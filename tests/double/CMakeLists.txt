@@ -15,6 +15,6 @@ add_library(cuda_double SHARED)
 target_link_libraries(cuda_double PRIVATE cuda_double_objects caulk_base caulk_sim ${CMAKE_DL_LIBS})
 target_link_options(cuda_double PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:-Bsymbolic-functions,--as-needed,--no-undefined)
+  LINKER:-Bsymbolic-functions,--as-needed)
 set_target_properties(cuda_double PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/double)

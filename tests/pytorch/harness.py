@@ -16,12 +16,14 @@ import traceback
 from conftest import BUILD, MIB, ROOT
 
 DOUBLE_PATH = BUILD / "double/libcuda.so.1"
-# Ahead of the real runtime, which PyTorch loads.
+# Ahead of the real runtime, which PyTorch loads. So tests import all that uses PyTorch from here.
 double = ctypes.CDLL(str(DOUBLE_PATH), mode=ctypes.RTLD_GLOBAL)
 os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
 
 import caulk  # noqa: E402
+import faults  # noqa: E402, F401
 import torch  # noqa: E402
+import workloads  # noqa: E402, F401
 
 MINOR = int(torch.__version__.split(".")[1])
 torch.backends.cudnn.enabled = False

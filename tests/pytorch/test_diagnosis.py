@@ -4,11 +4,9 @@ import contextlib
 import inspect
 import pickle
 
-import faults
 import pytest
-import workloads
-from harness import torch, under
 from conftest import MIB, caulk, lead
+from harness import faults, torch, under, workloads
 
 
 def recorded(program, folder, way_in="native", **options):

@@ -1,8 +1,8 @@
 import pickle
 
 import pytest
-from harness import as_native, in_child, keep_busy, mib, torch, under
 from conftest import MIB, results
+from harness import as_native, in_child, keep_busy, mib, torch, under
 
 
 def record(**options):

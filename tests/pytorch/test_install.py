@@ -1,8 +1,8 @@
 import sys
 
 import pytest
-from harness import caulk, finish, in_child, launch, mib, script, torch, under
 from conftest import MIB, ROOT
+from harness import caulk, finish, in_child, launch, mib, script, torch, under
 
 
 def backing():

@@ -1,8 +1,8 @@
 import ctypes
 
 import pytest
-from harness import card_in_use, double, in_child, keep_busy, mib, torch, under
 from conftest import MIB
+from harness import card_in_use, double, in_child, keep_busy, mib, torch, under
 
 EVERY_WAY = pytest.mark.parametrize("way_in", ["caulk", "segments", "hooks"])
 

@@ -5,8 +5,8 @@ import subprocess
 import threading
 
 import pytest
-from harness import as_native, card_in_use, caulk, in_child, mib, python, script, torch
 from conftest import GIB, MIB
+from harness import as_native, card_in_use, caulk, in_child, mib, python, script, torch
 
 SOURCE = """
 #include <stddef.h>

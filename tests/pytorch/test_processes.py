@@ -1,8 +1,8 @@
 import os
 
 import pytest
-from harness import calls, caulk, in_child, mib, python, script, torch
 from conftest import MIB
+from harness import calls, caulk, in_child, mib, python, script, torch
 
 
 def test_a_tensor_is_sent_to_a_spawned_process(tmp_path):

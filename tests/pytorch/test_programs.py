@@ -1,11 +1,9 @@
 import importlib
 import sys
 
-import faults
 import pytest
-import workloads
-from harness import caulk, python, torch, under
 from conftest import ROOT, SHARED_TRACES, needs_shared, results
+from harness import caulk, faults, python, torch, under, workloads
 
 
 def outcome(program):

@@ -4,8 +4,8 @@ import signal
 import sys
 
 import pytest
-from harness import finish, launch, script, torch
 from conftest import BUILD, GIB, MIB, lead, refusal, results
+from harness import finish, launch, script, torch
 
 BOTH = pytest.mark.parametrize("allocator", ["caulk", "pytorch"])
 FILLS_THE_CARD = """

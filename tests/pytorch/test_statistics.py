@@ -1,6 +1,6 @@
 import pytest
-from harness import MINOR, as_native, card_in_use, in_child, mib, torch, under
 from conftest import GIB, MIB
+from harness import MINOR, as_native, card_in_use, in_child, mib, torch, under
 
 
 def test_allocated_memory_and_its_peak():

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
-from harness import double, in_child, keep_busy, mib, torch
 from conftest import MIB
+from harness import double, in_child, keep_busy, mib, torch
 
 EVERY_WAY = pytest.mark.parametrize("way_in", ["native", "caulk", "segments", "hooks"])
 

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from harness import finish, launch, script
 from conftest import BUILD, ROOT
+from harness import finish, launch, script
 
 
 def run(*command, **options):

@@ -135,8 +135,8 @@ class Ledger {
     const std::size_t span = last_ - first;
     const bool has_stopped = last_ - latest > 2 * (latest - first) / (count - 1) + 1;
     // As a cache does that has an entry for each shape.
-    const bool is_fading =
-        3 * fate.born_in(first + span / 2, last_) < fate.born_in(first + 1, first + span / 2);
+    const std::size_t later = loop_.step_of((loop_.starts[first] + loop_.starts.back()) / 2) + 1;
+    const bool is_fading = 3 * fate.born_in(later, last_) < fate.born_in(first + 1, later);
     const bool is_only_late = 5 * span < last_ && run_.failure == nullptr;
     return !has_stopped && !is_fading && !is_only_late;
   }

@@ -51,7 +51,7 @@ bool looks_saved(const Run& run, const Held& held, std::uint32_t line) {
 // For blocks that the trace does not see to their end: whether this line's work is not training.
 bool is_evaluation(const Run& run, const Held& held, std::uint32_t line) {
   static const RE2 name(
-      "(?i)(^|_)(val|valid|validate|validation|eval|evaluate|evaluation|test|predict|infer|"
+      "(?i)(^|_)(val|valid|validate|validation|eval|evaluate|evaluation|predict|infer|"
       "inference)(_|$)");
   bool has_trained = false;
   for (const Block& block : run.history()) {
@@ -59,10 +59,15 @@ bool is_evaluation(const Run& run, const Held& held, std::uint32_t line) {
     if (run.sites[block.stack].call == line) return false;
     has_trained = true;
   }
-  const Site& site = run.sites[held.blocks.front()->stack].site;
-  return has_trained || std::ranges::any_of(site, [](const trace::Frame& frame) {
-           return RE2::PartialMatch(std::string(frame.function), name);
-         });
+  // Further out, such a name may be a test runner's.
+  const StackFacts& facts = run.sites[held.blocks.front()->stack];
+  const std::span<const trace::Frame> callers =
+      std::span(facts.site).subspan(facts.caller.value_or(0));
+  const auto says_so = [](const trace::Frame& frame) {
+    return RE2::PartialMatch(std::string(frame.function), name);
+  };
+  return has_trained ||
+         std::ranges::any_of(callers.first(std::min<std::size_t>(callers.size(), 2)), says_so);
 }
 
 std::optional<Finding> examine(const Run& run, const Held& held, std::uint32_t line) {

@@ -25,9 +25,12 @@ class Lines {
       const auto is_break = [](char c) { return c == '\n' || c == '\r'; };
       const auto length =
           static_cast<std::size_t>(std::ranges::find_if(ahead, is_break) - ahead.begin());
-      if (length > kLongestText) reject("a line is over {} MiB long", kLongestText / kMiB);
-      is_terminated_ = length < ahead.size();
-      if (is_terminated_ || ahead.size() < wanted) {
+      if (length > kLongestText) {
+        ++number_;
+        reject("a line is over {} MiB long", kLongestText / kMiB);
+      }
+      if (length < ahead.size() || ahead.size() < wanted) {
+        is_terminated_ = length < ahead.size();
         is_after_return_ = is_terminated_ && ahead[length] == '\r';
         input_.skip(length + (is_terminated_ ? 1 : 0));
         ++number_;

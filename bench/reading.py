@@ -1,0 +1,86 @@
+"""Time and memory on large snapshots, beside Python's pickle.load: reading.py [MILLIONS...]
+
+The snapshots are of a made-up training loop, with the fields and the sharing of PyTorch's own.
+"""
+
+import os
+import pickle
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from memory import CAULK, print_table
+
+Event = dict[str, Any]
+LOAD = "import os, pickle, sys; kept = pickle.load(open(sys.argv[1], 'rb')); os._exit(0)"
+
+
+def write_snapshot(path: str, count: int) -> None:
+    chance = random.Random(1)
+    frames = [{"name": "forward", "filename": f"model{i % 9}.py", "line": i} for i in range(200)]
+    callers = [{"name": "main", "filename": "train.py", "line": line} for line in range(4)]
+    stacks = [[*chance.sample(frames, 19), callers[i * 4 // 300]] for i in range(300)]
+    base, slot = 0x7F00_0000_0000, 32 << 20
+    events: list[Event] = []
+
+    def add(action: str, index: int, size: int) -> None:
+        event = {"action": action, "addr": base + index * slot, "size": size, "stream": 0}
+        event |= {"time_us": 1_700_000_000_000_000 + len(events), "compile_context": "N/A"}
+        events.append(event | {"frames": list(stacks[index])})
+
+    # Each block fills its own segment, so the layout is consistent.
+    sizes = [chance.choice([2, 12, 16, 24, 32]) << 20 for _ in stacks]
+    for index, size in enumerate(sizes):
+        add("segment_alloc", index, size)
+    while len(events) < count:
+        for index, size in enumerate(sizes):
+            add("alloc", index, size)
+        for index, size in reversed(list(enumerate(sizes))):
+            add("free_requested", index, size)
+            add("free_completed", index, size)
+    segments = [{"address": base + i * slot, "total_size": size} for i, size in enumerate(sizes)]
+    with open(path, "wb") as file:
+        pickle.dump({"segments": segments, "device_traces": [events]}, file)
+
+
+def measure(*command: object) -> tuple[float, float]:
+    """Seconds, and the peak of resident memory in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+
+
+def compare(folder: str, millions: float) -> list[str]:
+    path, page = Path(folder, "snapshot"), Path(folder, "page")
+    # In a process of its own, whose memory the others do not inherit.
+    measure(sys.executable, __file__, "--write", path, int(millions * 1e6))
+    theirs, ours = measure(sys.executable, "-c", LOAD, path), measure(CAULK, "diagnose", path)
+    row = [f"{millions:g}M", f"{path.stat().st_size / 1e6:.0f} MB"]
+    row += [f"{seconds:.1f} s, {memory:.0f} MB" for seconds, memory in (theirs, ours)]
+    row.append(f"{theirs[0] / ours[0]:.1f}x, {theirs[1] / ours[1]:.1f}x")
+    for policy in ("pytorch", "caulk"):
+        lines = subprocess.check_output([CAULK.with_name("replay_speed"), path, policy], text=True)
+        row.append(" / ".join(f"{millions / float(seconds):.1f}" for seconds in lines.split()))
+    measure(CAULK, "report", path, "-o", page)
+    return [*row, f"{page.stat().st_size / 1e6:.1f} MB"]
+
+
+def main(sizes: list[str]) -> None:
+    header = ["events", "file", "pickle.load", "diagnose", "ratios", "pytorch", "caulk", "report"]
+    print("\nReplays are in millions of events a second, without / with the watch for hazards.")
+    with tempfile.TemporaryDirectory() as folder:
+        print_table([header, *(compare(folder, float(each)) for each in sizes or ["1", "5"])])
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--write"]:
+        write_snapshot(sys.argv[2], int(sys.argv[3]))
+        os._exit(0)
+    main(sys.argv[1:])

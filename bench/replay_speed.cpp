@@ -1,0 +1,24 @@
+// Seconds for one replay, without and with the watch for hazards: replay_speed TRACE POLICY
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "tools/replay/player.hpp"
+#include "tools/trace/load.hpp"
+
+int main(int argc, char** argv) try {
+  if (argc != 3) throw std::invalid_argument("usage: replay_speed TRACE POLICY");
+  caulk::trace::Meter unwatched;
+  const caulk::trace::Trace trace = caulk::trace::load(argv[1], unwatched);
+  const caulk::replay::PolicySpec policy = caulk::replay::parse_policy(argv[2]);
+  for (const bool watches : {false, true}) {
+    const auto start = std::chrono::steady_clock::now();
+    caulk::replay::replay(trace.devices.at(0), policy, {.watch_hazards = watches});
+    fmt::print("{}\n",
+               std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 2;
+}

@@ -1,0 +1,49 @@
+# shellcheck shell=bash disable=SC2154
+# ./dev sanitize and ./dev fuzz. Both use builds of their own under build/.
+
+# build_sanitized NAME SANITIZERS TARGET...
+build_sanitized() {
+  need_packages libgtest-dev libgmock-dev clang libclang-rt-dev zstd
+  need_toolchain
+  need_torch
+  cmake -S . -B "build/$1" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+    -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
+    -DCAULK_BUILD_TESTS=ON -DCAULK_SANITIZE="$2" >/dev/null
+  cmake --build "build/$1" --target "${@:3}"
+}
+
+build_with_asan() { build_sanitized asan address,undefined "$@"; }
+
+# fuzz_each FOLDER FLAG...: every target, on the corpus in FOLDER. An input that fails is kept there.
+fuzz_each() {
+  "$torch_python" tests/fuzz/seeds.py "$1"
+  # shellcheck disable=SC2016
+  find "$1" -mindepth 1 -maxdepth 1 -type d -print0 | xargs -0 -P "${CAULK_FUZZ_JOBS:-$(nproc)}" -I{} bash -c '
+    CAULK_FUZZ_TARGET=${0##*/} build/asan/bin/fuzz -max_len=4096 -timeout=60 -artifact_prefix="$0-" "$@" "$0" \
+      >"$0.log" 2>&1 || { tail -40 "$0.log"; exit 1; }
+    echo "${0##*/}: $(tail -1 "$0.log")"' {} "${@:2}"
+}
+
+run_fuzz() {
+  build_with_asan fuzz
+  fuzz_each build/asan/corpus -max_total_time="${1:-600}"
+}
+
+run_sanitize() {
+  local tests=(allocator_test c_api_test) name
+  build_with_asan "${tests[@]}" caulk_cli fuzz
+  build_sanitized tsan thread "${tests[@]}"
+  for name in asan tsan; do
+    # Clang 14's runtimes fail at random where addresses are randomised as widely as Linux 6 does.
+    without_aslr ctest --test-dir "build/$name" --parallel "$(nproc)" --output-on-failure --no-tests=error
+  done
+  CAULK_TEST_BUILD=build/asan without_aslr "$torch_python" -m pytest -n "$(nproc)" tests/cli \
+    --ignore tests/cli/test_example.py --ignore tests/cli/test_shared_traces.py \
+    --ignore tests/cli/test_report.py
+  rm -rf build/asan/seeded
+  fuzz_each build/asan/seeded -seed=1 -runs=2000
+}
+
+without_aslr() {
+  if setarch -R true 2>/dev/null; then setarch -R "$@"; else "$@"; fi
+}
