@@ -16,7 +16,7 @@ build_with_asan() { build_sanitized asan address,undefined "$@"; }
 
 # fuzz_each FOLDER FLAG...: every target, on the corpus in FOLDER. An input that fails is kept there.
 fuzz_each() {
-  "$torch_python" tests/fuzz/seeds.py "$1"
+  PYTHONPATH=tests:tests/cli "$torch_python" tests/fuzz/seeds.py "$1"
   # shellcheck disable=SC2016
   find "$1" -mindepth 1 -maxdepth 1 -type d -print0 | xargs -0 -P "${CAULK_FUZZ_JOBS:-$(nproc)}" -I{} bash -c '
     CAULK_FUZZ_TARGET=${0##*/} build/asan/bin/fuzz -max_len=4096 -timeout=60 -artifact_prefix="$0-" "$@" "$0" \

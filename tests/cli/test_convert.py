@@ -6,10 +6,11 @@ import signal
 
 import pytest
 from conftest import MIB, ROOT, caulk, diagnosis, refusal, results
-from test_snapshot import mid_run
+from test_snapshot import event, mid_run, segment
 from test_text_trace import VERSION_1
 
 DEMO = ROOT / "examples/sudden_request.trace"
+WAITING = segment(0, 10) | {"blocks": [{"size": 5 * MIB, "state": "active_pending_free"}] * 2}
 
 
 def convert(source, target, *options):
@@ -34,11 +35,12 @@ def assert_round_trips(path, folder):
     "content",
     [
         pickle.dumps(mid_run()),
+        pickle.dumps({"segments": [WAITING], "device_traces": [[event("free_requested", 0, 5)]]}),
         VERSION_1,
         DEMO.read_text(),
         "caulk-trace 1\ndevice 2\nalloc a 32MiB\nrecord_stream a 1\nfree a\nalloc b 32MiB\n",
     ],
-    ids=["snapshot", "every event", "demo", "record_stream"],
+    ids=["snapshot", "pending", "every event", "demo", "record_stream"],
 )
 def test_a_round_trip_changes_no_result(write, tmp_path, content):
     assert_round_trips(write(content), tmp_path)

@@ -7,8 +7,6 @@ import random
 import sys
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("", "cli")]
-
 from test_diagnose import leaking, pinning
 from test_explain import WARNING, modern, wrapped
 from test_formats import JSON, RMM, change, page, span, zstd

@@ -24,15 +24,20 @@ bool has_any(const DeviceSnapshot& snapshot, EventKind kind) {
   return std::ranges::find(snapshot.events, kind, &SnapshotEvent::kind) != snapshot.events.end();
 }
 
+// A recording can leave out whole kinds of event.
+EventKind kind_that_frees(const DeviceSnapshot& snapshot) {
+  const bool sees_completions = has_any(snapshot, EventKind::kFreeCompleted) ||
+                                std::ranges::any_of(snapshot.blocks, &HeldBlock::is_pending);
+  return sees_completions ? EventKind::kFreeCompleted : EventKind::kFreeRequested;
+}
+
 class HistoryBuilder {
  public:
-  // A recording can leave out whole kinds of event.
   HistoryBuilder(const Snapshot& whole, int device, DeviceSnapshot& snapshot)
       : whole_(whole),
         snapshot_(snapshot),
         events_(snapshot.events),
-        frees_at_(has_any(snapshot, EventKind::kFreeCompleted) ? EventKind::kFreeCompleted
-                                                               : EventKind::kFreeRequested),
+        frees_at_(kind_that_frees(snapshot)),
         is_strict_(!whole.may_lack_events && has_any(snapshot, frees_at_)),
         start_(rewind(snapshot, frees_at_)),
         reserved_(start_.reserved),

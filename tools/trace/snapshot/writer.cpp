@@ -106,15 +106,20 @@ class SnapshotWriter {
     }
   }
 
+  bool is_before_history(const Op& op) const {
+    return op.block < device_->starting_blocks && !is_modelled(*device_);
+  }
+
   void write_op(const Op& op) {
     time_ = static_cast<std::size_t>(&op - device_->ops.data());
     switch (op.kind) {
       case OpKind::kAllocate:
         requests_[op.block] = &op;
-        if (op.block >= device_->starting_blocks || is_modelled(*device_)) write_event("alloc", op);
+        if (!is_before_history(op)) write_event("alloc", op);
         return;
       case OpKind::kFreePending:
         is_pending_[op.block] = true;
+        if (requests_[op.block] + 1 == &op && is_before_history(op)) return;
         return write_event("free_requested", *requests_[op.block]);
       case OpKind::kFree:
         if (!is_pending_[op.block]) write_event("free_requested", *requests_[op.block]);
