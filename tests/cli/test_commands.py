@@ -1,5 +1,10 @@
+import json
+import os
+import pty
+import subprocess
+
 import pytest
-from conftest import GIB, MIB, ROOT, caulk, refusal, results
+from conftest import BUILD, GIB, MIB, ROOT, caulk, refusal, results
 
 DEMO = ROOT / "examples/sudden_request.trace"
 
@@ -45,6 +50,20 @@ def test_a_replay_stops_at_its_first_failure(trace):
             "device_free": 34 * MIB,
         }
         assert result["peak_requested"] == 120 * MIB
+
+
+def test_skipping_the_hazards_changes_nothing_else():
+    fast = json.loads(caulk("replay", DEMO, "--skip-hazards", "--json").stdout)["results"]
+    assert fast == [result | {"hazards": None} for result in results("replay", DEMO)]
+
+
+def test_long_work_shows_progress_on_a_terminal():
+    screen, terminal = pty.openpty()
+    command = [BUILD / "bin/caulk", "replay", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=terminal) as process:
+        assert b"reading" in os.read(screen, 100)
+        process.communicate(DEMO.read_bytes())
+    assert process.returncode == 0
 
 
 def test_a_policy_that_fits_no_card_has_no_least_capacity(trace):

@@ -56,18 +56,18 @@ def test_a_replay_becomes_a_snapshot_that_the_viewer_can_rewind(tmp_path, policy
     assert (events[-1]["action"] == "oom") == fails
 
     held, live = set(), {}
-    for event in events:
-        first = event.get("addr", 0) // MIB
-        pages = set(range(first, first + event["size"] // MIB))
-        if event["action"] in ("segment_alloc", "segment_map"):
+    for each in events:
+        first = each.get("addr", 0) // MIB
+        pages = set(range(first, first + each["size"] // MIB))
+        if each["action"] in ("segment_alloc", "segment_map"):
             held |= pages
-        elif event["action"] in ("segment_free", "segment_unmap"):
+        elif each["action"] in ("segment_free", "segment_unmap"):
             held -= pages
-        elif event["action"] == "alloc":
-            assert pages <= held and event["addr"] < 2**53
-            live[event["addr"]] = event["size"]
-        elif event["action"] == "free_completed":
-            del live[event["addr"]]
+        elif each["action"] == "alloc":
+            assert pages <= held and each["addr"] < 2**53
+            live[each["addr"]] = each["size"]
+        elif each["action"] == "free_completed":
+            del live[each["addr"]]
     assert len(held) == sum(each["total_size"] for each in snapshot["segments"]) // MIB
     blocks = [block for each in snapshot["segments"] for block in each["blocks"]]
     assert live == {b["address"]: b["requested_size"] for b in blocks if b["state"] != "inactive"}

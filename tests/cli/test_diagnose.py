@@ -171,6 +171,17 @@ def test_a_first_step_is_not_cured_by_getting_past_one_request(save):
     assert not any(trial["cures"] for trial in device["trials"])
 
 
+def test_steps_without_an_optimizer_await_no_state(save):
+    run = Recording()
+    run.alloc(1000, weights(line(1)))
+    for _ in range(3):
+        run.step()
+    run.free(run.alloc(3000, line(5)))
+    run.alloc(30, line(6))
+    run.oom(3000, line(5), 5000)
+    assert any(trial["cures"] for trial in lead(save(run))["trials"])
+
+
 def test_the_parts_of_reserved_memory(write):
     def segment(index, *blocks, **fields):
         return {

@@ -32,6 +32,8 @@ void StudyCommand::add_options(CLI::App& command) {
       .add_flag("--verify", plan.verify,
                 "Check the model of PyTorch against the recorded addresses")
       ->excludes(capacity);
+  command.add_flag("--skip-hazards", plan.skips_hazards,
+                   "Do not watch for unsafe reuse of memory, which takes most of the time");
   add_json_flag(command, wants_json);
 }
 

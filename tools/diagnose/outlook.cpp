@@ -21,6 +21,8 @@ bool mentions(std::string_view text, std::string_view word) {
 Training find_training(const Run& run) {
   Training training;
   bool has_stepped = false;
+  bool has_gone_back = false;
+  bool has_gone_on = false;
   for (const trace::Op& op :
        std::span(run.trace.ops).first(run.end + 1).subspan(std::min(run.begin, run.end))) {
     if (op.kind == trace::OpKind::kMark) {
@@ -33,6 +35,8 @@ Training find_training(const Run& run) {
       const Role role = run.sites[op.stack].role;
       training.is_seen |= role == Role::kOptimizer || role == Role::kGradients;
       has_stepped |= role == Role::kOptimizer;
+      has_gone_back |= role == Role::kGradients;
+      has_gone_on |= has_gone_back && role == Role::kActivations;
       training.has_finished_a_step |= has_stepped && role == Role::kActivations;
     }
   }
@@ -44,7 +48,10 @@ Training find_training(const Run& run) {
   const bool had_state = std::ranges::any_of(
       std::span(run.blocks).first(run.trace.starting_blocks),
       [&](const Block& block) { return run.role_of(block) == Role::kOptimizer; });
-  training.has_finished_a_step |= had_state;
+  // Gradients that have been let go were used, if only by an update that allocates nothing.
+  const bool has_dropped_gradients = has_gone_on && 2 * bytes_in_role(run, Role::kGradients) <
+                                                        bytes_in_role(run, Role::kParameters);
+  training.has_finished_a_step |= had_state || has_dropped_gradients;
   return training;
 }
 

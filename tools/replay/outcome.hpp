@@ -68,6 +68,7 @@ struct Study {
   std::size_t capacity = kUnlimited;
   CapacitySource capacity_source = CapacitySource::kNone;
   bool searched_capacity = false;
+  bool watched_hazards = true;
   std::vector<Result> results;
 };
 

@@ -30,7 +30,7 @@ Result run_policy(const trace::DeviceTrace& trace, const PolicySpec& policy, con
     result = verify(trace, policy.name);
   } else {
     result.policy = policy.name;
-    result.outcome = replay(trace, policy, {capacity, plan.empty_cache});
+    result.outcome = replay(trace, policy, {capacity, plan.empty_cache, !plan.skips_hazards});
   }
   if (plan.search_capacity) result.least = find_least_capacity(trace, policy, plan.empty_cache);
   return result;
@@ -47,6 +47,7 @@ Study prepare(const std::string& path, const trace::DeviceTrace& trace, const Pl
               .capacity = capacity,
               .capacity_source = source,
               .searched_capacity = plan.search_capacity,
+              .watched_hazards = !plan.skips_hazards,
               .results = {}};
   for (std::string& name : policies_for(trace, plan))
     study.results.emplace_back().policy = std::move(name);

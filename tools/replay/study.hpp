@@ -21,6 +21,7 @@ struct Plan {
   // If unset, every device with any request.
   std::optional<int> device;
   EmptyCache empty_cache = EmptyCache::kRecorded;
+  bool skips_hazards = false;
   bool verify = false;
   bool search_capacity = false;
 };

@@ -29,6 +29,7 @@ Json json_of(const replay::Study& study, const replay::Result& result) {
                {"fits", result.outcome.fits()},
                {"peak_requested", study.peak_requested}};
   json.update(figures_of(result.outcome));
+  if (!study.watched_hazards) json["hazards"] = nullptr;
   if (const auto& failure = result.outcome.failure) {
     json["failure"] = {{"operation", failure->operation},
                        {"request", failure->request},

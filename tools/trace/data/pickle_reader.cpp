@@ -1,4 +1,5 @@
 #include <bit>
+#include <cstring>
 #include <deque>
 
 #include "tools/trace/data/pickle_opcodes.hpp"
@@ -9,11 +10,11 @@
 namespace caulk::trace {
 namespace {
 
+// Of at most 8 bytes.
 std::uint64_t little_endian(std::string_view bytes) {
   std::uint64_t value = 0;
-  for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte) {
-    value = value << 8 | static_cast<std::uint8_t>(*byte);
-  }
+  static_assert(std::endian::native == std::endian::little);
+  std::memcpy(&value, bytes.data(), bytes.size());
   return value;
 }
 
@@ -72,7 +73,8 @@ class Machine {
  public:
   Machine(Input& input, Tree& tree) : input_(input), tree_(tree) {}
 
-  Value run() {
+  // Most instructions take a few cycles, so a call for each would double the time.
+  [[gnu::flatten]] Value run() {
     constexpr std::size_t kStepsPerCheck = 1 << 14;
     for (std::size_t steps = 1;; ++steps) {
       opcode_at_ = input_.position();
@@ -158,7 +160,7 @@ class Machine {
     }
   }
 
-  [[noreturn]] void damaged(const char* what) const {
+  [[noreturn, gnu::noinline]] void damaged(const char* what) const {
     reject("the pickle is damaged: {} at byte {}", what, opcode_at_);
   }
 
@@ -171,7 +173,7 @@ class Machine {
                         stack_.capacity() * sizeof(Value) + more);
   }
 
-  [[noreturn]] void cut_short() {
+  [[noreturn, gnu::noinline]] void cut_short() {
     reject("the pickle is cut short after {} bytes", input_.position() + input_.peek(0).size());
   }
 
