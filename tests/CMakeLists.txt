@@ -23,7 +23,6 @@ caulk_test(allocator_test
     allocator/simulated_device_test.cpp
     allocator/verdict_test.cpp
   LIBRARIES caulk_checked)
-caulk_test(fast_path_test SOURCES allocator/fast_path_test.cpp LIBRARIES caulk_checked)
 caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES cuda_double caulk)
 target_include_directories(c_api_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
@@ -35,6 +34,9 @@ endif()
 if(CAULK_SANITIZE)
   return()
 endif()
+
+# It replaces operator new, as the sanitizers do.
+caulk_test(fast_path_test SOURCES allocator/fast_path_test.cpp LIBRARIES caulk_checked)
 
 # For clang-tidy, which needs its flags.
 add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL fuzz/fuzz.cpp)

@@ -147,7 +147,7 @@ TEST_F(CApi, ATraceHoldsWhatSnapshotsLack) {
   std::ostringstream text;
   text << std::ifstream(path).rdbuf();
   std::filesystem::remove(path);
-  EXPECT_THAT(text.str(), ::testing::MatchesRegex(R"(caulk-trace 1
+  EXPECT_THAT(text.str(), ::testing::MatchesRegex(R"(caulk-trace 1 recorded
 device 0
 card 1073741824 room=1073741824
 policy caulk:backing=segments
@@ -167,6 +167,7 @@ device 1
 card 1073741824 room=1073741824
 policy caulk:backing=segments
 oom 2147483648 room=1073741824
+end
 )"));
 }
 
