@@ -98,6 +98,7 @@ add_executable(caulk_cli
   cli/study_command.cpp)
 # Each file would otherwise compile all of CLI11 again.
 set_target_properties(caulk_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(cli/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(caulk_cli PRIVATE caulk_report CLI11::CLI11)
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)

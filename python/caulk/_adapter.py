@@ -49,7 +49,6 @@ def compile_flags() -> list[str]:
         f"-I{SOURCES}",
         f"-I{SOURCES / 'include'}",
         *(f"-isystem{folder}" for folder in [package / "include", *cuda]),
-        f"-L{package / 'lib'}",
     ]
 
 
@@ -73,6 +72,8 @@ def _failure(target: Path) -> UnavailableError:
 
 
 def _compile(flags: list[str], target: Path) -> None:
+    import torch
+
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     if not shutil.which(compiler[0]):
         raise UnavailableError(f"there is no C++ compiler ({compiler[0]})")
@@ -80,6 +81,7 @@ def _compile(flags: list[str], target: Path) -> None:
     partial = target.with_suffix(f".{os.uname().nodename}.{os.getpid()}")
     command = [*compiler, *flags, "-shared", "-fPIC", "-fvisibility=hidden", "-o", str(partial)]
     command += [str(SOURCES / "allocator/torch/adapter/adapter.cpp"), f"-L{PREFIX / 'lib'}"]
+    command += [f"-L{Path(torch.__file__).parent / 'lib'}"]
     command += ["-lcaulk", "-ltorch_cuda", "-lc10_cuda", "-lc10"]
     run = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if run.returncode != 0:

@@ -107,7 +107,8 @@ class History {
     label(entry);
     for (const native::AllocatorTraceTracker& tracker : trackers_) tracker(entry);
     if (!is_enabled_ || std::ranges::count(settings_.skipped, entry.action_) > 0) return;
-    push(entries_[entry.device_], std::move(entry));
+    std::deque<TraceEntry>& ring = entries_[entry.device_];
+    push(ring, std::move(entry));
   }
 
   void annotate(Annotation annotation) {
