@@ -44,12 +44,12 @@ std::string strip_prefix(std::string& line) {
 
 void append_squeezed(std::string_view line, std::string& text) {
   constexpr std::string_view kDecoration = "*`'\"\\>#|";
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const auto c = static_cast<unsigned char>(line[i]);
+  for (const char byte : line) {
+    const auto c = static_cast<unsigned char>(byte);
     // Some versions write a GPU's number as a raw byte.
     if (c < 8 && (text.ends_with("GPU") || text.ends_with("device")))
       text += static_cast<char>('0' + c);
-    if (c > ' ' && c < 0x7f && kDecoration.find(line[i]) == std::string_view::npos) text += line[i];
+    if (c > ' ' && c < 0x7f && kDecoration.find(byte) == std::string_view::npos) text += byte;
   }
 }
 
