@@ -246,7 +246,7 @@ class HistoryBuilder {
 
 }  // namespace
 
-std::vector<DeviceTrace> rebuild_histories(Snapshot snapshot) {
+std::vector<DeviceTrace> rebuild_histories(Snapshot&& snapshot) {
   std::vector<DeviceTrace> traces;
   traces.reserve(snapshot.devices.size());
   for (auto& [device, recorded] : snapshot.devices) {

@@ -9,6 +9,6 @@ namespace caulk::trace {
 
 // Turns a snapshot into one trace for each device, each starting from the state it rebuilds.
 // Throws `Error` if its events contradict each other.
-std::vector<DeviceTrace> rebuild_histories(Snapshot snapshot);
+std::vector<DeviceTrace> rebuild_histories(Snapshot&& snapshot);
 
 }  // namespace caulk::trace
