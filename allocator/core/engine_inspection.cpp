@@ -61,12 +61,13 @@ void Engine::record_present_state(const Recorder& recorder) const {
     if (id == PoolId::kDefault) continue;
     recorder.record({.action = Action::kCreatePool, .pool = id, .pool_kind = pool.kind});
   }
-  const DeferredFrees& deferred = parts_.deferred;
+  // A pointer, because the lock analysis does not see into the lambda, and follows references.
+  const DeferredFrees* const deferred = &parts_.deferred;
   for_each_block(parts_.heap, [&](const Block& block) {
     if (!is_held(block)) return;
     recorder.record(Action::kLive, block);
     if (block.state == BlockState::kPending) recorder.record(Action::kFreePending, block);
-    for (const StreamState* stream : deferred.streams_sharing(block)) {
+    for (const StreamState* stream : deferred->streams_sharing(block)) {
       recorder.record(
           {.action = Action::kRecordStream, .address = block.address, .stream = stream->number});
     }
