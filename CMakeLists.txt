@@ -5,6 +5,7 @@ option(CAULK_BUILD_TOOLS "Build the caulk command" ON)
 option(CAULK_BUILD_TESTS "Build the tests, the CUDA test double and gpu-check (needs nvcc)" OFF)
 option(CAULK_WERROR "Treat warnings as errors" OFF)
 set(CAULK_SANITIZE "" CACHE STRING "Sanitizers for Clang, such as address,undefined")
+set(CAULK_RMM_DIR "" CACHE PATH "The site-packages that hold the librmm wheel, to test and benchmark against")
 set(CAULK_TORCH_DIR "" CACHE PATH "An installed torch package to benchmark against")
 
 if(NOT CMAKE_BUILD_TYPE)

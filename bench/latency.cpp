@@ -1,160 +1,188 @@
-// The time of one allocation or free, in Caulk and in PyTorch's real allocator, on the test double.
-// Usage: latency [Google Benchmark's flags] [TRACE...]
+// The time of one allocation or free in each real allocator, on the test double.
+// Usage: latency [Google Benchmark's flags] [TRACE...]. Cases are named ALLOCATOR/KIND/DETAIL.
 #include <benchmark/benchmark.h>
-#include <c10/cuda/CUDACachingAllocator.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <chrono>
 #include <cstdlib>
-#include <map>
+#include <functional>
 #include <random>
 #include <thread>
 
 #include "bench/script.hpp"
-#include "caulk/caulk.h"
+#include "bench/subjects/subject.hpp"
+#include "caulk/types.hpp"
 
 namespace caulk::bench {
 namespace {
 
-struct Caulk {
-  static constexpr const char* kName = "caulk";
-  static void* allocate(std::size_t size, CUstream_st* stream) {
-    return caulk_malloc(size, 0, stream);
-  }
-  static void free(void* block) { caulk_free(block, 0, 0, nullptr); }
-  static void empty_cache() { caulk_empty_cache(0); }
-};
+using benchmark::State;
 
-// Its cheapest way in: no DataPtr, and no lookup of the current stream.
-struct Pytorch {
-  static constexpr const char* kName = "pytorch";
-  static void* allocate(std::size_t size, CUstream_st* stream) {
-    return c10::cuda::CUDACachingAllocator::raw_alloc_with_stream(size, stream);
-  }
-  static void free(void* block) { c10::cuda::CUDACachingAllocator::raw_delete(block); }
-  static void empty_cache() { c10::cuda::CUDACachingAllocator::emptyCache(); }
-};
+// So that the caches are full, and no allocator is timed while it grows.
+constexpr int kWarmUps = 4;
 
-void count_operations(benchmark::State& state, std::size_t per_iteration) {
-  state.counters["op"] = benchmark::Counter(
-      static_cast<double>(per_iteration),
-      benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
-}
-
-template <typename Subject>
-void run_script(benchmark::State& state, const Script& script) {
-  std::vector<void*> blocks(script.slots);
-  const auto play = [&] {
-    for (const Step& step : script.steps) {
-      if (step.size == 0) {
-        Subject::free(blocks[step.slot]);
-      } else if ((blocks[step.slot] = Subject::allocate(step.size, step.stream)) == nullptr) {
-        std::abort();
-      }
-    }
-  };
-  // The cache is warm, so that neither side is timed in the double.
-  for (int i = 0; i < 5; ++i) play();
-  for ([[maybe_unused]] const auto iteration : state) play();
-  count_operations(state, script.steps.size());
-  Subject::empty_cache();
-}
-
-// Replaces random blocks among the first `churning`, with `state.range(0)` live and as many gaps.
-template <typename Subject>
-void run_among_many(benchmark::State& state, std::size_t churning) {
-  std::minstd_rand random(1);  // NOLINT(cert-*): the same run every time.
-  const auto allocate = [&] { return Subject::allocate(1 + random() % 32768, nullptr); };
-  std::vector<void*> blocks(static_cast<std::size_t>(state.range(0)));
-  std::vector<void*> gaps(blocks.size());
-  for (std::size_t i = 0; i < blocks.size(); ++i) {
-    blocks[i] = allocate();
-    gaps[i] = allocate();
-  }
-  for (void* gap : gaps) Subject::free(gap);
-  churning = std::min(churning, blocks.size());
-  for ([[maybe_unused]] const auto iteration : state) {
-    void*& block = blocks[random() % churning];
-    Subject::free(block);
-    block = allocate();
-  }
-  count_operations(state, 2);
-  for (void* block : blocks) Subject::free(block);
-  Subject::empty_cache();
-}
-
-template <typename Subject>
-void add_script(const Script& script) {
-  benchmark::RegisterBenchmark(fmt::format("{}/trace/{}", Subject::kName, script.name).c_str(),
-                               run_script<Subject>, script);
-}
-
-template <typename Subject>
-void add_scaling() {
-  for (const auto& [name, churning] :
-       {std::pair("hot", std::size_t{500}), std::pair("cold", SIZE_MAX)}) {
-    benchmark::RegisterBenchmark(fmt::format("{}/live-{}", Subject::kName, name).c_str(),
-                                 run_among_many<Subject>, churning)
-        ->Arg(1'000)
-        ->Arg(10'000)
-        ->Arg(100'000)
-        ->Arg(1'000'000)
-        ->Iterations(300'000)
-        ->Repetitions(1);
-  }
-}
-
-// Sets each case's fastest repetition beside its peer's.
-class RatioReporter : public benchmark::ConsoleReporter {
+class Performance {
  public:
-  void ReportRuns(const std::vector<Run>& runs) override {
-    for (const Run& run : runs) {
-      if (run.run_type != Run::RT_Iteration) continue;
-      const std::string name = run.run_name.function_name + " " + run.run_name.args;
-      const std::size_t slash = name.find('/');
-      double& best =
-          times_[name.substr(slash + 1)].try_emplace(name.substr(0, slash), HUGE_VAL).first->second;
-      best = std::min(best, run.counters.at("op").value * 1e9);
+  Performance(Subject& subject, const Script& script)
+      : subject_(subject), script_(script), blocks_(script.slots) {}
+
+  void take(const Step& step) {
+    void*& block = blocks_[step.slot];
+    if (step.is_free) {
+      subject_.free(block, step.size, step.stream);
+    } else if ((block = subject_.allocate(step.size, step.stream)) == nullptr) {
+      std::abort();
     }
   }
 
-  void Finalize() override {
-    fmt::print("{:<48}{:>10}{:>12}{:>8}\n", "nanoseconds an operation", Caulk::kName,
-               Pytorch::kName, "ratio");
-    for (auto& [name, times] : times_) {
-      const double ours = times[Caulk::kName];
-      const double theirs = times[Pytorch::kName];
-      fmt::print("{:<48}{:>10.1f}{:>12.1f}{:>8.3f}\n", name, ours, theirs, ours / theirs);
-    }
+  void play() {
+    for (const Step& step : script_.steps) take(step);
   }
 
  private:
-  std::map<std::string, std::map<std::string, double>> times_;
+  Subject& subject_;
+  const Script& script_;
+  std::vector<void*> blocks_;
 };
+
+// Sets the counter `mean`, in seconds an operation.
+template <typename Body>
+void measure(State& state, std::size_t operations, Body body) {
+  for (int i = 0; i < kWarmUps; ++i) body();
+  for ([[maybe_unused]] const auto iteration : state) body();
+  state.counters["mean"] = benchmark::Counter(
+      static_cast<double>(operations),
+      benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert);
+}
+
+template <typename Body>
+double percentile_of_steps(const Script& script, std::size_t percent, Body body) {
+  std::vector<std::chrono::duration<double>> times;
+  times.reserve(script.steps.size());
+  for (const Step& step : script.steps) {
+    const auto start = std::chrono::steady_clock::now();
+    body(step);
+    times.emplace_back(std::chrono::steady_clock::now() - start);
+  }
+  std::ranges::sort(times);
+  return times[times.size() * percent / 100].count();
+}
+
+void one_thread(State& state, Subject& subject, const Script& script) {
+  Performance performance(subject, script);
+  measure(state, script.steps.size(), [&] { performance.play(); });
+  const double clock = percentile_of_steps(script, 50, [](const Step&) {});
+  state.counters["p99"] =
+      percentile_of_steps(script, 99, [&](const Step& step) { performance.take(step); }) - clock;
+}
+
+// Each thread has a stream. The time is the wall's, over the operations of both.
+void two_threads(State& state, Subject& subject, const Script& script) {
+  Script moved = script;
+  for (Step& step : moved.steps) step.stream = Stream::from_handle(0x100).native();
+  Performance first(subject, script);
+  Performance second(subject, moved);
+  measure(state, 2 * script.steps.size(), [&] {
+    const std::jthread other([&] { second.play(); });
+    first.play();
+  });
+}
+
+// An allocation, a record_stream and a free count as one operation.
+void record_stream(State& state, Subject& subject) {
+  constexpr std::size_t kRounds = 1000;
+  constexpr std::size_t kSize = 4 * kMiB;
+  const auto round = [&] {
+    void* const block = subject.allocate(kSize, nullptr);
+    const bool has_the_call = subject.record_stream(block, Stream::from_handle(0x100).native());
+    subject.free(block, kSize, nullptr);
+    return has_the_call;
+  };
+  if (!round()) return state.SkipWithError("it has no record_stream");
+  measure(state, kRounds, [&] {
+    for (std::size_t i = 0; i < kRounds; ++i) round();
+  });
+}
+
+// Replaces random blocks among the first 500, with `live` blocks live and as many gaps.
+void among_many(State& state, Subject& subject, std::size_t live) {
+  constexpr std::size_t kRounds = 50'000;
+  struct Block {
+    void* pointer = nullptr;
+    std::size_t size = 0;
+  };
+  std::minstd_rand random(1);  // NOLINT(cert-*): the same run every time.
+  const auto allocate = [&] {
+    const std::size_t size = 1 + random() % 32768;
+    return Block{subject.allocate(size, nullptr), size};
+  };
+  const auto free = [&](const Block& block) { subject.free(block.pointer, block.size, nullptr); };
+  std::vector<Block> blocks(live);
+  std::vector<Block> gaps(live);
+  for (std::size_t i = 0; i < live; ++i) {
+    blocks[i] = allocate();
+    gaps[i] = allocate();
+  }
+  std::ranges::for_each(gaps, free);
+  measure(state, 2 * kRounds, [&] {
+    for (std::size_t i = 0; i < kRounds; ++i) {
+      Block& block = blocks[random() % 500];
+      free(block);
+      block = allocate();
+    }
+  });
+  std::ranges::for_each(blocks, free);
+}
+
+struct Contender {
+  const char* name;
+  std::unique_ptr<Subject> (*make)();
+  // Where a search is linear, a million blocks would take hours to set up.
+  bool takes_many_blocks = true;
+};
+
+void add_cases(const Contender& contender, const std::vector<Script>& scripts) {
+  const auto add = [&](const std::string& name, auto body, auto... arguments) {
+    return benchmark::RegisterBenchmark(
+               fmt::format("{}/{}", contender.name, name).c_str(),
+               [=, make = contender.make](State& state) { body(state, *make(), arguments...); })
+        ->UseRealTime();
+  };
+  for (const Script& script : scripts) add("script/" + script.name, one_thread, std::cref(script));
+  add("two-threads/" + scripts.front().name, two_threads, std::cref(scripts.front()));
+  add("record-stream/4MiB", record_stream);
+  for (const std::size_t live : {1'000UL, 1'000'000UL}) {
+    if (live > 1'000 && !contender.takes_many_blocks) continue;
+    add(fmt::format("live/{}", live), among_many, live)->Iterations(3)->Repetitions(1);
+  }
+}
 
 }  // namespace
 }  // namespace caulk::bench
 
 int main(int argc, char** argv) try {
   using namespace caulk::bench;  // NOLINT(google-build-using-namespace)
-  setenv("CAULK_DOUBLE_CAPACITY", "1TiB", 1);
-  // glibc skips the atomic part of a lock until a second thread has existed, as one does in any
-  // job.
+  setenv("CAULK_DOUBLE_CAPACITY", "8TiB", 1);
+  // glibc's locks are cheaper until a second thread has existed, as one does in any job.
   std::thread([] {}).join();
-  c10::cuda::CUDACachingAllocator::init(1);
 
   benchmark::Initialize(&argc, argv);
   std::vector<Script> scripts = {random_script()};
   for (int i = 1; i < argc; ++i) scripts.push_back(script_from_trace(argv[i]));
-  for (const Script& script : scripts) {
-    add_script<Caulk>(script);
-    add_script<Pytorch>(script);
-  }
-  add_scaling<Caulk>();
-  add_scaling<Pytorch>();
-  RatioReporter reporter;
-  benchmark::RunSpecifiedBenchmarks(&reporter);
+  const std::vector<Contender> contenders = {
+      {"caulk", [] { return real_caulk(""); }},
+      {"caulk-segments", [] { return real_caulk("backing=segments"); }},
+      {"pytorch", [] { return real_pytorch(false); }},
+      {"pytorch-expandable", [] { return real_pytorch(true); }},
+      // Set to cache every block. By default it calls the driver for any over 2 MiB.
+      {"cub",
+       [] {
+         return real_cub({{2, 9, 40, caulk::kUnlimited}});
+       }},
+      {"rmm-pool", [] { return real_rmm_pool(std::nullopt); }, false}};
+  for (const Contender& contender : contenders) add_cases(contender, scripts);
+  benchmark::RunSpecifiedBenchmarks();
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());

@@ -1,99 +1,106 @@
-"""Memory and modelled driver cost, for Caulk beside PyTorch's settings: memory.py TRACE...
+"""Memory and modelled driver cost of each policy, and their plot: memory.py PLOT TRACE..."""
 
-Each trace counts once, on its busiest device, and only if it needs 2 GiB or more: below that,
-the size of one segment decides the ratios.
-"""
-
-import json
-import subprocess
 import sys
-from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
+from typing import NamedTuple
 
-CAULK = Path(__file__).resolve().parents[1] / "build/bin/caulk"
+from common import Result, choose, print_table, run
+from plot import plot_tradeoff
+
 RIVAL = "pytorch:expandable_segments:True"
-POLICIES = [
-    "pytorch",
-    "pytorch:max_split_size_mb:128",
-    RIVAL,
-    "caulk:backing=segments,max_split_size=128MiB",
-    "caulk",
-    "caulk:max_slack=1%",
-]
+POLICIES = {
+    "PyTorch": "pytorch",
+    "PyTorch, max_split_size_mb:128": "pytorch:max_split_size_mb:128",
+    "PyTorch, expandable segments": RIVAL,
+    "CUB": "cub",
+    "CUB, caching all sizes": "cub:bin_growth=2,min_bin=9,max_bin=40,max_cached=64TiB",
+    "BFC": "bfc",
+    "BFC, whole card at once": "bfc:initial=100%",
+    "RMM pool": "rmm-pool",
+    "RMM pool, whole card at once": "rmm-pool:initial=100%",
+    "Caulk, segments, max_split_size=128MiB": "caulk:backing=segments,max_split_size=128MiB",
+    "Caulk, max_slack=1%": "caulk:max_slack=1%",
+    "Caulk": "caulk",
+}
 TIGHT = 1.02
-Result = dict[str, Any]
 
 
-def run(*arguments: object) -> list[Result]:
-    output = subprocess.check_output([str(CAULK), *map(str, arguments), "--json"])
-    results: list[Result] = json.loads(output)["results"]
-    return results
+class Runs(NamedTuple):
+    """One policy's results, by trace."""
+
+    uncapped: list[Result]
+    tight: list[Result]
+
+    def ratios(self, key: str) -> list[float]:
+        return [result[key] / result["peak_requested"] for result in self.uncapped]
+
+    def seconds_at_least_capacity(self) -> float:
+        least = [result["at_min_capacity"] for result in self.uncapped]
+        return seconds(least, "growth_us") + seconds(least, "churn_us")
 
 
-def choose(paths: list[str]) -> list[Result]:
-    chosen: dict[tuple[int, int], Result] = {}
-    for path in paths:
-        devices = run("replay", path, "--policy", "pytorch")
-        busiest = max(devices, key=lambda each: each["operations"], default=None)
-        has_frees = busiest is not None and busiest["frees"] > 1
-        if busiest is not None and has_frees and busiest["peak_requested"] >= 2 << 30:
-            # Ranks of one job often repeat each other.
-            chosen.setdefault((busiest["operations"], busiest["peak_requested"]), busiest)
-    return list(chosen.values())
+def measure(traces: list[Result]) -> dict[str, Runs]:
+    runs = {policy: Runs([], []) for policy in POLICIES.values()}
+    for trace in traces:
+        options = [trace["trace"], "--device", trace["device"], "--empty-cache", "ignore"]
+        for result in run("compare", *options, "--capacity", "unlimited", policies=runs):
+            runs[result["policy"]].uncapped.append(result)
+        card = int(trace["peak_requested"] * TIGHT)
+        for result in run("replay", *options, "--capacity", card, policies=runs):
+            runs[result["policy"]].tight.append(result)
+    return runs
 
 
-def measure(trace: Result) -> dict[str, tuple[Result, Result]]:
-    """For each policy, its results with no cap and on a tight card."""
-    options = [trace["trace"], "--device", trace["device"], "--empty-cache", "ignore"]
-    options += [f"--policy={policy}" for policy in POLICIES]
-    uncapped = run("compare", *options, "--capacity", "unlimited")
-    tight = run("replay", *options, "--capacity", int(trace["peak_requested"] * TIGHT))
-    return dict(zip(POLICIES, zip(uncapped, tight, strict=True), strict=True))
+def spread(ratios: list[float]) -> str:
+    return f"{geometric_mean(ratios):.3f} / {max(ratios):.3f}"
 
 
-def spread(results: list[Result], key: str) -> str:
-    ratios = [result[key] / result["peak_requested"] for result in results]
-    return f"{geometric_mean(ratios):.4f} / {max(ratios):.3f}"
+def seconds(results: list[Result], key: str) -> float:
+    return float(sum(result[key] for result in results) / 1e6)
 
 
-def seconds(results: list[Result], key: str) -> str:
-    return f"{sum(result[key] for result in results) / 1e6:.2f} s"
+def print_policies(runs: dict[str, Runs]) -> None:
+    rows = []
+    for name, policy in POLICIES.items():
+        own = runs[policy]
+        row = [name, spread(own.ratios("min_capacity")), f"{own.seconds_at_least_capacity():.2f} s"]
+        row.append(str(sum(result["fits"] for result in own.tight)))
+        uncapped = [spread(own.ratios("peak_reserved")), f"{seconds(own.uncapped, 'churn_us'):.2f} s"]
+        rows.append(row + (["all of it", "none"] if policy.endswith("=100%") else uncapped))
+    header = ["Policy", "Least capacity", "Driver time there", f"Fit at {TIGHT}"]
+    caption = f"{len(runs[RIVAL].tight)} traces. Ratios are geometric mean / worst; times are sums."
+    print_table(caption, [*header, "Reserved, no cap", "Churn, no cap"], rows)
 
 
-def print_table(rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print(
-            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        )
+def print_tight_card(runs: dict[str, Runs]) -> None:
+    pairs = zip(runs[RIVAL].tight, runs["caulk"].tight, strict=True)
+    both = [pair for pair in pairs if all(result["fits"] for result in pair)]
+    rows = []
+    for side, name in enumerate(["PyTorch, expandable segments", "Caulk"]):
+        results = [pair[side] for pair in both]
+        times = [f"{seconds(results, key):.2f} s" for key in ("growth_us", "churn_us")]
+        rows.append([name, *times, str(sum(result["host_waits"] for result in results))])
+    caption = f"At a capacity of {TIGHT}, summed over the {len(both)} traces that both fit:"
+    print_table(caption, ["Policy", "Growth", "Churn", "Host waits"], rows)
 
 
-def main(paths: list[str]) -> None:
-    traces = [measure(trace) for trace in choose(paths)]
+def main(plot: str, *paths: str) -> None:
+    traces = choose(list(paths))
     if not traces:
-        print("No trace has a history that needs 2 GiB or more, so memory is not compared.")
+        print("No trace has a history that needs 2 GiB or more, so memory is not compared.\n")
         return
-
-    print(f"{len(traces)} traces. Ratios are to peak requested bytes: geometric mean / worst.")
-    rows = [["policy", "reserved, no cap", "churn, no cap", "least capacity", f"fit at {TIGHT}"]]
-    for policy in POLICIES:
-        uncapped = [trace[policy][0] for trace in traces]
-        fitting = sum(trace[policy][1]["fits"] for trace in traces)
-        memory = [spread(uncapped, "peak_reserved"), seconds(uncapped, "churn_us")]
-        rows.append([policy, *memory, spread(uncapped, "min_capacity"), str(fitting)])
-    print_table(rows)
-
-    pair = [RIVAL, "caulk"]
-    shared = [trace for trace in traces if all(trace[policy][1]["fits"] for policy in pair)]
-    print(f"\nAt a capacity of {TIGHT}, summed over the {len(shared)} traces where both fit:")
-    rows = [["policy", "growth", "churn", "host waits"]]
-    for policy in pair:
-        tight = [trace[policy][1] for trace in shared]
-        waits = str(sum(result["host_waits"] for result in tight))
-        rows.append([policy, seconds(tight, "growth_us"), seconds(tight, "churn_us"), waits])
-    print_table(rows)
+    runs = measure(traces)
+    print_policies(runs)
+    print_tight_card(runs)
+    points = {
+        name: (
+            geometric_mean(runs[policy].ratios("min_capacity")),
+            runs[policy].seconds_at_least_capacity(),
+        )
+        for name, policy in POLICIES.items()
+    }
+    plot_tradeoff(points, f"{len(traces)} traces, simulated", plot)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])

@@ -9,9 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from memory import POLICIES, print_table, run
+from common import print_table, run, tightest
 
-POLICIES_COMPARED = [policy for policy in POLICIES if policy.startswith("pytorch")] + ["caulk"]
+POLICIES = ["pytorch", "pytorch:max_split_size_mb:128", "pytorch:expandable_segments:True", "caulk"]
 
 
 def as_trace(op_list: str) -> str:
@@ -26,20 +26,16 @@ def measure(generator: str, name: str, seed: str) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         path.write_text(as_trace(op_list))
-        *rivals, own = run("compare", path, *(f"--policy={each}" for each in POLICIES_COMPARED))
-    row = [name]
-    for result in (min(rivals, key=lambda each: each["min_capacity"]), own):
-        row.append(f"{result['min_capacity'] / result['peak_requested']:.3f}")
-        row.append(f"{result['at_min_capacity']['churn_us'] / 1e6:.2f} s")
-    return row
+        *rivals, own = run("compare", path, policies=POLICIES)
+    return [name, tightest(min(rivals, key=lambda each: each["min_capacity"])), tightest(own)]
 
 
 def main(generator: str, seed: str = "1") -> None:
     usage = subprocess.run([sys.executable, generator], capture_output=True, text=True).stderr
     names = re.findall(r"\w+(?=\|)|(?<=\|)\w+", usage)
-    print("\nLeast capacity over peak requested bytes, and the churn there:")
-    header = ["workload", "best of PyTorch", "churn", "caulk", "churn"]
-    print_table([header, *(measure(generator, name, seed) for name in names)])
+    rows = (measure(generator, name, seed) for name in names)
+    caption = "Workloads that are hard for pages: least capacity, and churn there."
+    print_table(caption, ["Workload", "Best of PyTorch's three settings", "Caulk"], rows)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from memory import CAULK, print_table
+from common import CAULK, print_table
 
 Event = dict[str, Any]
 LOAD = "import os, pickle, sys; kept = pickle.load(open(sys.argv[1], 'rb')); os._exit(0)"
@@ -73,10 +73,11 @@ def compare(folder: str, millions: float) -> list[str]:
 
 
 def main(sizes: list[str]) -> None:
-    header = ["events", "file", "pickle.load", "diagnose", "ratios", "pytorch", "caulk", "report"]
-    print("\nReplays are in millions of events a second, without / with the watch for hazards.")
+    header = ["Events", "File", "`pickle.load`", "`diagnose`", "Ratios"]
+    header += ["Replay, `pytorch`", "Replay, `caulk`", "Report"]
+    caption = "Replays are in millions of events a second, with / without `--skip-hazards`."
     with tempfile.TemporaryDirectory() as folder:
-        print_table([header, *(compare(folder, float(each)) for each in sizes or ["1", "5"])])
+        print_table(caption, header, (compare(folder, float(each)) for each in sizes or ["1", "6", "10"]))
 
 
 if __name__ == "__main__":

@@ -16,15 +16,16 @@ class Writer {
  public:
   void allocate(std::size_t block, std::size_t size, Stream stream) {
     if (spare_slots_.empty()) spare_slots_.push_back(script_.slots++);
-    script_.steps.push_back({size, stream.native(), live_[block] = spare_slots_.back()});
+    script_.steps.push_back(live_[block] = {false, size, stream.native(), spare_slots_.back()});
     spare_slots_.pop_back();
   }
 
   bool is_live(std::size_t block) const { return live_.contains(block); }
 
   void free(std::size_t block) {
-    spare_slots_.push_back(live_.extract(block).mapped());
-    script_.steps.push_back({.slot = spare_slots_.back()});
+    Step& step = script_.steps.emplace_back(live_.extract(block).mapped());
+    step.is_free = true;
+    spare_slots_.push_back(step.slot);
   }
 
   Script finish(std::string name) && {
@@ -35,7 +36,7 @@ class Writer {
 
  private:
   Script script_;
-  std::map<std::size_t, std::size_t> live_;
+  std::map<std::size_t, Step> live_;
   std::vector<std::size_t> spare_slots_;
 };
 

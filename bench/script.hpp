@@ -11,7 +11,7 @@ struct CUstream_st;
 namespace caulk::bench {
 
 struct Step {
-  // 0 for a free.
+  bool is_free = false;
   std::size_t size = 0;
   CUstream_st* stream = nullptr;
   // Reused after a free, so that the benchmark's own table stays in cache.
@@ -26,7 +26,7 @@ struct Script {
 
 // The busiest device of a trace.
 Script script_from_trace(const std::string& path);
-// Sizes from 512 B to 64 MiB with random lifetimes, for those who have no trace.
+// Sizes from 512 B to 64 MiB with random lifetimes.
 Script random_script();
 
 }  // namespace caulk::bench

@@ -13,13 +13,14 @@ ALLOWED = {
     "allocator/api": ["allocator/base", "allocator/core"],
     "allocator/torch": ["allocator/api"],
     "tools/trace": [],
+    "tools/generate": ["tools/trace"],
     "tools/replay": ["tools/trace"],
     "tools/diagnose": ["tools/trace", "tools/replay"],
     "tools/report": ["tools/trace", "tools/replay", "tools/diagnose"],
-    "tools/cli": ["tools/trace", "tools/replay", "tools/diagnose", "tools/report"],
+    "tools/cli": ["tools/trace", "tools/replay", "tools/diagnose", "tools/report", "tools/generate"],
 }
 INCLUDE = re.compile(r'^#include ["<]((?:allocator|tools|tests|bench)/\S+|cuda\S*)[">]', re.M)
-MAY_INCLUDE_CUDA = ["allocator/device"]
+MAY_INCLUDE_CUDA = ("allocator/device/cuda_", "include/caulk/memory_resource.hpp")
 
 
 def faults_in(path: Path) -> list[str]:
@@ -27,7 +28,7 @@ def faults_in(path: Path) -> list[str]:
     if layer not in ALLOWED:
         return [f"{path} is in no known layer"]
     allowed = tuple(f"{each}/" for each in [layer, *ALLOWED[layer]])
-    if layer in MAY_INCLUDE_CUDA:
+    if path.as_posix().startswith(MAY_INCLUDE_CUDA):
         allowed += ("cuda",)
     headers = INCLUDE.findall(path.read_text())
     return [f"{path} must not include {each}" for each in headers if not each.startswith(allowed)]

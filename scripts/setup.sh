@@ -59,7 +59,7 @@ need_toolchain() {
 }
 
 need_python_tools() {
-  need_venv tools ruff==0.17.8 mypy==2.5.0
+  need_venv tools ruff==0.17.8 mypy==2.5.0 matplotlib
 }
 
 # Ubuntu has Chromium only as a snap, so there the browser tests need one to be installed already.
@@ -77,4 +77,10 @@ need_torch() {
   need_venv "torch-$torch_version" "torch==$torch_version" numpy pytest==9.2.0 pytest-xdist
   torch_dir=$(site_packages "torch-$torch_version")/torch
   torch_python=$deps/torch-$torch_version/bin/python
+}
+
+# RMM's C++ library. Sets rmm_dir.
+need_rmm() {
+  need_venv rmm librmm-cu13==26.10.0
+  rmm_dir=$(site_packages rmm)
 }

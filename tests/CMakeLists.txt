@@ -9,7 +9,7 @@ function(caulk_test name)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} caulk_flags GTest::gmock GTest::gtest_main)
   # Test code takes long to optimise and gains nothing from it.
   target_compile_options(${name} PRIVATE -O1)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
 caulk_test(allocator_test
@@ -41,6 +41,10 @@ caulk_test(fast_path_test SOURCES allocator/fast_path_test.cpp LIBRARIES caulk_c
 # For clang-tidy, which needs its flags.
 add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL fuzz/fuzz.cpp)
 target_link_libraries(fuzz_objects PRIVATE caulk_report)
+
+if(CAULK_RMM_DIR AND CAULK_TORCH_DIR)
+  add_subdirectory(peers)
+endif()
 
 add_subdirectory(gpu_check)
 add_test(NAME gpu_check_on_double COMMAND gpu_check)

@@ -24,6 +24,9 @@ target_link_libraries(caulk_trace
   PUBLIC caulk caulk_flags fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::strings PkgConfig::re2
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzstd ZLIB::ZLIB)
 
+add_library(caulk_generate STATIC generate/workloads.cpp)
+target_link_libraries(caulk_generate PUBLIC caulk_trace)
+
 file(GLOB policies CONFIGURE_DEPENDS replay/policies/*.cpp)
 add_library(caulk_replay STATIC
   ${policies}
@@ -89,6 +92,7 @@ add_executable(caulk_cli
   cli/convert.cpp
   cli/diagnose.cpp
   cli/explain.cpp
+  cli/generate.cpp
   cli/inputs.cpp
   cli/main.cpp
   cli/progress.cpp
@@ -99,7 +103,7 @@ add_executable(caulk_cli
 # Each file would otherwise compile all of CLI11 again.
 set_target_properties(caulk_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(cli/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(caulk_cli PRIVATE caulk_report CLI11::CLI11)
+target_link_libraries(caulk_cli PRIVATE caulk_generate caulk_report CLI11::CLI11)
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)
 

@@ -11,14 +11,9 @@
 
 #include "caulk/allocator.hpp"
 #include "caulk/caulk.h"
+#include "tests/double/hooks.hpp"
 
-extern "C" {
-size_t allocated_after_request_from_c(size_t size, int device);
-uint64_t caulk_double_hazards(int device);
-uint64_t caulk_double_calls(int device, const char* name);
-void caulk_double_fail(int device, const char* name, uint64_t skip);
-int caulk_double_can_access(int device, void* block, size_t size, int accessor);
-}
+extern "C" size_t allocated_after_request_from_c(size_t size, int device);
 
 namespace caulk {
 namespace {

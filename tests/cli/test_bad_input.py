@@ -71,6 +71,7 @@ CASES = {
     "far more data than": lambda: bomb(b"\x80\x04N", b"\x94"),
     "than a real recording": lambda: bomb(b"caulk-trace 1\n", b"alloc a 1\nfree a\n"),
     "expands over 200 times": lambda: bomb(b"\x80\x04", b"N0"),
+    "over 2 TiB are live on one device": lambda: b"caulk-trace 1\nalloc a 2TiB\nalloc b 1\n",
     "a line is over 16 MiB": lambda: bomb(b"caulk-trace 1\n", b" "),
 }
 

@@ -1,4 +1,5 @@
-// What the double offers beyond CUDA, so that a test can see inside it.
+#include "tests/double/hooks.hpp"
+
 #include <cstdio>
 
 #include "tests/double/machine.hpp"
@@ -17,7 +18,6 @@ DriverCall call_named(std::string_view name) {
 
 }  // namespace
 
-// No kernel runs, so a program says here what its kernels would touch.
 CAULK_DOUBLE_API void caulk_double_begin_block(int device, void* block, size_t size,
                                                CUstream_st* stream) {
   gpu(device).begin_block(address_of(block), size, stream);
@@ -31,7 +31,6 @@ CAULK_DOUBLE_API void caulk_double_end_block(int device, void* block) {
   gpu(device).end_block(address_of(block));
 }
 
-// Prints the first one.
 CAULK_DOUBLE_API uint64_t caulk_double_hazards(int device) {
   const DeviceReport report = gpu(device).report();
   if (report.total_hazards() > 0) std::fprintf(stderr, "hazard: %s\n", report.first_hazard.c_str());

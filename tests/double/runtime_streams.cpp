@@ -81,6 +81,11 @@ CAULK_DOUBLE_API cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return cudaStreamSynchronize(stream);
 }
 
+CAULK_DOUBLE_API cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  *id = Stream(stream).is_legacy() ? 0 : Stream(stream).handle();
+  return cudaSuccess;
+}
+
 CAULK_DOUBLE_API cudaError_t cudaStreamGetPriority(cudaStream_t, int* priority) {
   *priority = 0;
   return cudaSuccess;

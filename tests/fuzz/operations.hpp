@@ -51,13 +51,15 @@ inline void operations(std::string_view bytes) {
       device->inject_failure(call, next(4), InjectedError::kOutOfMemory);
     }
   };
-  while (!bytes.empty()) {
+  for (std::size_t count = 1; !bytes.empty(); ++count) {
     try {
       step(next(16));
     } catch (const Error& error) {
       if (error.code() != ErrorCode::kOutOfMemory && error.code() != ErrorCode::kDriver)
         std::abort();
     }
+    // The walk costs far more than a step, and damage lasts.
+    if (count % 64 != 0 && !bytes.empty()) continue;
     allocator.check_invariants();
     if (device->report().total_hazards() > 0) std::abort();
   }

@@ -1,4 +1,5 @@
-add_executable(gpu_check allocator_checks.cpp driver_measurements.cpp kernels.cu main.cpp rig.cpp)
+add_executable(gpu_check
+  allocator_checks.cpp driver_measurements.cpp kernels.cu latency.cpp main.cpp rig.cpp)
 target_include_directories(gpu_check SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(gpu_check PRIVATE caulk caulk_flags absl::cleanup fmt::fmt ${CMAKE_DL_LIBS})
 # The shared runtime, so that the double can take its place.

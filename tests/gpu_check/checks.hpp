@@ -14,6 +14,8 @@ struct Check {
 
 // That data in Caulk's blocks stays intact.
 std::vector<Check> allocator_checks();
+// Caulk beside cudaMalloc and cudaMallocAsync.
+std::vector<Check> latency_measurements();
 // How long driver calls take, and what the driver does where its documentation is silent.
 std::vector<Check> driver_measurements();
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <map>
 
 #include "absl/cleanup/cleanup.h"
@@ -14,14 +13,6 @@ namespace caulk::gpu_check {
 namespace {
 
 constexpr std::size_t kPage = 2 * kMiB;
-
-template <typename Body>
-double microseconds_for(Body body) {
-  const auto start = std::chrono::steady_clock::now();
-  body();
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
-      .count();
-}
 
 template <typename T>
 T granted(const std::optional<T>& memory) {

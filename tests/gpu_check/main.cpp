@@ -35,7 +35,8 @@ bool passes(const Check& check) {
 int run() {
   if (!passes({"GPU 0", describe_gpu})) return 1;
   int failures = 0;
-  for (const std::vector<Check>& group : {allocator_checks(), driver_measurements()}) {
+  for (const std::vector<Check>& group :
+       {allocator_checks(), latency_measurements(), driver_measurements()}) {
     for (const Check& check : group) failures += passes(check) ? 0 : 1;
   }
   fmt::print("{} checks failed\n", failures);

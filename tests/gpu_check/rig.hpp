@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -19,6 +20,14 @@ inline void require(bool holds, const std::string& otherwise) {
 }
 
 inline void cuda(cudaError_t error) { require(error == cudaSuccess, cudaGetErrorString(error)); }
+
+template <typename Body>
+double microseconds_for(Body body) {
+  const auto start = std::chrono::steady_clock::now();
+  body();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+      .count();
+}
 
 // On the test double no kernel runs, and its hazard checks stand in for the patterns.
 bool is_on_double();

@@ -12,6 +12,7 @@ void add_diagnose(CLI::App& app, int& status);
 void add_explain(CLI::App& app);
 void add_report(CLI::App& app);
 void add_convert(CLI::App& app);
+void add_generate(CLI::App& app);
 void add_replay(CLI::App& app);
 void add_compare(CLI::App& app);
 // `program` is what followed `--` on the command line.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tools/replay/policy.hpp"
 #include "tools/trace/memory_state.hpp"
 
 namespace caulk::diagnose {
@@ -26,7 +27,7 @@ std::uint64_t stream_at(const Run& run, std::size_t moment) {
 std::size_t page_size(const Run& run, const trace::Segment& pages) {
   if (pages.is_small) return 2 * kMiB;
   return std::gcd(pages.size,
-                  run.trace.recorded_policy.starts_with("caulk") ? 8 * kMiB : 20 * kMiB);
+                  replay::PolicyName(run.trace.recorded_policy).is_caulk() ? 8 * kMiB : 20 * kMiB);
 }
 
 class Surveyor {

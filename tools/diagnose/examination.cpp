@@ -83,7 +83,7 @@ class Examination {
     for (Finding& each : findings) tie_to_failure(each, crash);
     add_findings_of_the_moment(crash, moment);
     std::ranges::stable_sort(findings, {}, &Finding::kind);
-    if (moment == Kind::kExternal && holds_without_outsiders(crash, Kind::kFragmentation))
+    if (moment == Kind::kExternal && is_fragmented_without_outsiders(crash))
       add(describe_fragmentation(crash));
     findings.insert(findings.end(), minor.begin(), minor.end());
   }
@@ -109,10 +109,10 @@ class Examination {
     finding.advice.insert(finding.advice.end(), crash.on_settings.begin(), crash.on_settings.end());
   }
 
-  static bool holds_without_outsiders(const Crash& crash, Kind kind) {
+  static bool is_fragmented_without_outsiders(const Crash& crash) {
     Shortage alone = crash.shortage;
-    alone.device_total = alone.reserved + alone.device_free;
-    return kind_of(judge(alone)) == kind;
+    alone.device_total = room_of(alone);
+    return kind_of(judge(alone)) == Kind::kFragmentation;
   }
 
   void add_findings_of_the_moment(const Crash& crash, Kind moment) {
@@ -128,8 +128,7 @@ class Examination {
     unfragmented.allocated = unfragmented.reserved;
     if (moment == Kind::kExternal || (run_.room && judge(unfragmented) == Verdict::kExternal))
       add(describe_external(crash));
-    const bool will_not_fit =
-        crash.outlook.estimated > crash.shortage.reserved + crash.shortage.device_free;
+    const bool will_not_fit = crash.outlook.estimated > room_of(crash.shortage);
     if ((moment == Kind::kTooLarge && !has_other_cause) ||
         (moment == Kind::kFragmentation && will_not_fit)) {
       add(describe_too_large(crash));

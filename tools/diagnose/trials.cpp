@@ -21,8 +21,9 @@ std::vector<Trial> candidates(const Run& run, const Platform& platform) {
     if (is_usable && policy != recorded) trials.push_back({.policy = policy, .remark = caution});
   };
   const bool can_expand = platform.has_expandable_segments();
-  const bool is_caulk = recorded.starts_with("caulk");
-  if (!is_caulk && !recorded.starts_with("pytorch")) {
+  const replay::PolicyName name(recorded);
+  const bool is_caulk = name.is_caulk();
+  if (!is_caulk && !name.is_pytorch()) {
     offer(true, "caulk", "");
     return trials;
   }

@@ -1,5 +1,7 @@
 #include "tools/replay/least_capacity.hpp"
 
+#include "tools/trace/limits.hpp"
+
 namespace caulk::replay {
 namespace {
 
@@ -24,6 +26,7 @@ std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace
            replay(trace, policy, {capacity, empty_cache, /*watch_hazards=*/false}).fits();
   };
 
+  if (trace.peak_requested > trace::kMostLiveBytes) return std::nullopt;
   std::size_t too_small = 0;
   std::size_t enough = kTiB;
   while (!fits(enough)) {
@@ -37,6 +40,7 @@ std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace
 
 std::optional<std::size_t> estimate_least_capacity(std::size_t floor, std::size_t precision,
                                                    const std::function<bool(std::size_t)>& fits) {
+  if (floor > trace::kMostLiveBytes) return std::nullopt;
   precision = round_up(std::max(precision, kStep), kStep);
   std::size_t too_small = round_down(std::max<std::size_t>(floor, 1) - 1, kStep);
   for (std::size_t stride = std::max(precision, round_up(floor / 64, kStep));

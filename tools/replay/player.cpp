@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "tools/trace/limits.hpp"
+
 namespace caulk::replay {
 
 using trace::Op;
@@ -10,6 +12,11 @@ using trace::OpKind;
 Stream stream_for(std::uint64_t recorded) {
   const bool is_special = recorded != 0 && recorded <= Stream::per_thread().handle();
   return Stream::from_handle(is_special ? recorded << 62 : recorded);
+}
+
+std::optional<Address> ask(Policy& policy, const Op& request) {
+  if (request.size > trace::kMostLiveBytes) return std::nullopt;
+  return policy.allocate(request.size, stream_for(request.stream), request.pool);
 }
 
 Player::Player(const trace::DeviceTrace& trace, SimulatedDevice& device, Policy& policy,
@@ -48,8 +55,7 @@ void Player::adopt(const Op& op, Address address) {
 
 Player::Held Player::request(const Op& op) {
   ++operations_;
-  const Stream stream = stream_for(op.stream);
-  const Held block{policy_.allocate(op.size, stream, op.pool), op.size, stream};
+  const Held block{ask(policy_, op), op.size, stream_for(op.stream)};
   if (block.address) {
     begin(block);
   } else {

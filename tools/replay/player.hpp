@@ -31,6 +31,9 @@ struct Conditions {
 // A recorded handle of 1 or 2 is no special stream in the replaying process.
 Stream stream_for(std::uint64_t recorded);
 
+// `nullopt` when out of memory. A request that no card could hold does not reach the policy.
+std::optional<Address> ask(Policy& policy, const trace::Op& request);
+
 class Player {
  public:
   Player(const trace::DeviceTrace& trace, SimulatedDevice& device, Policy& policy,

@@ -39,7 +39,7 @@ class Policy {
   Policy& operator=(const Policy&) = delete;
   virtual ~Policy() = default;
 
-  // `nullopt` when out of memory.
+  // `nullopt` when out of memory. The size is from 1 to `kMaxRequest`.
   virtual std::optional<Address> allocate(std::size_t size, Stream stream, PoolId pool) = 0;
   virtual void free(Address address) = 0;
   virtual void record_stream(Address address, Stream stream) = 0;
@@ -93,6 +93,9 @@ struct PolicyName {
   explicit PolicyName(std::string_view name)
       : family(name.substr(0, name.find(':'))),
         settings(name.substr(std::min(name.size(), family.size() + 1))) {}
+
+  bool is_caulk() const { return family == "caulk"; }
+  bool is_pytorch() const { return family == "pytorch"; }
 
   std::string_view family;
   std::string_view settings;

@@ -92,8 +92,7 @@ class Rerecorder {
       policy_->empty_cache();
       return builder_.refuse(op, trace_.rooms[op.block]);
     }
-    const std::optional<Address> address =
-        policy_->allocate(op.size, stream_for(op.stream), op.pool);
+    const std::optional<Address> address = ask(*policy_, op);
     if (!address) return builder_.refuse(op, room());
     op.address = *address;
     builder_.free(builder_.allocate(op));

@@ -28,6 +28,8 @@ class Builder {
     request.block = sizes_.size();
     reach(request.size);
     requested_ += request.size;
+    if (requested_ > kMostLiveBytes)
+      reject("over {} TiB are live on one device", kMostLiveBytes / kTiB);
     sizes_.push_back(request.size);
     ++trace_.operations;
     add(request);
@@ -56,7 +58,6 @@ class Builder {
   void mark(TextId name) { add({.kind = OpKind::kMark, .block = index_of(name)}); }
 
   std::size_t size_of(BlockNumber block) const { return sizes_.at(block); }
-  std::size_t requested() const { return requested_; }
 
   DeviceTrace finish() && {
     trace_.blocks = sizes_.size();

@@ -19,7 +19,9 @@ inline constexpr std::size_t kLongestText = 16 * kMiB;
 inline constexpr std::size_t kDeepestStack = 100'000;
 // Records that are only references to earlier ones.
 inline constexpr std::size_t kMostRepeats = 2'000'000;
-// Of a size or an address, and of all live blocks together.
+// On one device. No card is this large, and a replay takes time and memory for each page.
+inline constexpr std::size_t kMostLiveBytes = 2 * kTiB;
+// Of a size or an address.
 inline constexpr std::size_t kLargestNumber = std::size_t{1} << 62;
 inline constexpr int kMostDevices = 4096;
 inline constexpr std::size_t kMostPools = 100'000;

@@ -82,9 +82,8 @@ SnapshotEvent read_row(const Cells& cells, const Columns& columns) {
 }  // namespace
 
 bool is_rmm_log(std::string_view start) {
-  for (std::size_t end = 0; !start.empty(); start.remove_prefix(std::min(end + 1, start.size()))) {
-    end = std::min(start.find_first_of("\r\n"), start.size());
-    if (Columns::from_header(start.substr(0, end))) return true;
+  while (!start.empty()) {
+    if (Columns::from_header(take_line(start))) return true;
   }
   return false;
 }

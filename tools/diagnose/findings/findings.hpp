@@ -35,6 +35,14 @@ std::optional<Finding> find_spike(const Run& run, std::span<const Peer> peers);
 // Blocks of the stacks marked in `excluded`, which may be empty, do not count.
 std::optional<Finding> find_retained(const Run& run, const std::vector<bool>& excluded);
 
+// The most that a CUDA context and its libraries take.
+inline constexpr std::size_t kLargestContext = 3 * kGiB / 2;
+
+// The most that the allocator could hold.
+inline std::size_t room_of(const Shortage& shortage) {
+  return shortage.reserved + shortage.device_free;
+}
+
 // The figures of a failure.
 struct Crash {
   const Run& run;
@@ -45,9 +53,7 @@ struct Crash {
   std::vector<std::string> on_settings;
 
   // A lower bound.
-  std::size_t shortfall() const {
-    return minus(outlook.shown, shortage.reserved + shortage.device_free);
-  }
+  std::size_t shortfall() const { return minus(outlook.shown, room_of(shortage)); }
   // The request, and where the card's memory was.
   std::vector<Fact> facts() const;
 };

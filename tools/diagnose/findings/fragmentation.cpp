@@ -2,6 +2,7 @@
 #include <map>
 
 #include "tools/diagnose/findings/findings.hpp"
+#include "tools/replay/policy.hpp"
 
 namespace caulk::diagnose {
 namespace {
@@ -60,8 +61,7 @@ Finding describe(const Usage& usage) {
 
 Finding describe_fragmentation(const Crash& crash) {
   Finding finding = describe(crash.usage);
-  const bool will_fit =
-      crash.outlook.estimated <= crash.shortage.reserved + crash.shortage.device_free;
+  const bool will_fit = crash.outlook.estimated <= room_of(crash.shortage);
   finding.headline = fmt::format("ran out of memory through FRAGMENTATION. Your data fits{}.",
                                  will_fit ? "" : " so far");
   finding.facts = crash.facts();
@@ -88,10 +88,9 @@ std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage,
   const Breakdown& parts = usage.parts;
   // A model cannot know how the memory lay when the history began, or what another allocator does.
   const bool is_modelled = run.trace.layout && run.trace.layout->is_modelled;
-  const std::string& policy = run.trace.recorded_policy;
+  const replay::PolicyName policy(run.trace.recorded_policy);
   const bool is_guess =
-      is_modelled && (run.trace.starting_blocks > 0 ||
-                      !(policy.starts_with("pytorch") || policy.starts_with("caulk")));
+      is_modelled && (run.trace.starting_blocks > 0 || !(policy.is_pytorch() || policy.is_caulk()));
   if (is_guess || !may_be_fragmented(usage)) return std::nullopt;
   Finding finding = describe(usage);
   if (!run.has_history()) {

@@ -4,10 +4,6 @@
 namespace caulk::diagnose {
 namespace {
 
-// The most that a CUDA context and its libraries take.
-constexpr std::size_t kContext = 3 * kGiB / 2;
-
-std::size_t room_of(const Shortage& shortage) { return shortage.reserved + shortage.device_free; }
 std::size_t outside_of(const Shortage& shortage) {
   return minus(shortage.device_total, room_of(shortage));
 }
@@ -50,7 +46,7 @@ Shortage shortage_of(const Run& run, const Usage& usage) {
                     .device_free = room - reserved,
                     .device_total = std::max(room, run.card.value_or(0))};
   // Of a card of unknown size, a request is oversized only if no context could explain the rest.
-  if (!run.card && shortage.request > room && shortage.request < room + kContext) {
+  if (!run.card && shortage.request > room && shortage.request < room + kLargestContext) {
     shortage.request = room;
   }
   // A segment is up to 20 MiB larger than its request.

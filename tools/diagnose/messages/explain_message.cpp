@@ -242,7 +242,6 @@ class Explainer {
 
   // In a container the process lists itself under another number.
   std::string who_holds_the_rest() const {
-    constexpr std::size_t kContext = 3 * kGiB / 2;
     std::size_t own = value(Field::kProcessInUse);
     std::size_t foreign = others();
     if (own == 0) {
@@ -252,7 +251,7 @@ class Explainer {
       foreign -= own;
     }
     const std::size_t in_process = minus(own, figures_.reserved);
-    if (in_process > std::max(kContext, foreign)) {
+    if (in_process > std::max(kLargestContext, foreign)) {
       return fmt::format(
           "Your own process holds {} outside PyTorch. Look for another library in it: JAX, "
           "TensorFlow, CuPy, NCCL or an inference engine.",

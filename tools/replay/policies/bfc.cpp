@@ -13,9 +13,9 @@ constexpr std::size_t kMostWaste = 128 * kMiB;
 // It assumes one stream, so the others are ordered through the default one.
 class Bfc final : public PeerPolicy {
  public:
-  Bfc(std::shared_ptr<SimulatedDevice> device, std::size_t first_region)
+  Bfc(std::shared_ptr<SimulatedDevice> device, Amount first_region)
       : PeerPolicy(std::move(device)),
-        next_region_(round_up(std::max(first_region, kAlignment), kAlignment)) {}
+        next_region_(round_up(std::max(first_region.of(card_size()), kAlignment), kAlignment)) {}
 
  private:
   std::optional<Piece> take(std::size_t request, Stream stream) override {
@@ -60,7 +60,7 @@ class Bfc final : public PeerPolicy {
 
 PolicyFactory bfc_policy(std::string_view text) {
   PeerSettings settings(text);
-  const std::size_t first_region = settings.size("initial", 2 * kMiB);
+  const Amount first_region = settings.amount("initial", 2 * kMiB);
   settings.finish();
   return factory_of<Bfc>(first_region);
 }

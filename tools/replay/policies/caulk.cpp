@@ -28,7 +28,6 @@ class CaulkPolicy final : public Policy {
       : device_(std::move(device)), allocator_(device_, options) {}
 
   std::optional<Address> allocate(std::size_t size, Stream stream, PoolId pool) override {
-    if (size > kMaxRequest) return std::nullopt;
     try {
       return address_of(allocator_.allocate(size, stream, pools_.at(pool)));
     } catch (const OutOfMemory&) {

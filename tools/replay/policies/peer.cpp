@@ -1,28 +1,56 @@
 #include "tools/replay/policies/peer.hpp"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "caulk/sizes.hpp"
 #include "tools/trace/reject.hpp"
 
 namespace caulk::replay {
+namespace {
+
+std::size_t size_in(const std::string& key, const std::string& text) try {
+  return std::min(parse_size(text), kMaxRequest);
+} catch (const Error& error) {
+  reject("{}: {}", key, error.what());
+}
+
+double share_in(const std::string& key, const std::string& text) {
+  double percent = 0;
+  if (absl::SimpleAtod(text.substr(0, text.size() - 1), &percent) && percent >= 0 &&
+      percent <= 100) {
+    return percent / 100;
+  }
+  reject("{}: {} is not a share from 0% to 100%", key, excerpt(text));
+}
+
+}  // namespace
 
 PeerSettings::PeerSettings(std::string_view text) {
   const std::string whole(text);
   for (const absl::string_view item : absl::StrSplit(whole, ',', absl::SkipWhitespace())) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(item, absl::MaxSplits('=', 1));
-    values_[std::string(absl::StripAsciiWhitespace(parts.first))] = parts.second;
+    values_[std::string(absl::StripAsciiWhitespace(parts.first))] =
+        std::string(absl::StripAsciiWhitespace(parts.second));
   }
 }
 
-std::size_t PeerSettings::size(const std::string& key, std::size_t fallback) {
+std::optional<std::string> PeerSettings::take(const std::string& key) {
   known_keys_ += (known_keys_.empty() ? "" : ", ") + key;
   const auto value = values_.extract(key);
-  try {
-    return value ? std::min(parse_size(value.mapped()), kMaxRequest) : fallback;
-  } catch (const Error& error) {
-    reject("{}: {}", key, error.what());
-  }
+  return value ? std::optional(value.mapped()) : std::nullopt;
+}
+
+std::size_t PeerSettings::size(const std::string& key, std::size_t fallback) {
+  const std::optional<std::string> text = take(key);
+  return text ? size_in(key, *text) : fallback;
+}
+
+Amount PeerSettings::amount(const std::string& key, std::size_t fallback) {
+  const std::optional<std::string> text = take(key);
+  if (!text) return {.bytes = fallback};
+  return text->ends_with('%') ? Amount{.share = share_in(key, *text)}
+                              : Amount{.bytes = size_in(key, *text)};
 }
 
 void PeerSettings::finish() const {
@@ -32,7 +60,7 @@ void PeerSettings::finish() const {
 
 std::optional<Address> PeerPolicy::allocate(std::size_t size, Stream stream, PoolId /*pool*/) {
   const DeviceScope scope(*device_);
-  const std::optional<Piece> piece = size <= kMaxRequest ? take(size, stream) : std::nullopt;
+  const std::optional<Piece> piece = take(size, stream);
   if (!piece) return std::nullopt;
   live_[piece->address] = {piece->size, stream};
   allocated_.raise(piece->size);
@@ -49,6 +77,11 @@ void PeerPolicy::free(Address address) {
 
 void PeerPolicy::record_stream(Address address, Stream stream) {
   live_.at(address).other_streams.push_back(stream);
+}
+
+std::size_t PeerPolicy::card_size() const {
+  const DeviceScope scope(*device_);
+  return device_->memory_info().total;
 }
 
 std::optional<Address> PeerPolicy::obtain(std::size_t size) {

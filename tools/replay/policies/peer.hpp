@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "caulk/options.hpp"
 #include "tools/replay/policy.hpp"
 
 namespace caulk::replay {
@@ -20,10 +21,14 @@ class PeerSettings {
 
   // Takes a key. A number is a size without a unit.
   std::size_t size(const std::string& key, std::size_t fallback);
+  // A size, or a share of the card such as `75%`.
+  Amount amount(const std::string& key, std::size_t fallback);
   // Refuses the keys that were not taken.
   void finish() const;
 
  private:
+  std::optional<std::string> take(const std::string& key);
+
   std::map<std::string, std::string> values_;
   std::string known_keys_;
 };
@@ -48,6 +53,7 @@ class PeerPolicy : public Policy {
   virtual std::optional<Piece> take(std::size_t size, Stream stream) = 0;
   virtual void give_back(Piece piece, Stream stream) = 0;
 
+  std::size_t card_size() const;
   // cudaMalloc, and cudaFree, which waits for the device.
   std::optional<Address> obtain(std::size_t size);
   void release(Piece segment);

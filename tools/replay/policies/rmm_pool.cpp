@@ -11,14 +11,16 @@ namespace {
 constexpr std::size_t kAlignment = 256;
 
 struct Sizes {
-  std::size_t initial = 0;
-  std::size_t maximum = kUnlimited;
+  Amount initial;
+  Amount maximum;
 };
 
 class RmmPool final : public PeerPolicy {
  public:
   RmmPool(std::shared_ptr<SimulatedDevice> device, Sizes sizes)
-      : PeerPolicy(std::move(device)), initial_(sizes.initial), maximum_(sizes.maximum) {}
+      : PeerPolicy(std::move(device)),
+        initial_(round_up(sizes.initial.of(card_size()), kAlignment)),
+        maximum_(sizes.maximum.of(card_size())) {}
 
  private:
   struct Lane {
@@ -96,8 +98,7 @@ class RmmPool final : public PeerPolicy {
 
 PolicyFactory rmm_pool_policy(std::string_view text) {
   PeerSettings settings(text);
-  const Sizes sizes{round_up(settings.size("initial", 0), kAlignment),
-                    settings.size("maximum", kUnlimited)};
+  const Sizes sizes{settings.amount("initial", 0), settings.amount("maximum", kUnlimited)};
   settings.finish();
   return factory_of<RmmPool>(sizes);
 }

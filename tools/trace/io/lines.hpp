@@ -12,6 +12,13 @@
 
 namespace caulk::trace {
 
+// Cuts the first line off `text`. CRLF counts as two breaks.
+inline std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
+}
+
 class Lines {
  public:
   explicit Lines(Input& input) : input_(input) {}

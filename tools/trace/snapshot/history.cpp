@@ -110,7 +110,7 @@ class HistoryBuilder {
     std::ranges::stable_sort(snapshot_.marks, {}, &Mark::time);
     auto mark = snapshot_.marks.begin();
     // Those from before a wrapped history would all fall on its first event.
-    while (!whole_.is_converted && !events_.empty() && mark + 1 < snapshot_.marks.end() &&
+    while (!whole_.is_converted && !events_.empty() && snapshot_.marks.end() - mark > 1 &&
            mark[1].time < events_.front().time) {
       ++mark;
     }

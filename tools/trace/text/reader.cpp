@@ -117,9 +117,8 @@ class TextReader {
 }  // namespace
 
 bool is_text_trace(std::string_view start) {
-  for (std::size_t end = 0; !start.empty(); start.remove_prefix(std::min(end + 1, start.size()))) {
-    end = std::min(start.find_first_of("\r\n"), start.size());
-    Words line(start.substr(0, end));
+  while (!start.empty()) {
+    Words line(take_line(start));
     if (!line.is_empty()) return line.word("the header") == kTraceHeader;
   }
   return false;

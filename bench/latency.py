@@ -1,0 +1,73 @@
+"""Sets the times of bench/latency.cpp side by side: latency.py TRACE..."""
+
+import json
+import subprocess
+import sys
+from collections import defaultdict
+from statistics import geometric_mean
+
+from common import BUILD, choose, print_table
+
+ALLOCATORS = {
+    "caulk": "Caulk",
+    "caulk-segments": "Caulk, segments",
+    "pytorch": "PyTorch",
+    "pytorch-expandable": "PyTorch, expandable",
+    "cub": "CUB, caching all sizes",
+    "rmm-pool": "RMM pool",
+}
+FLAGS = ["min_time=0.03", "repetitions=5", "enable_random_interleaving=true", "format=json"]
+# Nanoseconds, by allocator, and then by counter and case, such as `mean/script/random`.
+Times = dict[str, dict[str, float]]
+
+
+def measure(paths: list[str]) -> Times:
+    """Keeps the fastest repetition, which other programs disturbed least."""
+    flags = [f"--benchmark_{flag}" for flag in FLAGS]
+    output = subprocess.check_output([BUILD / "bin/latency", *flags, *paths])
+    times: Times = defaultdict(dict)
+    for each in json.loads(output)["benchmarks"]:
+        allocator, kind, detail, *_ = each["name"].split("/")
+        for counter in ("mean", "p99"):
+            if each["run_type"] == "iteration" and counter in each:
+                key, time = f"{counter}/{kind}/{detail}", each[counter] * 1e9
+                times[allocator][key] = min(time, times[allocator].get(key, time))
+    return times
+
+
+def ratios(times: Times, allocator: str, prefix: str) -> list[float]:
+    own = times[allocator]
+    return [own[key] / times["caulk"][key] for key in own if f"{key}/".startswith(f"{prefix}/")]
+
+
+def cell(times: Times, allocator: str, prefix: str) -> str:
+    own = [time for key, time in times[allocator].items() if f"{key}/".startswith(f"{prefix}/")]
+    if not own:
+        return "n/a"
+    ratio = geometric_mean(ratios(times, allocator, prefix))
+    return f"{geometric_mean(own):,.0f}" + ("" if allocator == "caulk" else f" ({ratio:.1f}x)")
+
+
+def main(paths: list[str]) -> None:
+    times = measure([each["trace"] for each in choose(paths)] or paths)
+    columns = {
+        "Mean": "mean/script",
+        "99th percentile": "p99/script",
+        "Two threads": "mean/two-threads",
+        "`record_stream`": "mean/record-stream",
+        "1,000 live": "mean/live/1000",
+        "1,000,000 live": "mean/live/1000000",
+    }
+    rows = []
+    for allocator, name in ALLOCATORS.items():
+        each = ratios(times, allocator, "mean/script")
+        extremes = "" if allocator == "caulk" else f"{min(each):.1f}x to {max(each):.1f}x"
+        cells = [cell(times, allocator, prefix) for prefix in columns.values()]
+        rows.append([name, cells[0], extremes, *cells[1:]])
+    first, *others = columns
+    caption = f"Nanoseconds an operation, and the ratio to Caulk's. Means are over {len(each)} scripts."
+    print_table(caption, ["Allocator", first, "By script", *others], rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,44 @@
+// Real allocators behind one interface. Each has a file, since their headers do not mix.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+struct CUstream_st;
+
+namespace caulk::bench {
+
+class Subject {
+ public:
+  Subject() = default;
+  Subject(const Subject&) = delete;
+  Subject& operator=(const Subject&) = delete;
+  // Returns the cached memory to the driver.
+  virtual ~Subject() = default;
+
+  // Null when out of memory.
+  virtual void* allocate(std::size_t size, CUstream_st* stream) = 0;
+  virtual void free(void* block, std::size_t size, CUstream_st* stream) = 0;
+  // False for an allocator that has no such call.
+  virtual bool record_stream(void* /*block*/, CUstream_st* /*stream*/) { return false; }
+};
+
+std::unique_ptr<Subject> real_caulk(std::string_view options);
+// Only one can exist at a time.
+std::unique_ptr<Subject> real_pytorch(bool is_expandable);
+
+struct CubBins {
+  unsigned growth = 0;
+  unsigned min_bin = 0;
+  unsigned max_bin = 0;
+  std::size_t max_cached = 0;
+};
+// Without bins, as its default constructor makes it.
+std::unique_ptr<Subject> real_cub(std::optional<CubBins> bins);
+
+// It starts empty, and grows by cudaMalloc.
+std::unique_ptr<Subject> real_rmm_pool(std::optional<std::size_t> maximum);
+
+}  // namespace caulk::bench

@@ -1,0 +1,11 @@
+# cmake -S examples/thrust_sort -B /tmp/thrust_sort -DCMAKE_PREFIX_PATH=<where Caulk is installed>
+cmake_minimum_required(VERSION 3.22)
+project(ThrustSort LANGUAGES CXX CUDA)
+
+find_package(Caulk REQUIRED)
+
+add_executable(thrust_sort main.cu)
+target_link_libraries(thrust_sort PRIVATE Caulk::caulk)
+# CUDA 13.0 has cuda::mr only on request.
+target_compile_definitions(thrust_sort PRIVATE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
+set_target_properties(thrust_sort PROPERTIES CUDA_RUNTIME_LIBRARY Shared CUDA_STANDARD 20)

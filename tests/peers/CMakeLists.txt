@@ -1,0 +1,6 @@
+caulk_test(models_test SOURCES models_test.cpp
+  LIBRARIES cuda_double caulk_generate caulk_replay real_cub real_rmm)
+
+caulk_test(resource_test SOURCES resource_test.cpp LIBRARIES cuda_double caulk toolkit_headers)
+target_compile_definitions(resource_test PRIVATE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
+caulk_test(rmm_resource_test SOURCES resource_test.cpp LIBRARIES cuda_double caulk real_rmm rmm_wheel)
