@@ -180,7 +180,7 @@ int main(int argc, char** argv) try {
        [] {
          return real_cub({{2, 9, 40, caulk::kUnlimited}});
        }},
-      {"rmm-pool", [] { return real_rmm_pool(std::nullopt); }, false}};
+      {"rmm-pool", [] { return real_rmm_pool(0, std::nullopt); }, false}};
   for (const Contender& contender : contenders) add_cases(contender, scripts);
   benchmark::RunSpecifiedBenchmarks();
   return 0;

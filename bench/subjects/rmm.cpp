@@ -37,7 +37,8 @@ struct CudaMalloc {
 
 class RmmPool final : public Subject {
  public:
-  explicit RmmPool(std::optional<std::size_t> maximum) : pool_(CudaMalloc(), 0, maximum) {}
+  RmmPool(std::size_t initial, std::optional<std::size_t> maximum)
+      : pool_(CudaMalloc(), initial, maximum) {}
 
   void* allocate(std::size_t size, CUstream_st* stream) override try {
     return pool_.allocate(stream, size, rmm::CUDA_ALLOCATION_ALIGNMENT);
@@ -55,8 +56,8 @@ class RmmPool final : public Subject {
 
 }  // namespace
 
-std::unique_ptr<Subject> real_rmm_pool(std::optional<std::size_t> maximum) {
-  return std::make_unique<RmmPool>(maximum);
+std::unique_ptr<Subject> real_rmm_pool(std::size_t initial, std::optional<std::size_t> maximum) {
+  return std::make_unique<RmmPool>(initial, maximum);
 }
 
 }  // namespace caulk::bench

@@ -38,7 +38,7 @@ struct CubBins {
 // Without bins, as its default constructor makes it.
 std::unique_ptr<Subject> real_cub(std::optional<CubBins> bins);
 
-// It starts empty, and grows by cudaMalloc.
-std::unique_ptr<Subject> real_rmm_pool(std::optional<std::size_t> maximum);
+// Over cudaMalloc. With an initial size, only the default stream works on the test double.
+std::unique_ptr<Subject> real_rmm_pool(std::size_t initial, std::optional<std::size_t> maximum);
 
 }  // namespace caulk::bench

@@ -28,8 +28,19 @@ void random_requests(generate::Program& program, std::size_t steps) {
   }
 }
 
+// Each phase leaves nothing live, and has fewer and larger blocks than the last.
+void growing_phases(generate::Program& program, std::size_t steps) {
+  for (std::size_t count = 4 * steps; count > 0; count /= 2) {
+    generate::Blocks live(count);
+    for (generate::Block& block : live)
+      block = program.allocate(program.between(kGiB / 2, kGiB) / count);
+    program.free(live);
+  }
+}
+
 std::vector<generate::Workload> all_workloads() {
-  std::vector<generate::Workload> all = {{"random", "", random_requests}};
+  std::vector<generate::Workload> all = {{"random", "", random_requests},
+                                         {"phases", "", growing_phases}};
   all.insert(all.end(), generate::workloads().begin(), generate::workloads().end());
   return all;
 }
@@ -72,7 +83,7 @@ class Models : public ::testing::TestWithParam<generate::Workload> {
     }
   }
 
-  const trace::DeviceTrace trace_ = GetParam().make_trace(1, 8).devices.front();
+  trace::DeviceTrace trace_ = GetParam().make_trace(1, 8).devices.front();
   std::shared_ptr<SimulatedDevice> device_;
 };
 
@@ -97,18 +108,25 @@ TEST_P(Models, CubOnAFullCard) {
 
 TEST_P(Models, RmmPool) {
   use_card(kTiB);
-  expect_same("rmm-pool", *bench::real_rmm_pool(std::nullopt), /*has_same_addresses=*/true);
+  expect_same("rmm-pool", *bench::real_rmm_pool(0, std::nullopt), /*has_same_addresses=*/true);
 }
 
 TEST_P(Models, RmmPoolOnAFullCard) {
   use_card(peak_times(1.1));
-  expect_same("rmm-pool", *bench::real_rmm_pool(std::nullopt), /*has_same_addresses=*/true);
+  expect_same("rmm-pool", *bench::real_rmm_pool(0, std::nullopt), /*has_same_addresses=*/true);
 }
 
 TEST_P(Models, RmmPoolWithAMaximum) {
   use_card(kTiB);
   expect_same(fmt::format("rmm-pool:maximum={}", peak_times(1.1)),
-              *bench::real_rmm_pool(peak_times(1.1)), /*has_same_addresses=*/true);
+              *bench::real_rmm_pool(0, peak_times(1.1)), /*has_same_addresses=*/true);
+}
+
+TEST_P(Models, RmmPoolOfTheWholeCardOnOneStream) {
+  for (Op& op : trace_.ops) op.stream = 0;
+  use_card(peak_times(1.1));
+  expect_same("rmm-pool:initial=100%", *bench::real_rmm_pool(peak_times(1.1), std::nullopt),
+              /*has_same_addresses=*/true);
 }
 
 INSTANTIATE_TEST_SUITE_P(Workloads, Models, ::testing::ValuesIn(all_workloads()),

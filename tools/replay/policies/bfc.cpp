@@ -45,7 +45,7 @@ class Bfc final : public PeerPolicy {
       const std::optional<Address> address = obtain(bytes);
       if (!address) continue;
       if (was_enough) next_region_ = std::min(2 * next_region_, kMaxRequest);
-      regions_.insert(*address);
+      regions_[*address] = bytes;
       return Extent{*address, *address + bytes};
     }
     return std::nullopt;
@@ -53,7 +53,7 @@ class Bfc final : public PeerPolicy {
 
   std::size_t next_region_;
   FreeList free_;
-  FreeList::Starts regions_;
+  FreeList::Segments regions_;
 };
 
 }  // namespace

@@ -7,16 +7,16 @@
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
-#include "absl/container/flat_hash_set.h"
 #include "caulk/types.hpp"
 
 namespace caulk::replay {
 
 class FreeList {
  public:
-  using Starts = absl::flat_hash_set<Address>;
+  // The size of each, by its address.
+  using Segments = absl::btree_map<Address, std::size_t>;
 
-  void add(Extent range, const Starts& segments) {
+  void add(Extent range, const Segments& segments) {
     const auto upper = ends_.find(range.end);
     if (upper != ends_.end() && !segments.contains(range.end)) range.end = remove(upper).end;
     const auto above = ends_.lower_bound(range.begin);
@@ -33,6 +33,14 @@ class FreeList {
     const auto best = by_size_.lower_bound({size, Address{}});
     if (best == by_size_.end()) return std::nullopt;
     return remove(ends_.find(best->second));
+  }
+
+  // False unless exactly this range is free.
+  bool take_exactly(Extent range) {
+    const auto entry = ends_.find(range.begin);
+    if (entry == ends_.end() || entry->second != range.end) return false;
+    remove(entry);
+    return true;
   }
 
  private:

@@ -1,4 +1,4 @@
-// RMM's pool_memory_resource over cudaMalloc.
+// The pool_memory_resource of RMM 26.10, over cudaMalloc.
 #include <algorithm>
 #include <deque>
 
@@ -51,6 +51,7 @@ class RmmPool final : public PeerPolicy {
       while (const auto block = other.list.take(0)) own.add(*block, segments_);
       if (const auto block = own.take(size)) return split(*block, size, own);
     }
+    if (size <= maximum_) make_room(size, own);
     // It doubles, or goes halfway to its maximum.
     const std::size_t left = maximum_ - std::min(maximum_, pool_size_);
     const std::size_t step = maximum_ == kUnlimited ? pool_size_ : left / 2;
@@ -68,13 +69,27 @@ class RmmPool final : public PeerPolicy {
     return {block.begin, size};
   }
 
+  // Only a pool at its maximum returns memory: wholly free segments, the lowest first.
+  void make_room(std::size_t size, FreeList& merged) {
+    for (auto each = segments_.begin(); each != segments_.end() && pool_size_ + size > maximum_;) {
+      const auto [address, bytes] = *each;
+      if (merged.take_exactly({address, address + bytes})) {
+        release({address, bytes});
+        pool_size_ -= bytes;
+        each = segments_.erase(each);
+      } else {
+        ++each;
+      }
+    }
+  }
+
   // On a full card it halves what it asks for, down to what it needs.
   std::optional<Extent> grow(std::size_t wanted, std::size_t needed) {
     for (; wanted > 0; wanted = wanted == needed ? 0 : std::max(needed, wanted / 2)) {
       const std::optional<Address> address = obtain(wanted);
       if (!address) continue;
       pool_size_ += wanted;
-      segments_.insert(*address);
+      segments_[*address] = wanted;
       return Extent{*address, *address + wanted};
     }
     return std::nullopt;
@@ -91,7 +106,7 @@ class RmmPool final : public PeerPolicy {
   std::size_t pool_size_ = 0;
   // RMM goes through them by the addresses of their events. Here it is by age.
   std::deque<Lane> lanes_;
-  FreeList::Starts segments_;
+  FreeList::Segments segments_;
 };
 
 }  // namespace
