@@ -15,6 +15,7 @@ caulk_objects(caulk_history history/trace_writer.cpp history/verdict.cpp)
 
 caulk_objects(caulk_sim
   device/sim/block_watch.cpp
+  device/sim/last_users.cpp
   device/sim/memory.cpp
   device/sim/prices.cpp
   device/sim/simulated_device.cpp

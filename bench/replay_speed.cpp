@@ -1,6 +1,8 @@
-// Seconds for one replay, without and with the watch for hazards: replay_speed TRACE POLICY
+// Seconds for the fastest of three replays, without and with the watch for hazards.
+// Usage: replay_speed TRACE POLICY
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "tools/replay/player.hpp"
@@ -12,10 +14,13 @@ int main(int argc, char** argv) try {
   const caulk::trace::Trace trace = caulk::trace::load(argv[1], unwatched);
   const caulk::replay::PolicySpec policy = caulk::replay::parse_policy(argv[2]);
   for (const bool watches : {false, true}) {
-    const auto start = std::chrono::steady_clock::now();
-    caulk::replay::replay(trace.devices.at(0), policy, {.watch_hazards = watches});
-    fmt::print("{}\n",
-               std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    auto best = std::chrono::duration<double>::max();
+    for (int round = 0; round < 3; ++round) {
+      const auto start = std::chrono::steady_clock::now();
+      caulk::replay::replay(trace.devices.at(0), policy, {.watch_hazards = watches});
+      best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
+    }
+    fmt::print("{}\n", best.count());
   }
   return 0;
 } catch (const std::exception& error) {

@@ -1,7 +1,17 @@
 #include <c10/cuda/CUDAAllocatorConfig.h>
 #include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/PeerToPeerAccess.h>
+
+#include <cstdlib>
 
 #include "bench/subjects/subject.hpp"
+
+// PyTorch exports it, and declares it in no header.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+namespace c10::cuda::_internal {
+void setHasPrimaryContext(bool (*test)(DeviceIndex));
+}  // namespace c10::cuda::_internal
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace caulk::bench {
 namespace {
@@ -12,6 +22,11 @@ namespace native = c10::cuda::CUDACachingAllocator;
 class Pytorch final : public Subject {
  public:
   explicit Pytorch(bool is_expandable) {
+    // Handles that can be shared need NVML, which the test double lacks.
+    setenv("TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC", "0", 1);
+    // libtorch_cuda, which is not linked, would do these two.
+    c10::cuda::_internal::setHasPrimaryContext([](c10::DeviceIndex) { return true; });
+    c10::cuda::detail::init_p2p_access_cache(1);
     native::init(1);
     native::setAllocatorSettings(is_expandable ? "expandable_segments:True"
                                                : "expandable_segments:False");

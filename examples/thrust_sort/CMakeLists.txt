@@ -8,4 +8,6 @@ add_executable(thrust_sort main.cu)
 target_link_libraries(thrust_sort PRIVATE Caulk::caulk)
 # CUDA 13.0 has cuda::mr only on request.
 target_compile_definitions(thrust_sort PRIVATE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
-set_target_properties(thrust_sort PROPERTIES CUDA_RUNTIME_LIBRARY Shared CUDA_STANDARD 20)
+# CUDA_STANDARD 20 has no effect before CMake 3.25.2.
+target_compile_options(thrust_sort PRIVATE -std=c++20)
+set_target_properties(thrust_sort PROPERTIES CUDA_RUNTIME_LIBRARY Shared)

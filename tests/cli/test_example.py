@@ -5,16 +5,20 @@ import subprocess
 from conftest import BUILD
 
 
-def test_the_installed_library_feeds_cub():
+def run_example(name):
     environment = os.environ | {"LD_PRELOAD": str(BUILD / "double/libcuda.so.1")}
-    run = subprocess.run(
-        [BUILD / "radix_sort/radix_sort"], env=environment, capture_output=True, text=True
-    )
-    assert re.match(r"temporary storage: 1\d\.\d\d MiB, reserved: 5\d\.00 MiB", run.stdout), (
-        run.stderr
-    )
+    run = subprocess.run([BUILD / name / name], env=environment, capture_output=True, text=True)
     # No kernel runs on the double, and the example must notice.
-    assert (run.returncode, run.stdout.splitlines()[-1]) == (1, "the keys are wrong")
+    assert (run.returncode, run.stdout.splitlines()[-1:]) == (1, ["the keys are wrong"]), run.stderr
+    return run.stdout
+
+
+def test_the_installed_library_feeds_cub():
+    assert re.match(r"temporary storage: 1\d\.\d\d MiB, reserved: 5\d\.00 MiB", run_example("radix_sort"))
+
+
+def test_the_installed_library_feeds_thrust():
+    assert re.match(r"2 blocks, 3\d\.\d\d MiB at the peak, 0 B now", run_example("thrust_sort"))
 
 
 def test_the_library_links_no_cuda_and_exports_only_its_api():

@@ -41,7 +41,7 @@ def test_it_keeps_to_the_card_and_the_limit(trace, policy):
     assert fits("alloc a 40MiB;free a;alloc b 40MiB", "--capacity", "64MiB")
     assert not fits("alloc a 40MiB;alloc b 40MiB", "--capacity", "64MiB")
     assert not fits("limit 64MiB;alloc a 40MiB;alloc b 40MiB")
-    assert not fits("oom 2EiB")
+    assert not fits("oom 2EiB") and not fits("oom 30TiB")
 
 
 @EVERY_POLICY
@@ -64,8 +64,16 @@ def test_it_names_an_unknown_setting(busy, policy):
         ("bfc", "alloc a 5MiB;alloc b 1MiB", 9, 16),
         ("rmm-pool", "alloc a 6MiB;alloc b 2MiB", 8, 12),
         ("rmm-pool:maximum=100MiB", "alloc a 6MiB", 6, 50),
+        ("rmm-pool:maximum=100MiB", "alloc a 6MiB;free a;alloc b 60MiB", 60, 60),
+        ("rmm-pool:initial=75%", "card 400MiB;alloc a 6MiB", 6, 300),
+        ("bfc:initial=75%", "card 400MiB;alloc a 6MiB", 6, 300),
     ],
 )
 def test_the_peers_round_and_grow_by_their_own_rules(trace, policy, events, allocated, reserved):
     (result,) = results("replay", trace(events), policies=[policy])
     assert (result["peak_allocated"], result["peak_reserved"]) == (allocated * MIB, reserved * MIB)
+
+
+@pytest.mark.parametrize("share", ["101%", "-1%", "nan%", "%"])
+def test_a_bad_share_is_named(busy, share):
+    assert "initial" in refusal("replay", busy, "--policy", f"bfc:initial={share}")

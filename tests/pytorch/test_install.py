@@ -81,7 +81,8 @@ def test_eight_ranks_compile_once(tmp_path):
     environment = {"PYTHONPATH": ROOT / "python", "CAULK_CACHE_DIR": tmp_path / "cache"}
     ranks = [launch(sys.executable, script(tmp_path, job), **environment) for _ in range(8)]
     runs = list(map(finish, ranks))
-    assert [run.stdout for run in runs] == ["caulk\n"] * 8
+    for run in runs:
+        assert (run.returncode, run.stdout) == (0, "caulk\n"), run.stderr
     assert sum("compiling" in run.stderr for run in runs) == 1
 
 

@@ -6,6 +6,7 @@
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
+#include "allocator/device/sim/last_users.hpp"
 #include "allocator/device/sim/memory.hpp"
 #include "allocator/device/sim/rules.hpp"
 #include "allocator/device/sim/timeline.hpp"
@@ -24,34 +25,24 @@ class BlockWatch {
   void forget_stream(StreamId stream);
 
  private:
-  struct Run {
-    PhysicalAddress begin = 0;
-    PhysicalAddress end = 0;
-  };
   struct LiveBlock {
     std::size_t size = 0;
     std::optional<StreamId> stream;
     WorkSet work{};
     absl::InlinedVector<Run, 1> runs{};
   };
-  // Physical memory that a block holds now, or held last.
-  struct Extent {
-    PhysicalAddress end = 0;
-    bool live = false;
-    WorkSet work{};
-  };
-  using Extents = absl::btree_map<PhysicalAddress, Extent>;
 
-  void check_and_claim(const Run& run, Address address, StreamId stream);
-  void overwrite(const Run& run, Extent extent);
-  void split_at(PhysicalAddress point);
+  // False if the run overlaps a live one.
+  bool claim(const Run& run);
 
   const int ordinal_;
   Rules& rules_;
   Timeline& timeline_;
   Memory& memory_;
   absl::flat_hash_map<Address, LiveBlock> blocks_;
-  Extents extents_;
+  // The end of each run of a live block, by its start.
+  absl::btree_map<PhysicalAddress, PhysicalAddress> live_runs_;
+  LastUsers last_users_{timeline_};
 };
 
 }  // namespace caulk::sim

@@ -23,11 +23,6 @@ std::uint64_t page_price() {
 
 }  // namespace
 
-bool Mapping::is_open_to(int accessor) const {
-  // Peer access to a segment is granted to a whole context, which is not modelled.
-  return is_segment || std::find(accessors.begin(), accessors.end(), accessor) != accessors.end();
-}
-
 Memory::Memory(const SimulatedDeviceConfig& config, Rules& rules, const Timeline& timeline)
     : ordinal_(config.ordinal),
       capacity_(std::min(config.capacity, kLargestCapacity)),
@@ -78,8 +73,8 @@ std::optional<Address> Memory::allocate_segment(std::size_t size) {
   rules_.require(size > 0, "an empty segment was allocated");
   if (!has_room_for(size)) return std::nullopt;
   const Address address = claim_addresses(size, false);
-  mappings_[address] = {
-      .size = size, .physical = charge(size, segment_price()), .is_segment = true};
+  add_mapping(address,
+              {.size = size, .physical = charge(size, segment_price()), .is_segment = true});
   return address;
 }
 
@@ -150,7 +145,7 @@ void Memory::map(Address address, std::size_t size, PageHandle handle) {
                  "a page was mapped over another");
 
   ++page->second.references;
-  mappings_[address] = {.size = size, .physical = static_cast<PhysicalAddress>(handle)};
+  add_mapping(address, {.size = size, .physical = static_cast<PhysicalAddress>(handle)});
 }
 
 std::size_t Memory::count_whole_pages(Address address, std::size_t size) {
@@ -185,6 +180,20 @@ std::size_t Memory::unmap(Address address, std::size_t size) {
   return pages;
 }
 
+Memory::Mappings::iterator Memory::mapping_from(Address address) {
+  auto& found = found_.try_emplace(raw(address) / kGranularity, mappings_.end()).first->second;
+  if (found == mappings_.end() || address - found->first >= found->second.size) {
+    const auto above = mappings_.upper_bound(address);
+    found = above == mappings_.begin() ? mappings_.end() : std::prev(above);
+  }
+  return found;
+}
+
+void Memory::add_mapping(Address address, Mapping mapping) {
+  mappings_[address] = std::move(mapping);
+  found_.clear();
+}
+
 void Memory::remove_mapping(Address address) {
   const Mapping& mapping = mappings_.at(address);
   if (mapping.live_blocks > 0) {
@@ -193,6 +202,7 @@ void Memory::remove_mapping(Address address) {
     rules_.flag(Hazard::kReleasedInUse, to_hex(address) + " was released with work pending");
   }
   mappings_.erase(address);
+  found_.clear();
 }
 
 std::uint64_t& Memory::word_at(Address address) {

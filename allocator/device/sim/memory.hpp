@@ -1,6 +1,7 @@
 // Simulated physical memory, and the addresses that it is mapped at.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -29,7 +30,10 @@ struct Mapping {
   // The work that came through these addresses.
   WorkSet work{};
 
-  bool is_open_to(int accessor) const;
+  // Peer access to a segment is granted to a whole context, which is not modelled.
+  bool is_open_to(int accessor) const {
+    return is_segment || std::ranges::count(accessors, accessor) > 0;
+  }
 };
 
 class Memory {
@@ -57,9 +61,7 @@ class Memory {
   // Calls `visit(mapping, physical, size)` for each piece of a range. False if it meets a gap.
   template <typename Visitor>
   bool for_each_piece(Address address, std::size_t size, Visitor visit) {
-    auto entry = mappings_.upper_bound(address);
-    if (entry == mappings_.begin()) return false;
-    for (--entry; size > 0; ++entry) {
+    for (auto entry = mapping_from(address); size > 0; ++entry) {
       if (entry == mappings_.end() || entry->first > address) return false;
       const std::size_t offset = address - entry->first;
       if (offset >= entry->second.size) return false;
@@ -85,6 +87,11 @@ class Memory {
     bool is_reservation = false;
   };
 
+  using Mappings = absl::btree_map<Address, Mapping>;
+
+  // The one that holds `address`, if any does.
+  Mappings::iterator mapping_from(Address address);
+  void add_mapping(Address address, Mapping mapping);
   bool has_room_for(std::size_t size) const;
   PhysicalAddress charge(std::size_t size, std::uint64_t price);
   void refund(std::size_t size, std::uint64_t price);
@@ -111,7 +118,9 @@ class Memory {
   std::optional<Address> next_place_;
 
   absl::btree_map<Address, Range> ranges_;
-  absl::btree_map<Address, Mapping> mappings_;
+  Mappings mappings_;
+  // Where each granule was found since the mappings last changed, which saves a search per block.
+  absl::flat_hash_map<std::uintptr_t, Mappings::iterator> found_;
   // A page's handle is its physical address.
   absl::flat_hash_map<PageHandle, Page> pages_;
   absl::flat_hash_map<PhysicalAddress, std::uint64_t> words_;

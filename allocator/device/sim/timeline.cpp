@@ -6,19 +6,6 @@
 
 namespace caulk::sim {
 
-void WorkSet::add(const Work& work) {
-  for (Work& known : latest_) {
-    if (known.stream != work.stream) continue;
-    if (known.sequence < work.sequence) known = work;
-    return;
-  }
-  latest_.push_back(work);
-}
-
-void WorkSet::add(const WorkSet& other) {
-  for (const Work& work : other) add(work);
-}
-
 bool WorkSet::covers(const Work& work) const {
   return std::any_of(begin(), end(), [&](const Work& known) {
     return known.stream == work.stream && known.sequence >= work.sequence;

@@ -28,8 +28,17 @@ struct Work {
 // A vector clock: the latest work of each stream that something depends on.
 class WorkSet {
  public:
-  void add(const Work& work);
-  void add(const WorkSet& other);
+  void add(const Work& work) {
+    for (Work& known : latest_) {
+      if (known.stream != work.stream) continue;
+      if (known.sequence < work.sequence) known = work;
+      return;
+    }
+    latest_.push_back(work);
+  }
+  void add(const WorkSet& other) {
+    for (const Work& work : other.latest_) add(work);
+  }
   bool covers(const Work& work) const;
 
   template <typename Predicate>
@@ -37,6 +46,7 @@ class WorkSet {
     latest_.erase(std::remove_if(latest_.begin(), latest_.end(), predicate), latest_.end());
   }
 
+  std::size_t size() const { return latest_.size(); }
   auto begin() const { return latest_.begin(); }
   auto end() const { return latest_.end(); }
 

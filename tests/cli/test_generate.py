@@ -1,0 +1,52 @@
+import hashlib
+import re
+
+import pytest
+from conftest import GIB, caulk, refusal, results
+
+WORKLOADS = re.search(r"\{(.*)\}", caulk("generate", "--help").stdout)[1].split(",")
+
+
+def generate(*arguments):
+    run = caulk("generate", *arguments)
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+def requests(trace):
+    return re.findall(r"^alloc .*", trace, re.M)
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_seed_fixes_the_trace(name):
+    first, again, other = (generate(name, "--steps", 3, "--seed", seed) for seed in (1, 1, 2))
+    assert first == again and requests(first) != requests(other)
+    assert len(requests(generate(name, "--steps", 6))) > len(requests(first))
+
+
+def test_a_seed_means_the_same_on_every_machine():
+    text = "".join(line for name in WORKLOADS for line in requests(generate(name, "--steps", 2)))
+    assert hashlib.sha256(text.encode()).hexdigest()[:12] == "DIGEST"
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_it_fragments_pytorch_and_says_that_it_is_made_up(name, tmp_path):
+    path = tmp_path / "out.zst"
+    assert generate(name, "--steps", 10, "-o", path) == ""
+    pytorch, own = results("replay", path, policies=["pytorch", "caulk:max_slack=1%"])
+    assert 2 * GIB < own["peak_requested"] < 80 * GIB
+    assert own["peak_reserved"] < pytorch["peak_reserved"]
+    assert "made-up workload" in caulk("replay", path).stderr
+
+
+def test_streams_share_blocks():
+    trace = generate("streams", "--steps", 1)
+    assert len(set(re.findall(r"stream=\d+", trace))) == 3 and "\nrecord_stream " in trace
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(["moe"], "experts"), (["experts", "--steps=0"], "--steps"), (["experts", "--seed=x"], "--seed")],
+)
+def test_bad_usage(arguments, words):
+    assert words in refusal("generate", *arguments)
