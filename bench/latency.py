@@ -65,7 +65,9 @@ def main(paths: list[str]) -> None:
         cells = [cell(times, allocator, prefix) for prefix in columns.values()]
         rows.append([name, cells[0], extremes, *cells[1:]])
     first, *others = columns
-    caption = f"Nanoseconds an operation, and the ratio to Caulk's. Means are over {len(each)} scripts."
+    caption = (
+        f"Nanoseconds an operation, and the ratio to Caulk's. Means are over {len(each)} scripts."
+    )
     print_table(caption, ["Allocator", first, "By script", *others], rows)
 
 

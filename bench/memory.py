@@ -65,7 +65,10 @@ def print_policies(runs: dict[str, Runs]) -> None:
         own = runs[policy]
         row = [name, spread(own.ratios("min_capacity")), f"{own.seconds_at_least_capacity():.2f} s"]
         row.append(str(sum(result["fits"] for result in own.tight)))
-        uncapped = [spread(own.ratios("peak_reserved")), f"{seconds(own.uncapped, 'churn_us'):.2f} s"]
+        uncapped = [
+            spread(own.ratios("peak_reserved")),
+            f"{seconds(own.uncapped, 'churn_us'):.2f} s",
+        ]
         rows.append(row + (["all of it", "none"] if policy.endswith("=100%") else uncapped))
     header = ["Policy", "Least capacity", "Driver time there", f"Fit at {TIGHT}"]
     caption = f"{len(runs[RIVAL].tight)} traces. Ratios are geometric mean / worst; times are sums."

@@ -77,7 +77,9 @@ def main(sizes: list[str]) -> None:
     header += ["Replay, `pytorch`", "Replay, `caulk`", "Report"]
     caption = "Replays are in millions of events a second, with / without `--skip-hazards`."
     with tempfile.TemporaryDirectory() as folder:
-        print_table(caption, header, (compare(folder, float(each)) for each in sizes or ["1", "6", "10"]))
+        print_table(
+            caption, header, (compare(folder, float(each)) for each in sizes or ["1", "6", "10"])
+        )
 
 
 if __name__ == "__main__":

@@ -78,8 +78,12 @@ def main(folder: str) -> None:
     rows = []
     for allocator, name in (("pytorch", "PyTorch"), ("caulk", "Caulk")):
         plain, recorded = (best[allocator, records, "empty"] for records in (False, True))
-        rows.append([name, *(f"{each:,.0f}" for each in (plain, recorded, recorded - plain - capture))])
-    caption = f"Nanoseconds for `torch.empty` and its free. Capturing the stack takes {capture:,.0f}."
+        rows.append(
+            [name, *(f"{each:,.0f}" for each in (plain, recorded, recorded - plain - capture))]
+        )
+    caption = (
+        f"Nanoseconds for `torch.empty` and its free. Capturing the stack takes {capture:,.0f}."
+    )
     print_table(caption, ["Allocator", "Plain", "Recorded", "Recorder, less the capture"], rows)
 
 

@@ -19,4 +19,6 @@ if __name__ == "__main__":
         [Path(path).stem, *map(tightest, run("compare", path, policies=POLICIES.values()))]
         for path in sys.argv[1:]
     )
-    print_table("Generated workloads: least capacity, and churn there.", ["Workload", *POLICIES], rows)
+    print_table(
+        "Generated workloads: least capacity, and churn there.", ["Workload", *POLICIES], rows
+    )

@@ -17,7 +17,13 @@ ALLOWED = {
     "tools/replay": ["tools/trace"],
     "tools/diagnose": ["tools/trace", "tools/replay"],
     "tools/report": ["tools/trace", "tools/replay", "tools/diagnose"],
-    "tools/cli": ["tools/trace", "tools/replay", "tools/diagnose", "tools/report", "tools/generate"],
+    "tools/cli": [
+        "tools/trace",
+        "tools/replay",
+        "tools/diagnose",
+        "tools/report",
+        "tools/generate",
+    ],
 }
 INCLUDE = re.compile(r'^#include ["<]((?:allocator|tools|tests|bench)/\S+|cuda\S*)[">]', re.M)
 MAY_INCLUDE_CUDA = ("allocator/device/cuda_", "include/caulk/memory_resource.hpp")

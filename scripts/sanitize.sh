@@ -3,7 +3,9 @@
 
 # build_sanitized NAME SANITIZERS TARGET...
 build_sanitized() {
-  need_packages libgtest-dev libgmock-dev clang libclang-rt-dev zstd
+  need_packages libgtest-dev libgmock-dev clang zstd
+  # Ubuntu 22.04 ships the runtimes with the compiler.
+  if apt-cache show libclang-rt-dev &>/dev/null; then need_packages libclang-rt-dev; fi
   need_toolchain
   need_torch
   cmake -S . -B "build/$1" -G Ninja --log-level=WARNING -DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
@@ -17,10 +19,11 @@ build_with_asan() { build_sanitized asan address,undefined "$@"; }
 # fuzz_each FOLDER FLAG...: every target, on the corpus in FOLDER. An input that fails is kept there.
 fuzz_each() {
   PYTHONPATH=tests:tests/cli "$torch_python" tests/fuzz/seeds.py "$1"
+  # The entropic schedule would take most of the time, in a program with this many branches.
   # shellcheck disable=SC2016
-  find "$1" -mindepth 1 -maxdepth 1 -type d -print0 | xargs -0 -P "${CAULK_FUZZ_JOBS:-$(nproc)}" -I{} bash -c '
-    CAULK_FUZZ_TARGET=${0##*/} build/asan/bin/fuzz -max_len=4096 -timeout=60 -artifact_prefix="$0-" "$@" "$0" \
-      >"$0.log" 2>&1 || { tail -40 "$0.log"; exit 1; }
+  find "$1" -mindepth 1 -maxdepth 1 -type d -print0 | without_aslr xargs -0 -P "$(nproc)" -I{} bash -c '
+    CAULK_FUZZ_TARGET=${0##*/} build/asan/bin/fuzz -entropic=0 -max_len=4096 -timeout=60 \
+      -artifact_prefix="$0-" "$@" "$0" >"$0.log" 2>&1 || { tail -40 "$0.log"; exit 1; }
     echo "${0##*/}: $(tail -1 "$0.log")"' {} "${@:2}"
 }
 
@@ -32,18 +35,21 @@ run_fuzz() {
 run_sanitize() {
   local tests=(allocator_test c_api_test) name
   build_with_asan "${tests[@]}" caulk_cli fuzz
-  build_sanitized tsan thread "${tests[@]}"
+  build_sanitized tsan thread "${tests[@]}" caulk_cli
   for name in asan tsan; do
-    # Clang 14's runtimes fail at random where addresses are randomised as widely as Linux 6 does.
     without_aslr ctest --test-dir "build/$name" --parallel "$(nproc)" --output-on-failure --no-tests=error
   done
+  # The examples are not built here, and the real snapshots would take too long.
   CAULK_TEST_BUILD=build/asan without_aslr "$torch_python" -m pytest -n "$(nproc)" tests/cli \
-    --ignore tests/cli/test_example.py --ignore tests/cli/test_shared_traces.py \
-    --ignore tests/cli/test_report.py
+    --ignore tests/cli/test_example.py --ignore tests/cli/test_shared_traces.py
+  # These run the command on several threads.
+  CAULK_TEST_BUILD=build/tsan without_aslr "$torch_python" -m pytest -n "$(nproc)" \
+    tests/cli/test_{commands,diagnose,policies}.py
   rm -rf build/asan/seeded
   fuzz_each build/asan/seeded -seed=1 -runs=2000
 }
 
+# Clang 14's runtimes fail at random where addresses are randomised as widely as Linux 6 does.
 without_aslr() {
   if setarch -R true 2>/dev/null; then setarch -R "$@"; else "$@"; fi
 }

@@ -14,7 +14,9 @@ def run_example(name):
 
 
 def test_the_installed_library_feeds_cub():
-    assert re.match(r"temporary storage: 1\d\.\d\d MiB, reserved: 5\d\.00 MiB", run_example("radix_sort"))
+    assert re.match(
+        r"temporary storage: 1\d\.\d\d MiB, reserved: 5\d\.00 MiB", run_example("radix_sort")
+    )
 
 
 def test_the_installed_library_feeds_thrust():

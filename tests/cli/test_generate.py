@@ -26,7 +26,7 @@ def test_a_seed_fixes_the_trace(name):
 
 def test_a_seed_means_the_same_on_every_machine():
     text = "".join(line for name in WORKLOADS for line in requests(generate(name, "--steps", 2)))
-    assert hashlib.sha256(text.encode()).hexdigest()[:12] == "DIGEST"
+    assert hashlib.sha256(text.encode()).hexdigest()[:12] == "ba79bdfcec09"
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
@@ -46,7 +46,11 @@ def test_streams_share_blocks():
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["moe"], "experts"), (["experts", "--steps=0"], "--steps"), (["experts", "--seed=x"], "--seed")],
+    [
+        (["moe"], "experts"),
+        (["experts", "--steps=0"], "--steps"),
+        (["experts", "--seed=x"], "--seed"),
+    ],
 )
 def test_bad_usage(arguments, words):
     assert words in refusal("generate", *arguments)

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 from conftest import MIB, results
-from harness import as_native, in_child, keep_busy, mib, torch, under
+from harness import MINOR, as_native, in_child, keep_busy, mib, torch, under
 
 
 def record(**options):
@@ -77,3 +77,17 @@ def test_memory_viz_and_caulk_open_a_snapshot(way_in, tmp_path):
     assert "total_allocated: 505.3MiB" in viewer.segsum(snapshot)
     assert "200.0MiB" in viewer.trace(snapshot)
     assert results("replay", path, policies=["caulk"])[0]["peak_allocated"] == allocated
+
+
+@pytest.mark.skipif(MINOR < 10, reason="user metadata came in 2.10")
+def test_events_keep_the_label_of_their_time():
+    def program():
+        record()
+        for label in (None, "first", "second", ""):
+            if label is not None:
+                torch.cuda.memory._set_memory_metadata(label)
+            mib(1)
+        allocations = (each for each in events() if each["action"] == "alloc")
+        return [(each["user_metadata"], each["compile_context"]) for each in allocations]
+
+    assert as_native(program) == [(label, "N/A") for label in ("", "first", "second", "")]

@@ -33,15 +33,9 @@ class Gpu final : public HistorySink {
     return body(tally_);
   }
 
-  TraceEntry entry(TraceEntry::Action action, std::size_t address, std::size_t size,
-                   Stream stream = {}, PoolId pool = PoolId::kDefault) {
-    return {action,
-            index,
-            address,
-            size,
-            stream.native(),
-            pools.name_of(pool),
-            c10::getApproximateTime()};
+  Entry entry(TraceEntry::Action action, std::size_t address, std::size_t size, Stream stream = {},
+              PoolId pool = PoolId::kDefault) {
+    return {action, index, address, size, stream.native(), pools.name_of(pool)};
   }
 
   // From cuMemAlloc, for RDMA and IPC. The pool is not let go of while a request is under way.

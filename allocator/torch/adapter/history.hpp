@@ -1,15 +1,16 @@
 // What torch.cuda.memory._record_memory_history() keeps.
 #pragma once
 
+#include <c10/util/flat_hash_map.h>
+
 #include <algorithm>
 #include <atomic>
 #include <deque>
 #include <mutex>
-#include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "allocator/torch/adapter/labels.hpp"
 #include "allocator/torch/adapter/pytorch.hpp"
 
 namespace caulk::torch {
@@ -22,16 +23,26 @@ struct HistorySettings {
   std::vector<TraceEntry::Action> skipped;
 };
 
-// The labels that the calling thread's events carry.
-struct Labels {
-  std::vector<std::string> compile_contexts;
-  std::string metadata;
+// Half the size of a TraceEntry, and with no strings to copy.
+struct Entry {
+  TraceEntry::Action action = TraceEntry::ALLOC;
+  c10::DeviceIndex device = 0;
+  std::size_t address = 0;
+  std::size_t size = 0;
+  cudaStream_t stream = nullptr;
+  c10::cuda::MempoolId_t pool{};
+  c10::approx_time_t time = c10::getApproximateTime();
+  Context context{};
+  std::shared_ptr<const Caption> caption = Labels::current();
 
-  // Never destroyed, since a thread frees tensors while it exits.
-  static Labels* of_this_thread(bool create = false) {
-    thread_local Labels* labels = nullptr;
-    if (labels == nullptr && create) labels = new Labels;
-    return labels;
+  TraceEntry expand() const {
+    const Caption labels = caption != nullptr ? *caption : Caption{};
+    TraceEntry entry(action, device, address, size, stream, pool, time, context,
+                     labels.compile_context);
+#if CAULK_TORCH_MINOR >= 10
+    entry.user_metadata_ = labels.metadata;
+#endif
+    return entry;
   }
 };
 
@@ -90,24 +101,13 @@ class History {
   bool is_enabled() const { return is_enabled_; }
   bool is_wanted() const { return is_wanted_.load(std::memory_order_relaxed); }
 
-  void add(TraceEntry entry) {
+  void add(Entry entry) {
     const std::lock_guard lock(mutex_);
-    Context context = Call::context();
-    if (entry.action_ == TraceEntry::ALLOC && context != nullptr) holders_[entry.addr_] = context;
-    if (entry.action_ == TraceEntry::FREE_REQUESTED ||
-        entry.action_ == TraceEntry::FREE_COMPLETED) {
-      // A free that has no stack of its own shows where the block was made.
-      const auto holder = holders_.find(entry.addr_);
-      const bool has_own_stack = settings_.stacks == RecordContext::ALL && context != nullptr;
-      if (!has_own_stack) context = holder != holders_.end() ? holder->second : nullptr;
-      if (entry.action_ == TraceEntry::FREE_COMPLETED && holder != holders_.end())
-        holders_.erase(holder);
-    }
-    if (settings_.stacks >= RecordContext::ALLOC) entry.context_ = std::move(context);
-    label(entry);
-    for (const native::AllocatorTraceTracker& tracker : trackers_) tracker(entry);
-    if (!is_enabled_ || std::ranges::count(settings_.skipped, entry.action_) > 0) return;
-    std::deque<TraceEntry>& ring = entries_[entry.device_];
+    Context context = context_for(entry);
+    if (settings_.stacks >= RecordContext::ALLOC) entry.context = std::move(context);
+    for (const native::AllocatorTraceTracker& tracker : trackers_) tracker(entry.expand());
+    if (!is_enabled_ || std::ranges::count(settings_.skipped, entry.action) > 0) return;
+    std::deque<Entry>& ring = ring_of(entry.device);
     push(ring, std::move(entry));
   }
 
@@ -122,9 +122,12 @@ class History {
     return holder != holders_.end() ? holder->second : nullptr;
   }
 
-  std::vector<TraceEntry> entries_of(int device) {
+  std::vector<TraceEntry> entries_of(c10::DeviceIndex device) {
     const std::lock_guard lock(mutex_);
-    return {entries_[device].begin(), entries_[device].end()};
+    std::vector<TraceEntry> expanded;
+    expanded.reserve(ring_of(device).size());
+    for (const Entry& entry : ring_of(device)) expanded.push_back(entry.expand());
+    return expanded;
   }
 
   std::vector<Annotation> annotations() const {
@@ -133,19 +136,31 @@ class History {
   }
 
  private:
-  static void label(TraceEntry& entry) {
-    const Labels* const labels = Labels::of_this_thread();
-    const bool is_compiled = labels != nullptr && !labels->compile_contexts.empty();
-    entry.compile_context_ = is_compiled ? labels->compile_contexts.back() : "N/A";
-#if CAULK_TORCH_MINOR >= 10
-    if (labels != nullptr && entry.user_metadata_.empty()) entry.user_metadata_ = labels->metadata;
-#endif
+  // A free that has no stack of its own shows where the block was made.
+  Context context_for(const Entry& entry) {
+    Context context = Call::context();
+    if (entry.action == TraceEntry::ALLOC && context != nullptr) holders_[entry.address] = context;
+    const bool is_last = entry.action == TraceEntry::FREE_COMPLETED;
+    if (!is_last && entry.action != TraceEntry::FREE_REQUESTED) return context;
+
+    if (settings_.stacks != RecordContext::ALL) context = nullptr;
+    const auto holder = holders_.find(entry.address);
+    if (holder == holders_.end()) return context;
+    if (context == nullptr) context = holder->second;
+    if (is_last) holders_.erase(holder);
+    return context;
   }
 
-  template <typename Entry>
-  void push(std::deque<Entry>& ring, Entry entry) const {
+  std::deque<Entry>& ring_of(c10::DeviceIndex device) {
+    const std::size_t index = static_cast<unsigned char>(device);
+    if (index >= entries_.size()) entries_.resize(index + 1);
+    return entries_[index];
+  }
+
+  template <typename Item>
+  void push(std::deque<Item>& ring, Item item) const {
     while (!ring.empty() && ring.size() >= settings_.most_entries) ring.pop_front();
-    ring.push_back(std::move(entry));
+    ring.push_back(std::move(item));
   }
 
   std::atomic<bool> is_wanted_{false};
@@ -155,10 +170,11 @@ class History {
   mutable std::mutex mutex_;
   HistorySettings settings_;
   std::vector<native::AllocatorTraceTracker> trackers_;
-  std::unordered_map<int, std::deque<TraceEntry>> entries_;
+  // By device.
+  std::vector<std::deque<Entry>> entries_;
   std::deque<Annotation> annotations_;
   // Where each live block was allocated.
-  std::unordered_map<std::uintptr_t, Context> holders_;
+  ska::flat_hash_map<std::uintptr_t, Context> holders_;
 };
 
 }  // namespace caulk::torch

@@ -50,19 +50,18 @@ class HistoryAdapter : public MemoryAdapter {
   }
 
   void pushCompileContext(std::string& context) override {
-    if (history_.is_enabled()) Labels::of_this_thread(true)->compile_contexts.push_back(context);
+    if (history_.is_enabled()) Labels::of_this_thread().push_compile_context(context);
   }
 
   void popCompileContext() override {
-    Labels* const labels = Labels::of_this_thread();
-    if (labels != nullptr && !labels->compile_contexts.empty()) labels->compile_contexts.pop_back();
+    if (Labels::current() != nullptr) Labels::of_this_thread().pop_compile_context();
   }
 
 #if CAULK_TORCH_MINOR >= 10
   void setUserMetadata(const std::string& metadata) override {
-    Labels::of_this_thread(true)->metadata = metadata;
+    Labels::of_this_thread().set_metadata(metadata);
   }
-  std::string getUserMetadata() override { return Labels::of_this_thread(true)->metadata; }
+  std::string getUserMetadata() override { return Labels::of_this_thread().metadata(); }
 #endif
 
 #if CAULK_TORCH_MINOR >= 12
