@@ -69,12 +69,16 @@ double percentile_of_steps(const Script& script, std::size_t percent, Body body)
   return times[times.size() * percent / 100].count();
 }
 
-void one_thread(State& state, Subject& subject, const Script& script) {
-  Performance performance(subject, script);
-  measure(state, script.steps.size(), [&] { performance.play(); });
+void measure_tail(State& state, const Script& script, Performance& performance) {
   const double clock = percentile_of_steps(script, 50, [](const Step&) {});
   state.counters["p99"] =
       percentile_of_steps(script, 99, [&](const Step& step) { performance.take(step); }) - clock;
+}
+
+void one_thread(State& state, Subject& subject, const Script& script) {
+  Performance performance(subject, script);
+  measure(state, script.steps.size(), [&] { performance.play(); });
+  measure_tail(state, script, performance);
 }
 
 // Each thread has a stream. The time is the wall's, over the operations of both.
@@ -87,6 +91,10 @@ void two_threads(State& state, Subject& subject, const Script& script) {
     const std::jthread other([&] { second.play(); });
     first.play();
   });
+  const std::jthread other([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) second.play();
+  });
+  measure_tail(state, script, first);
 }
 
 // An allocation, a record_stream and a free count as one operation.
@@ -149,7 +157,9 @@ void add_cases(const Contender& contender, const std::vector<Script>& scripts) {
                [=, make = contender.make](State& state) { body(state, *make(), arguments...); })
         ->UseRealTime();
   };
-  for (const Script& script : scripts) add("script/" + script.name, one_thread, std::cref(script));
+  for (std::size_t i = 0; i < scripts.size(); ++i) {
+    add(fmt::format("script/{}-{}", i, scripts[i].name), one_thread, std::cref(scripts[i]));
+  }
   add("two-threads/" + scripts.front().name, two_threads, std::cref(scripts.front()));
   add("record-stream/4MiB", record_stream);
   for (const std::size_t live : {1'000UL, 1'000'000UL}) {
@@ -173,6 +183,7 @@ int main(int argc, char** argv) try {
   const std::vector<Contender> contenders = {
       {"caulk", [] { return real_caulk(""); }},
       {"caulk-segments", [] { return real_caulk("backing=segments"); }},
+      {"caulk-in-pytorch", real_caulk_in_pytorch},
       {"pytorch", [] { return real_pytorch(false); }},
       {"pytorch-expandable", [] { return real_pytorch(true); }},
       // Set to cache every block. By default it calls the driver for any over 2 MiB.

@@ -1,16 +1,19 @@
 """Sets the times of bench/latency.cpp side by side: latency.py TRACE..."""
 
 import json
+import os
 import subprocess
 import sys
 from collections import defaultdict
 from statistics import geometric_mean
 
+from caulk import _adapter
 from common import BUILD, choose, print_table
 
 ALLOCATORS = {
     "caulk": "Caulk",
     "caulk-segments": "Caulk, segments",
+    "caulk-in-pytorch": "Caulk, inside PyTorch",
     "pytorch": "PyTorch",
     "pytorch-expandable": "PyTorch, expandable",
     "cub": "CUB, caching all sizes",
@@ -21,10 +24,16 @@ FLAGS = ["min_time=0.03", "repetitions=5", "enable_random_interleaving=true", "f
 Times = dict[str, dict[str, float]]
 
 
+def compile_adapter() -> str:
+    os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
+    return str(_adapter.load()._name)
+
+
 def measure(paths: list[str]) -> Times:
     """Keeps the fastest repetition, which other programs disturbed least."""
     flags = [f"--benchmark_{flag}" for flag in FLAGS]
-    output = subprocess.check_output([BUILD / "bin/latency", *flags, *paths])
+    environment = os.environ | {"CAULK_BENCH_ADAPTER": compile_adapter()}
+    output = subprocess.check_output([BUILD / "bin/latency", *flags, *paths], env=environment)
     times: Times = defaultdict(dict)
     for each in json.loads(output)["benchmarks"]:
         allocator, kind, detail, *_ = each["name"].split("/")
@@ -54,6 +63,7 @@ def main(paths: list[str]) -> None:
         "Mean": "mean/script",
         "99th percentile": "p99/script",
         "Two threads": "mean/two-threads",
+        "Their 99th percentile": "p99/two-threads",
         "`record_stream`": "mean/record-stream",
         "1,000 live": "mean/live/1000",
         "1,000,000 live": "mean/live/1000000",

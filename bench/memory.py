@@ -44,6 +44,8 @@ def measure(traces: list[Result]) -> dict[str, Runs]:
     for trace in traces:
         options = [trace["trace"], "--device", trace["device"], "--empty-cache", "ignore"]
         for result in run("compare", *options, "--capacity", "unlimited", policies=runs):
+            if result["min_capacity"] is None:
+                raise SystemExit(f"{trace['trace']} fits no card under {result['policy']}")
             runs[result["policy"]].uncapped.append(result)
         card = int(trace["peak_requested"] * TIGHT)
         for result in run("replay", *options, "--capacity", card, policies=runs):

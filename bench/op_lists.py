@@ -3,6 +3,7 @@
 `GENERATOR NAME SEED` prints lines of `a|f ID SIZE STREAM`. Alone, it names its workloads.
 """
 
+import math
 import re
 import subprocess
 import sys
@@ -27,7 +28,7 @@ def measure(generator: str, name: str, seed: str) -> list[str]:
         path = Path(folder, name)
         path.write_text(as_trace(op_list))
         *rivals, own = run("compare", path, policies=POLICIES)
-    return [name, tightest(min(rivals, key=lambda each: each["min_capacity"])), tightest(own)]
+    return [name, tightest(min(rivals, key=lambda each: each["min_capacity"] or math.inf)), tightest(own)]
 
 
 def main(generator: str, seed: str = "1") -> None:

@@ -27,10 +27,10 @@ def write_snapshot(path: str, count: int) -> None:
     base, slot = 0x7F00_0000_0000, 32 << 20
     events: list[Event] = []
 
-    def add(action: str, index: int, size: int) -> None:
+    def add(action: str, index: int, size: int, stack: list[Any] | None = None) -> None:
         event = {"action": action, "addr": base + index * slot, "size": size, "stream": 0}
         event |= {"time_us": 1_700_000_000_000_000 + len(events), "compile_context": "N/A"}
-        events.append(event | {"frames": list(stacks[index])})
+        events.append(event | {"frames": stack or list(stacks[index])})
 
     # Each block fills its own segment, so the layout is consistent.
     sizes = [chance.choice([2, 12, 16, 24, 32]) << 20 for _ in stacks]
@@ -41,7 +41,7 @@ def write_snapshot(path: str, count: int) -> None:
             add("alloc", index, size)
         for index, size in reversed(list(enumerate(sizes))):
             add("free_requested", index, size)
-            add("free_completed", index, size)
+            add("free_completed", index, size, events[-1]["frames"])
     segments = [{"address": base + i * slot, "total_size": size} for i, size in enumerate(sizes)]
     with open(path, "wb") as file:
         pickle.dump({"segments": segments, "device_traces": [events]}, file)

@@ -35,7 +35,7 @@ def serve() -> None:
     calls: dict[str, Callable[[], Any]] = {
         "empty": lambda: torch.empty(1 << 20, device=gpu),
         "capture": lambda: torch._C._profiler.gather_traceback(True, False, False),
-        "nothing": lambda: torch._C._get_tracing_state(),
+        "nothing": lambda: torch._C._profiler.gather_traceback(False, False, False),
     }
     for line in sys.stdin:
         print(time_calls(calls[line.strip()]), flush=True)

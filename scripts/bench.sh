@@ -15,7 +15,7 @@ measure_all() {
   "$python" bench/memory.py "$bench_output/tradeoff.svg" "${traces[@]}"
   "$python" bench/workloads.py "${generated[@]}"
   if [[ -d $shared ]]; then "$python" bench/op_lists.py "$shared/scripts/hard.py"; fi
-  "$python" bench/latency.py "${traces[@]}"
+  PYTHONPATH=python "$torch_python" bench/latency.py "${traces[@]}"
   "$torch_python" bench/torch_empty.py
   "$python" bench/reading.py
 }

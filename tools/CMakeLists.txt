@@ -44,6 +44,7 @@ add_library(caulk_replay STATIC
 target_link_libraries(caulk_replay PUBLIC caulk_trace absl::btree Threads::Threads)
 
 add_library(caulk_diagnose STATIC
+  diagnose/baseline.cpp
   diagnose/breakdown.cpp
   diagnose/examination.cpp
   diagnose/findings/fragmentation.cpp
@@ -79,6 +80,7 @@ add_library(caulk_report STATIC
   report/diagnosis_html.cpp
   report/diagnosis_json.cpp
   report/diagnosis_text.cpp
+  report/explanation_json.cpp
   report/explanation_text.cpp
   report/prose.cpp
   report/study_json.cpp
@@ -95,6 +97,7 @@ add_executable(caulk_cli
   cli/generate.cpp
   cli/inputs.cpp
   cli/main.cpp
+  cli/options.cpp
   cli/progress.cpp
   cli/replay.cpp
   cli/report.cpp

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "absl/base/thread_annotations.h"
 
@@ -16,7 +17,7 @@ namespace caulk {
 class ABSL_LOCKABLE Mutex {
  public:
   void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() {
-    if (is_held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+    if (is_anyone_starving() || is_held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
       wait_and_lock();
     }
   }
@@ -32,18 +33,25 @@ class ABSL_LOCKABLE Mutex {
            !is_held_.exchange(true, std::memory_order_acquire);
   }
 
-  // A holder that outlasts the yields is in the driver, or has lost its core.
+  bool is_anyone_starving() const { return starving_.load(std::memory_order_relaxed) != 0; }
+
+  // A holder that outlasts the yields is in the driver, or has lost its core. Newcomers then let
+  // the waiter go first, which could otherwise sleep through every gap.
   [[gnu::noinline]] void wait_and_lock() {
     for (int i = 0; i < kYields; ++i) {
       std::this_thread::yield();
-      if (try_lock()) return;
+      if (!is_anyone_starving() && try_lock()) return;
     }
-    for (auto nap = kFirstNap; !try_lock(); nap = std::min(2 * nap, kLongestNap)) {
-      std::this_thread::sleep_for(nap);
-    }
+    starving_.fetch_add(1, std::memory_order_relaxed);
+    auto nap = kFirstNap;
+    do {
+      std::this_thread::sleep_for(std::exchange(nap, std::min(2 * nap, kLongestNap)));
+    } while (!try_lock());
+    starving_.fetch_sub(1, std::memory_order_relaxed);
   }
 
   std::atomic<bool> is_held_{false};
+  std::atomic<int> starving_{0};
 };
 
 class ABSL_SCOPED_LOCKABLE Lock {

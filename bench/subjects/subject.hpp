@@ -26,8 +26,10 @@ class Subject {
 };
 
 std::unique_ptr<Subject> real_caulk(std::string_view options);
-// Only one can exist at a time.
+// Only one of these two can exist at a time.
 std::unique_ptr<Subject> real_pytorch(bool is_expandable);
+// As `caulk.install()` leaves it, keeping all of PyTorch's statistics.
+std::unique_ptr<Subject> real_caulk_in_pytorch();
 
 struct CubBins {
   unsigned growth = 0;

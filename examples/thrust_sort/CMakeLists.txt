@@ -3,9 +3,10 @@ cmake_minimum_required(VERSION 3.22)
 project(ThrustSort LANGUAGES CXX CUDA)
 
 find_package(Caulk REQUIRED)
+find_package(CUDAToolkit REQUIRED)
 
 add_executable(thrust_sort main.cu)
-target_link_libraries(thrust_sort PRIVATE Caulk::caulk)
+target_link_libraries(thrust_sort PRIVATE Caulk::caulk CUDA::cudart)
 # CUDA 13.0 has cuda::mr only on request.
 target_compile_definitions(thrust_sort PRIVATE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
 # CUDA_STANDARD 20 has no effect before CMake 3.25.2.

@@ -16,13 +16,13 @@ int main() try {
 
   caulk::Allocator& allocator = caulk::device_allocator(0);
   const caulk::MemoryResource resource(allocator);
-  const caulk::ThrustAllocator<unsigned> memory(resource, cudaStreamLegacy);
+  const caulk::ThrustAllocator<unsigned> memory(resource);
 
   std::vector<unsigned> sorted(keys.size());
   {
     thrust::device_vector<unsigned, caulk::ThrustAllocator<unsigned>> on_gpu(keys.begin(),
                                                                              keys.end(), memory);
-    thrust::sort(thrust::cuda::par(memory).on(cudaStreamLegacy), on_gpu.begin(), on_gpu.end());
+    thrust::sort(thrust::cuda::par(memory), on_gpu.begin(), on_gpu.end());
     thrust::copy(on_gpu.begin(), on_gpu.end(), sorted.begin());
   }
   const caulk::Stats stats = allocator.stats();

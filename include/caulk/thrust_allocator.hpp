@@ -12,7 +12,8 @@
 
 namespace caulk {
 
-/// Allocates and frees in the order of one stream.
+/// Allocates and frees in the order of one stream. For an algorithm, that is the stream it runs on.
+/// For a container it must be the default, since that is where Thrust fills and copies them.
 template <typename T>
 class ThrustAllocator {
  public:
@@ -27,7 +28,8 @@ class ThrustAllocator {
   using propagate_on_container_swap = std::true_type;
   // NOLINTEND(readability-identifier-naming)
 
-  ThrustAllocator(MemoryResource resource, cuda::stream_ref stream) noexcept
+  explicit ThrustAllocator(MemoryResource resource,
+                           cuda::stream_ref stream = cudaStreamLegacy) noexcept
       : resource_(resource), stream_(stream) {}
   template <typename Other>
   ThrustAllocator(const ThrustAllocator<Other>& other) noexcept  // NOLINT(*-explicit-*)

@@ -1,5 +1,6 @@
 """Compiles the adapter for the installed PyTorch, once."""
 
+import contextlib
 import ctypes
 import fcntl
 import hashlib
@@ -52,15 +53,15 @@ def compile_flags() -> list[str]:
     ]
 
 
-def _cache_folder() -> Path:
-    """The first that can be written: a container often has no home."""
+def _place_for(name: str) -> Path:
+    """In the cache, if it is there or can be put there: a container often has no home."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = Path(os.environ.get("CAULK_CACHE_DIR") or Path(home, "caulk"))
-    try:
+    with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return Path(tempfile.mkdtemp(prefix="caulk-"))
-    return folder
+        if (folder / name).exists() or os.access(folder, os.W_OK):
+            return folder / name
+    return Path(tempfile.mkdtemp(prefix="caulk-"), name)
 
 
 def _identity(path: Path) -> int | None:
@@ -102,12 +103,13 @@ def load() -> ctypes.CDLL:
     # The adapter finds its libraries by their being loaded already.
     library()
     try:
-        target = _cache_folder() / f"adapter-{torch.__version__}-{digest.hexdigest()[:16]}.so"
+        target = _place_for(f"adapter-{torch.__version__}-{digest.hexdigest()[:16]}.so")
         if not target.exists():
-            # Ranks that start together wait for the first. The rename keeps it safe regardless.
+            # Ranks that start together wait for the first. Without locks, the rename keeps it safe.
             with target.with_suffix(".lock").open("w") as lock:
                 earlier_log = _identity(target.with_suffix(".log"))
-                fcntl.lockf(lock, fcntl.LOCK_EX)
+                with contextlib.suppress(OSError):
+                    fcntl.lockf(lock, fcntl.LOCK_EX)
                 if _identity(target.with_suffix(".log")) != earlier_log:
                     raise _failure(target)
                 if not target.exists():

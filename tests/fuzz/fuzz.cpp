@@ -47,7 +47,7 @@ void recording(std::string_view bytes) {
   trace::Meter meter;
   const diagnose::Job job(std::move(traces), std::nullopt, std::nullopt);
   const diagnose::Diagnosis diagnosis = job.diagnose(/*always_compare=*/false, meter);
-  report::to_text(diagnosis, "-");
+  report::to_text(diagnosis, "-", "");
   report::to_html(diagnosis, {{0, make_timeline(job.runs().front(), 64)}});
 }
 

@@ -79,7 +79,8 @@ def test_without_an_adapter_the_hooks_serve(compiler, version, reason, tmp_path,
 def test_eight_ranks_compile_once(tmp_path):
     job = "import caulk, torch; caulk.install(); print(torch.cuda.get_allocator_backend())"
     environment = {"PYTHONPATH": ROOT / "python", "CAULK_CACHE_DIR": tmp_path / "cache"}
-    ranks = [launch(sys.executable, script(tmp_path, job), **environment) for _ in range(8)]
+    path = script(tmp_path, job)
+    ranks = [launch(sys.executable, path, **environment) for _ in range(8)]
     runs = list(map(finish, ranks))
     for run in runs:
         assert (run.returncode, run.stdout) == (0, "caulk\n"), run.stderr

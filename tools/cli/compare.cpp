@@ -10,7 +10,7 @@ void add_compare(CLI::App& app) {
       *app.add_subcommand("compare", "Compare policies, and find the least capacity of each");
   const auto study = std::make_shared<StudyCommand>();
   study->plan.search_capacity = true;
-  command.add_option("TRACE", study->paths, "PyTorch snapshots or Caulk traces")->required();
+  command.add_option("TRACE", study->paths, "Recordings of any format")->required();
   study->add_options(command);
   command.callback([study] { study->run(); });
 }

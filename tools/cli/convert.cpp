@@ -2,6 +2,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/replay/rerecord.hpp"
 #include "tools/replay/study.hpp"
@@ -31,10 +32,12 @@ struct ConvertCommand {
 
   void replay_under_policy(trace::Trace& trace) const {
     for (trace::DeviceTrace& device : trace.devices) {
-      const std::size_t blocks = device.blocks;
-      device = replay::rerecord(device, replay::parse_policy(policy),
-                                {replay::capacity_for(device, capacity).first});
-      if (device.blocks < blocks)
+      replay::Rerecording made = replay::rerecord(device, replay::parse_policy(policy),
+                                                  {replay::capacity_for(device, capacity).first});
+      device = std::move(made.trace);
+      if (capacity)
+        device.card = device.room_at_start = capacity != kUnlimited ? capacity : std::nullopt;
+      if (!made.is_whole)
         warn(fmt::format("{} runs out of memory on GPU {}, so its history ends there", policy,
                          device.device));
     }

@@ -6,7 +6,9 @@
 #include "caulk/sizes.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
+#include "tools/diagnose/baseline.hpp"
 #include "tools/diagnose/job.hpp"
 #include "tools/report/diagnosis_views.hpp"
 #include "tools/trace/reject.hpp"
@@ -51,14 +53,26 @@ struct DiagnoseCommand {
     return faults.empty();
   }
 
+  std::string options_for_report() const {
+    std::string options = device ? fmt::format(" --device {}", *device) : "";
+    if (card == kUnlimited) return options + " --capacity unlimited";
+    if (!card) return options;
+    return options + (*card % kGiB == 0 ? fmt::format(" --capacity {}GiB", *card / kGiB)
+                                        : fmt::format(" --capacity {}", *card));
+  }
+
   bool run() const {
     check_kinds();
-    const diagnose::Job job(load_job(path), card, device);
+    // A check must not pass because the rank that fails it is unreadable.
+    JobFiles files = load_job(path, /*needs_all=*/budget || !forbidden.empty());
+    const diagnose::Job job(std::move(files.traces), card, device);
     std::optional<diagnose::Job> earlier;
-    if (!baseline.empty()) earlier.emplace(load_job(baseline), card, device);
+    if (!baseline.empty()) earlier.emplace(load_job(baseline).traces, card, device);
     diagnose::Diagnosis diagnosis = examine(job);
+    diagnosis.left_out = std::move(files.left_out);
     if (earlier) diagnosis.comparison = compare(examine(*earlier), diagnosis);
-    std::cout << (wants_json ? report::to_json(diagnosis) : report::to_text(diagnosis, path));
+    std::cout << (wants_json ? report::to_json(diagnosis)
+                             : report::to_text(diagnosis, path, options_for_report()));
     return std::ranges::count_if(diagnosis.devices,
                                  [&](const auto& each) { return !passes(each); }) == 0;
   }
@@ -79,7 +93,7 @@ void add_diagnose(CLI::App& app, int& status) {
       ->delimiter(',')
       ->allow_extra_args(false);
   add_size_option(command, "--budget", options->budget,
-                  "Exit with 1 if more than this is ever in use");
+                  "Exit with 1 if more than this is ever requested at once");
   command.add_option("--baseline", options->baseline, "Show what changed since this run")
       ->type_name("TRACE");
   add_json_flag(command, options->wants_json);

@@ -5,6 +5,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/options.hpp"
 #include "tools/report/diagnosis_views.hpp"
 #include "tools/trace/reject.hpp"
 

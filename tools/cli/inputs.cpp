@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <iostream>
 
-#include "caulk/sizes.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/trace/load.hpp"
 #include "tools/trace/printable.hpp"
@@ -48,50 +47,28 @@ trace::Trace load_file(const std::string& path) {
   return trace::load(path, progress.meter);
 }
 
-std::vector<trace::Trace> load_job(const std::string& path) {
-  std::vector<trace::Trace> traces;
+JobFiles load_job(const std::string& path, bool needs_all) {
+  JobFiles files;
   if (std::error_code ignored; !fs::is_directory(path, ignored)) {
-    traces.push_back(load_file(path));
-    return traces;
+    files.traces.push_back(load_file(path));
+    return files;
   }
-  std::vector<std::string> faults;
   for (const std::string& file : files_in(path)) {
     try {
-      traces.push_back(load_file(file));
+      files.traces.push_back(load_file(file));
+    } catch (const NotARecording& error) {
+      files.left_out.emplace_back(error.what());
     } catch (const Error& error) {
-      faults.emplace_back(error.what());
+      if (needs_all) throw;
+      files.left_out.emplace_back(error.what());
     }
   }
-  if (traces.empty())
+  if (files.traces.empty()) {
     reject("{}: the folder holds no recording{}", path,
-           faults.empty() ? "" : "; " + faults.front());
-  for (const std::string& fault : faults) warn("left out " + fault);
-  return traces;
-}
-
-CLI::Option* add_size_option(CLI::App& command, const std::string& name,
-                             std::optional<std::size_t>& size, const std::string& help) {
-  const auto parse = [name, &size](const std::string& text) {
-    try {
-      size = text == "unlimited" ? kUnlimited : parse_size(text);
-      if (size < 2 * kMiB) reject("it must be at least 2MiB (a bare number is bytes)");
-    } catch (const Error& error) {
-      reject("{}: {}", name, error.what());
-    }
-  };
-  return command.add_option_function<std::string>(name, parse, help)->type_name("SIZE");
-}
-
-void add_device_option(CLI::App& command, std::optional<int>& device) {
-  command
-      .add_option_function<int>(
-          "--device", [&device](int number) { device = number; },
-          "One GPU of the trace (default: each)")
-      ->type_name("N");
-}
-
-void add_json_flag(CLI::App& command, bool& wants_json) {
-  command.add_flag("--json", wants_json, "Print one JSON object, with sizes in bytes");
+           files.left_out.empty() ? "" : "; " + files.left_out.front());
+  }
+  for (const std::string& reason : files.left_out) warn("left out " + reason);
+  return files;
 }
 
 }  // namespace caulk::cli

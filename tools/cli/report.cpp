@@ -3,6 +3,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/diagnose/job.hpp"
 #include "tools/report/diagnosis_views.hpp"
@@ -37,7 +38,7 @@ struct ReportCommand {
   std::optional<int> device;
 
   void run() const {
-    std::vector<trace::Trace> traces = load_job(path);
+    std::vector<trace::Trace> traces = load_job(path).traces;
     std::vector<std::string> inputs;
     inputs.reserve(traces.size());
     for (const trace::Trace& each : traces) inputs.push_back(each.path);

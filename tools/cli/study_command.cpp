@@ -1,8 +1,11 @@
 #include "tools/cli/study_command.hpp"
 
+#include <fmt/ranges.h>
+
 #include <iostream>
 
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/report/study_views.hpp"
 
@@ -11,7 +14,8 @@ namespace caulk::cli {
 void StudyCommand::add_options(CLI::App& command) {
   command
       .add_option("--policy", plan.policies,
-                  "caulk[:OPTIONS], pytorch[:SETTINGS], cub, bfc or rmm-pool; may be repeated")
+                  fmt::format("One of {}, with :SETTINGS or without; may be repeated",
+                              fmt::join(replay::policy_families(), ", ")))
       ->type_name("POLICY")
       ->allow_extra_args(false);
   CLI::Option* const capacity =

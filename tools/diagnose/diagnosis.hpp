@@ -108,6 +108,7 @@ struct DeviceDiagnosis {
   std::size_t steps = 0;
   std::optional<std::size_t> card;
   std::optional<std::size_t> room;
+  std::size_t limit = kUnlimited;
 
   // The moment that the next four describe, such as "at the peak".
   std::string moment;
@@ -120,6 +121,10 @@ struct DeviceDiagnosis {
   std::vector<Trial> trials;
   std::vector<std::string> caveats;
 
+  // What a headline follows.
+  std::string subject() const {
+    return failure && failure->is_predicted ? "In a replay, " + name : name;
+  }
   Kind verdict() const { return findings.front().kind; }
 };
 
@@ -147,6 +152,8 @@ struct Diagnosis {
   // Those that differ from the rest.
   std::vector<std::size_t> odd_ones;
   std::optional<Comparison> comparison;
+  // Why each file of a folder that could not be read was passed over.
+  std::vector<std::string> left_out;
 };
 
 }  // namespace caulk::diagnose

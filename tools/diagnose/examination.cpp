@@ -32,10 +32,11 @@ class Examination {
 
     result_.trace = run_.whole.path;
     result_.device = run_.trace.device;
-    result_.peak_requested = run_.trace.peak_requested;
+    result_.peak_requested = run_.peak_requested;
     result_.peak_reserved = run_.peak_reserved;
     result_.card = run_.card;
     result_.room = run_.room;
+    result_.limit = run_.limit;
     result_.breakdown = usage_.parts;
     result_.pins = std::move(usage_.pins);
     result_.sites = holders_by_site(run_);
@@ -86,12 +87,23 @@ class Examination {
     if (moment == Kind::kExternal && is_fragmented_without_outsiders(crash))
       add(describe_fragmentation(crash));
     findings.insert(findings.end(), minor.begin(), minor.end());
+    add_later_leak();
+  }
+
+  // A program may catch the error and go on, as a search for the largest batch does.
+  void add_later_leak() {
+    const bool has_gone_on = !run_.blocks.empty() && run_.blocks.back().born > run_.end;
+    if (!has_gone_on || std::ranges::count(result_.findings, Kind::kLeak, &Finding::kind) > 0)
+      return;
+    const Run whole(run_.whole, run_.trace, run_.sites, Run::Reach::kWholeHistory);
+    if (std::optional<Leak> leak = find_leak(whole)) add(std::move(leak->finding));
   }
 
   // Without the free memory, only the size of the card can tell anything.
   Kind verdict_of_moment(const Crash& crash) const {
     if (run_.room) return kind_of(judge(crash.shortage));
     if (run_.request() > run_.card.value_or(kTiB)) return Kind::kOversizedRequest;
+    if (crash.shortage.limit != kUnlimited) return Kind::kLimit;
     return run_.card && ratio(crash.outlook.shown, *run_.card) >= 0.9 ? Kind::kTooLarge
                                                                       : Kind::kUnknown;
   }

@@ -14,8 +14,4 @@ std::vector<Holding> holders_by_role(const Run& run);
 
 std::size_t bytes_in_role(const Run& run, Role role);
 
-// Pairs the sites of two runs, also where their lines have moved.
-std::vector<Change> changes_between(const std::vector<Holding>& before,
-                                    const std::vector<Holding>& after);
-
 }  // namespace caulk::diagnose

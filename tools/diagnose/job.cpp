@@ -1,11 +1,11 @@
 #include "tools/diagnose/job.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 
 #include "tools/diagnose/examination.hpp"
-#include "tools/diagnose/holders.hpp"
 #include "tools/replay/rerecord.hpp"
 #include "tools/trace/printable.hpp"
 #include "tools/trace/reject.hpp"
@@ -48,6 +48,25 @@ std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices
   return odd;
 }
 
+// What the trace shows of the memory outside the allocator still holds.
+void move_to_card(trace::DeviceTrace& device, std::size_t card) {
+  const std::size_t outside =
+      device.card && device.room_at_start ? minus(*device.card, *device.room_at_start) : 0;
+  device.card = device.room_at_start = std::nullopt;
+  if (card > kMaxRequest) return;
+  device.card = card;
+  device.room_at_start = minus(card, outside);
+}
+
+// With its last slash.
+std::string_view common_folder(const std::vector<trace::Trace>& traces) {
+  std::string_view common = traces.front().path;
+  for (const trace::Trace& each : traces) {
+    common = {common.begin(), std::ranges::mismatch(common, each.path).in1};
+  }
+  return common.substr(0, common.rfind('/') + 1);
+}
+
 }  // namespace
 
 Job::Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card,
@@ -72,47 +91,54 @@ Job::Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card,
 
 void Job::add(const trace::Trace& trace, trace::DeviceTrace& device,
               std::optional<std::size_t> card) {
-  if (card && *card <= kMaxRequest) {
-    // What the trace shows of the memory outside the allocator still holds.
-    const std::size_t outside =
-        device.card && device.room_at_start ? minus(*device.card, *device.room_at_start) : 0;
-    device.card = card;
-    device.room_at_start = minus(*card, outside);
+  Treatment& treatment = treatments_.emplace_back();
+  // A failure is judged on the card where it happened.
+  if (card && device.card && has_failed(device, sites_.back())) {
+    treatment.has_kept_its_card = std::abs(ratio(*card, *device.card) - 1) > 0.05;
+  } else if (card) {
+    move_to_card(device, *card);
   }
   replay::ensure_layout(device);
   const Run* run = &runs_.emplace_back(trace, device, sites_.back());
-  is_predicted_.push_back(false);
+  treatment.recorded_peak = run->peak_requested;
 
   // A recording that got through is evidence, unless the question is about another card.
   const bool is_question = card || (device.layout && device.layout->is_modelled);
   if (run->failure != nullptr || !is_question ||
       run->peak_reserved <= run->room.value_or(kUnlimited))
     return;
-  trace::DeviceTrace smaller = replay::rerecord(
-      device, replay::parse_policy(device.recorded_policy), {run->room.value_or(0)});
+  trace::DeviceTrace smaller =
+      replay::rerecord(device, replay::parse_policy(device.recorded_policy),
+                       {run->room.value_or(0)})
+          .trace;
   if (smaller.rooms.empty()) return;
   runs_.pop_back();
   device = std::move(smaller);
-  is_predicted_.back() = runs_.emplace_back(trace, device, sites_.back()).failure != nullptr;
+  treatment.is_predicted = runs_.emplace_back(trace, device, sites_.back()).failure != nullptr;
 }
 
 Diagnosis Job::diagnose(bool always_compare, trace::Meter& meter) const {
   std::vector<Peer> peers;
+  const std::size_t folder = common_folder(traces_).size();
   for (const Run& run : runs_) {
     const std::string gpu = fmt::format("GPU {}", run.trace.device);
-    peers.push_back({traces_.size() > 1
-                         ? fmt::format("{} of {}", gpu, printable(base_name(run.whole.path)))
-                         : gpu,
-                     &run});
+    const std::string file = printable(run.whole.path.substr(folder));
+    peers.push_back({traces_.size() > 1 ? fmt::format("{} of {}", gpu, file) : gpu, &run});
   }
   Diagnosis diagnosis;
   for (std::size_t i = 0; i < peers.size(); ++i) {
     DeviceDiagnosis& each =
         diagnosis.devices.emplace_back(examine(runs_[i], peers, always_compare, meter));
     each.name = peers[i].name;
-    if (!is_predicted_[i] || !each.failure) continue;
+    each.peak_requested = treatments_[i].recorded_peak;
+    if (treatments_[i].has_kept_its_card) {
+      each.caveats.push_back(fmt::format(
+          "This failure was on a card of {}, so --capacity was not used. To try another card, "
+          "use caulk replay --capacity SIZE.",
+          Bytes{each.card.value_or(0)}));
+    }
+    if (!treatments_[i].is_predicted || !each.failure) continue;
     each.failure->is_predicted = true;
-    each.name = "In a replay, " + each.name;
     each.caveats.insert(
         each.caveats.begin(),
         fmt::format("This failure was not recorded. It is what a replay does with room for {}.",
@@ -122,14 +148,6 @@ Diagnosis Job::diagnose(bool always_compare, trace::Meter& meter) const {
   diagnosis.lead = lead_of(diagnosis.devices);
   diagnosis.odd_ones = odd_ones_of(diagnosis.devices, diagnosis.lead);
   return diagnosis;
-}
-
-Comparison compare(const Diagnosis& before, const Diagnosis& after) {
-  const DeviceDiagnosis& now = after.devices[after.lead];
-  const auto same = std::ranges::find(before.devices, now.name, &DeviceDiagnosis::name);
-  const DeviceDiagnosis& then = same != before.devices.end() ? *same : before.devices[before.lead];
-  return {then.trace, then.verdict(), then.peak_requested, now.peak_requested,
-          changes_between(then.sites, now.sites)};
 }
 
 }  // namespace caulk::diagnose

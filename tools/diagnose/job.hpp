@@ -24,15 +24,19 @@ class Job {
   const std::deque<Run>& runs() const { return runs_; }
 
  private:
+  // What became of a recording on its way to a run.
+  struct Treatment {
+    std::size_t recorded_peak = 0;
+    bool is_predicted = false;
+    bool has_kept_its_card = false;
+  };
+
   void add(const trace::Trace& trace, trace::DeviceTrace& device, std::optional<std::size_t> card);
 
   std::vector<trace::Trace> traces_;
   std::deque<Sites> sites_;
   std::deque<Run> runs_;
-  std::vector<bool> is_predicted_;
+  std::vector<Treatment> treatments_;
 };
-
-// Sets the leading devices of two runs side by side.
-Comparison compare(const Diagnosis& before, const Diagnosis& after);
 
 }  // namespace caulk::diagnose

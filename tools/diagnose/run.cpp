@@ -10,30 +10,63 @@ namespace {
 using trace::Op;
 using trace::OpKind;
 
+// True where either is unknown.
+bool may_be_same_function(const Site& first, const Site& second) {
+  return first.empty() || second.empty() ||
+         (first[0].file == second[0].file && first[0].function == second[0].function);
+}
+
 // As cuDNN does with a smaller workspace, and programs do after emptying the cache.
-bool was_retried(const std::vector<Op>& ops, std::size_t moment) {
+bool was_retried(const std::vector<Op>& ops, std::size_t moment, const Sites& sites) {
   constexpr std::size_t kFarthest = 10'000;
   const Op& refused = ops[moment];
   for (std::size_t i = moment + 1; i < std::min(ops.size(), moment + kFarthest); ++i) {
     if (ops[i].kind != OpKind::kAllocate) continue;
-    const bool is_same_size = round_up(ops[i].size, 512) == round_up(refused.size, 512);
+    const bool is_repeat =
+        round_up(ops[i].size, 512) == round_up(refused.size, 512) &&
+        may_be_same_function(sites[ops[i].stack].site, sites[refused.stack].site);
     const bool has_let_go =
         std::any_of(&ops[moment], &ops[i], [](const Op& op) { return op.kind == OpKind::kFree; });
     const bool is_fallback =
         ops[i].stack == refused.stack && refused.stack != trace::StackId::kNone && !has_let_go;
-    return is_same_size || is_fallback;
+    return is_repeat || is_fallback;
   }
   return false;
 }
 
+absl::flat_hash_map<std::size_t, std::size_t> largest_requests_of(const Run& run) {
+  std::vector<std::size_t> by_stack(run.sites.size());
+  if (run.failure != nullptr) by_stack[index_of(run.failure->stack)] = run.request();
+  for (const Block& block : run.blocks) {
+    std::size_t& largest = by_stack[index_of(block.stack)];
+    largest = std::max(largest, block.size);
+  }
+  absl::flat_hash_map<std::size_t, std::size_t> by_signature;
+  for (std::size_t i = 0; i < by_stack.size(); ++i) {
+    if (by_stack[i] == 0) continue;
+    std::size_t& largest = by_signature[run.sites[static_cast<trace::StackId>(i)].signature];
+    largest = std::max(largest, by_stack[i]);
+  }
+  return by_signature;
+}
+
 }  // namespace
+
+bool has_failed(const trace::DeviceTrace& device, const Sites& sites) {
+  for (std::size_t moment = 0; moment < device.ops.size(); ++moment) {
+    if (device.ops[moment].kind == OpKind::kRefused && !was_retried(device.ops, moment, sites))
+      return true;
+  }
+  return false;
+}
 
 std::size_t Loop::step_of(std::size_t moment) const {
   const auto next = std::ranges::upper_bound(starts, moment);
   return next == starts.begin() ? 0 : static_cast<std::size_t>(next - starts.begin()) - 1;
 }
 
-Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, const Sites& all_sites)
+Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, const Sites& all_sites,
+         Reach reach)
     : whole(whole_trace),
       trace(device),
       sites(all_sites),
@@ -55,6 +88,7 @@ Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, cons
     if (op.kind == OpKind::kAllocate) {
       blocks.push_back({moment, kNever, op.size, op.stack});
       current += op.size;
+      peak_requested = std::max(peak_requested, current);
       if (op.block < trace.starting_blocks) begin = moment + 1;
     } else if (op.kind == OpKind::kFree) {
       blocks[op.block].died = moment;
@@ -67,10 +101,11 @@ Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, cons
       reserved -= std::min(reserved, op.size);
     } else if (op.kind == OpKind::kSetLimit) {
       latest_limit = op.size;
-    } else if (op.kind == OpKind::kRefused && was_retried(ops, moment)) {
+    } else if (op.kind == OpKind::kRefused && was_retried(ops, moment, sites)) {
       ++retried_refusals;
-    } else if (op.kind == OpKind::kRefused) {
+    } else if (op.kind == OpKind::kRefused && reach == Reach::kToTheFailure) {
       failure = &op;
+      peak_requested = std::max(peak_requested, current + op.size);
       limit = latest_limit;
     }
   }
@@ -85,6 +120,7 @@ Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, cons
     focus = end;
   }
   fullest = std::max(fullest, begin);
+  largest_requests = largest_requests_of(*this);
   loops = find_loops(*this);
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "tools/diagnose/sites.hpp"
 #include "tools/trace/trace.hpp"
 
@@ -38,9 +39,15 @@ struct Loop {
   std::size_t step_of(std::size_t moment) const;
 };
 
+// Whether a request was refused and not tried again with success.
+bool has_failed(const trace::DeviceTrace& device, const Sites& sites);
+
 struct Run {
+  enum class Reach { kToTheFailure, kWholeHistory };
+
   // The device must have a layout.
-  Run(const trace::Trace& whole, const trace::DeviceTrace& device, const Sites& sites);
+  Run(const trace::Trace& whole, const trace::DeviceTrace& device, const Sites& sites,
+      Reach reach = Reach::kToTheFailure);
 
   const trace::Trace& whole;
   const trace::DeviceTrace& trace;
@@ -59,6 +66,11 @@ struct Run {
   std::size_t peak_reserved = 0;
   // When the allocator last grew to its peak.
   std::size_t fullest = 0;
+
+  // The most requested at once, not counting refusals that were tried again.
+  std::size_t peak_requested = 0;
+  // The largest request of each stack, by its signature.
+  absl::flat_hash_map<std::size_t, std::size_t> largest_requests;
 
   // The last refusal that was not tried again with success.
   const trace::Op* failure = nullptr;

@@ -41,7 +41,11 @@ std::vector<Trial> candidates(const Run& run, const Platform& platform) {
 replay::Outcome try_in(const Run& run, const replay::PolicySpec& policy, std::size_t capacity,
                        replay::EmptyCache empty_cache = replay::EmptyCache::kRecorded) {
   return replay::replay(run.trace, policy,
-                        {capacity, empty_cache, /*watch_hazards=*/false, run.end + 1});
+                        {.capacity = capacity,
+                         .empty_cache = empty_cache,
+                         .watch_hazards = false,
+                         .most_ops = run.end + 1,
+                         .finds_need = true});
 }
 
 // A step that has run before needs no more than it did then. Otherwise the rest of it is unknown.

@@ -20,7 +20,8 @@ std::size_t bisect(std::size_t too_small, std::size_t enough, std::size_t precis
 }  // namespace
 
 std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace,
-                                                 const PolicySpec& policy, EmptyCache empty_cache) {
+                                                 const PolicySpec& policy, EmptyCache empty_cache,
+                                                 bool watch_hazards) {
   const auto fits = [&](std::size_t capacity) {
     return capacity >= trace.peak_requested &&
            replay(trace, policy, {capacity, empty_cache, /*watch_hazards=*/false}).fits();
@@ -35,7 +36,7 @@ std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace
     enough *= 2;
   }
   enough = bisect(too_small, enough, kStep, fits);
-  return LeastCapacity{enough, replay(trace, policy, {enough, empty_cache})};
+  return LeastCapacity{enough, replay(trace, policy, {enough, empty_cache, watch_hazards})};
 }
 
 std::optional<std::size_t> estimate_least_capacity(std::size_t floor, std::size_t precision,

@@ -10,7 +10,8 @@ namespace caulk::replay {
 // A capacity that fits where one 2 MiB smaller does not, by bisection. Fitting is not monotonic, so
 // a smaller one may exist. `nullopt` if the policy fits on no card.
 std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace,
-                                                 const PolicySpec& policy, EmptyCache empty_cache);
+                                                 const PolicySpec& policy, EmptyCache empty_cache,
+                                                 bool watch_hazards);
 
 // The same in fewer replays, for those who can do with less: it starts just over `floor`, which no
 // policy can beat, and stops within `precision`.

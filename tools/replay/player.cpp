@@ -1,6 +1,6 @@
 #include "tools/replay/player.hpp"
 
-#include <span>
+#include <algorithm>
 
 #include "tools/trace/limits.hpp"
 
@@ -40,7 +40,9 @@ bool Player::play(const Op& op) {
     case OpKind::kReleasePool: policy_.release_pool(op.pool); break;
     case OpKind::kBeginCapture: policy_.begin_capture(op.pool); break;
     case OpKind::kEndCapture: policy_.end_capture(op.pool); break;
-    case OpKind::kSetLimit: policy_.set_limit(op.size); break;
+    case OpKind::kSetLimit:
+      if (!conditions_.finds_need) policy_.set_limit(op.size);
+      break;
     case OpKind::kFreePending:
     case OpKind::kMark:
     case OpKind::kMemoryObtained:
@@ -105,8 +107,11 @@ Outcome replay(const trace::DeviceTrace& trace, const PolicySpec& policy,
       SimulatedDevice::create({.ordinal = trace.device, .capacity = conditions.capacity});
   const std::unique_ptr<Policy> instance = policy.make(device);
   Player player(trace, *device, *instance, conditions);
-  for (const Op& op : std::span(trace.ops).first(std::min(trace.ops.size(), conditions.most_ops))) {
-    if (!player.play(op)) break;
+  for (std::size_t i = 0; i < std::min(trace.ops.size(), conditions.most_ops); ++i) {
+    if (player.play(trace.ops[i])) continue;
+    const bool was_survived = trace.ops[i].kind == OpKind::kRefused && i + 1 < conditions.most_ops;
+    if (!conditions.finds_need || !was_survived) break;
+    player.forget_failure();
   }
   return player.outcome();
 }

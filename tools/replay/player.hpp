@@ -26,6 +26,9 @@ struct Conditions {
   bool watch_hazards = true;
   // It stops after this many.
   std::size_t most_ops = kUnlimited;
+  // To find what the program needs, recorded limits do not apply, and a refusal that it survived
+  // may be refused again.
+  bool finds_need = false;
 };
 
 // A recorded handle of 1 or 2 is no special stream in the replaying process.
@@ -41,6 +44,7 @@ class Player {
 
   // False once a request has failed.
   bool play(const trace::Op& op);
+  void forget_failure() { failure_.reset(); }
   // For a block that the policy holds without having been asked for it.
   void adopt(const trace::Op& op, Address address);
 

@@ -135,11 +135,11 @@ class Rerecorder {
 
 }  // namespace
 
-DeviceTrace rerecord(const DeviceTrace& trace, const PolicySpec& policy,
+Rerecording rerecord(const DeviceTrace& trace, const PolicySpec& policy,
                      const Conditions& conditions) {
   Rerecorder recorder(trace, policy, conditions, /*keeps_refusals=*/false);
-  recorder.run();
-  return std::move(recorder).finish();
+  const bool is_whole = recorder.run();
+  return {std::move(recorder).finish(), is_whole};
 }
 
 void ensure_layout(DeviceTrace& trace) {
@@ -157,7 +157,7 @@ void ensure_layout(DeviceTrace& trace) {
     trace = std::move(made);
     return;
   }
-  trace = rerecord(trace, policy, {room});
+  trace = rerecord(trace, policy, {room}).trace;
 }
 
 }  // namespace caulk::replay

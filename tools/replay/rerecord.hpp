@@ -5,10 +5,15 @@
 
 namespace caulk::replay {
 
+struct Rerecording {
+  trace::DeviceTrace trace;
+  bool is_whole = true;
+};
+
 // The run as it would have gone: a refusal that the policy serves becomes a block, and the trace
 // ends at the first block that it refuses.
-trace::DeviceTrace rerecord(const trace::DeviceTrace& trace, const PolicySpec& policy,
-                            const Conditions& conditions);
+Rerecording rerecord(const trace::DeviceTrace& trace, const PolicySpec& policy,
+                     const Conditions& conditions);
 
 // If the trace has no layout, it gets its own policy's. Its requests and refusals stay as they are.
 void ensure_layout(trace::DeviceTrace& trace);

@@ -32,7 +32,8 @@ Result run_policy(const trace::DeviceTrace& trace, const PolicySpec& policy, con
     result.policy = policy.name;
     result.outcome = replay(trace, policy, {capacity, plan.empty_cache, !plan.skips_hazards});
   }
-  if (plan.search_capacity) result.least = find_least_capacity(trace, policy, plan.empty_cache);
+  if (plan.search_capacity)
+    result.least = find_least_capacity(trace, policy, plan.empty_cache, !plan.skips_hazards);
   return result;
 }
 

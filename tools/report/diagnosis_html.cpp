@@ -31,7 +31,7 @@ Json view(const diagnose::DeviceDiagnosis& device, const diagnose::Timeline& tim
   Json json = json_of(device);
   drop_stacks(json);
   json["trace"] = printable(device.trace);
-  json["name"] = device.name;
+  json["name"] = device.subject();
   json["moment"] = device.moment;
   json["timeline"] = {{"first", timeline.first},
                       {"last", timeline.last},

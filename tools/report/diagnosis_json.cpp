@@ -1,7 +1,4 @@
-#include <fmt/ranges.h>
-
-#include <algorithm>
-#include <span>
+#include <fmt/format.h>
 
 #include "tools/report/diagnosis_views.hpp"
 #include "tools/report/json.hpp"
@@ -11,14 +8,6 @@ namespace {
 
 using namespace diagnose;  // NOLINT(google-build-using-namespace): this file shows that one's
                            // types.
-
-template <typename T, typename View>
-Json list(const std::vector<T>& all, std::size_t most, View view) {
-  Json items = Json::array();
-  for (const T& each : std::span(all).first(std::min(all.size(), most)))
-    items.push_back(view(each));
-  return items;
-}
 
 Json lines_of(const Site& site) {
   return list(site, 100, [](const trace::Frame& frame) {
@@ -30,10 +19,6 @@ Json facts_of(const Finding& finding) {
   return list(finding.facts, kUnlimited, [](const Fact& fact) {
     return Json{{"label", fact.label}, {"bytes", fact.bytes}, {"remark", fact.remark}};
   });
-}
-
-std::string advice_of(const Finding& finding) {
-  return fmt::format("{}", fmt::join(finding.advice, "\n\n"));
 }
 
 Json view_finding(const Finding& finding) {
@@ -86,26 +71,6 @@ Json view_change(const Change& change) {
           {"after", change.after}};
 }
 
-Json view_explanation(const Explanation& explanation) {
-  const Message& message = explanation.message;
-  Json fields = Json::object();
-  for (std::size_t i = 0; i < kFieldNames.size(); ++i) {
-    if (const std::optional<std::size_t> value = message.fields.at(i))
-      fields[std::string(kFieldNames.at(i))] = *value;
-  }
-  if (!message.other_processes.empty() && message.form != Form::kMetal)
-    fields["other_processes"] = message.other_processes;
-  return {{"verdict", name_of(explanation.finding.kind)},
-          {"fields", fields},
-          {"advice", advice_of(explanation.finding)},
-          {"summary", explanation.finding.headline},
-          {"evidence", explanation.finding.evidence},
-          {"limits", explanation.limits},
-          {"count", explanation.count},
-          {"sources", explanation.sources},
-          {"odd", !explanation.oddity.empty()}};
-}
-
 }  // namespace
 
 Json json_of(const DeviceDiagnosis& device) {
@@ -139,6 +104,7 @@ std::string to_json(const Diagnosis& diagnosis) {
   Json json = {{"verdict", name_of(diagnosis.devices[diagnosis.lead].verdict())},
                {"lead", diagnosis.lead},
                {"odd", diagnosis.odd_ones},
+               {"left_out", diagnosis.left_out},
                {"devices", list(diagnosis.devices, kUnlimited, json_of)}};
   if (const auto& comparison = diagnosis.comparison) {
     json["baseline"] = {{"trace", comparison->baseline},
@@ -147,10 +113,6 @@ std::string to_json(const Diagnosis& diagnosis) {
                         {"changes", list(comparison->changes, 100, view_change)}};
   }
   return dump(json);
-}
-
-std::string to_json(const std::vector<Explanation>& explanations) {
-  return dump({{"messages", list(explanations, kUnlimited, view_explanation)}});
 }
 
 }  // namespace caulk::report

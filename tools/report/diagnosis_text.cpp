@@ -29,11 +29,12 @@ std::string trial_lines(const DeviceDiagnosis& device) {
     if (trial.needs)
       facts.push_back({facts.empty() ? "your settings" : name, *trial.needs, trial.remark});
   }
+  if (facts.empty()) return "";
   const std::string intro =
       device.failure
           ? fmt::format(
                 "What each setting needs, replayed up to the failure. There was room for {}.",
-                Bytes{device.room.value_or(0)})
+                Bytes{std::min(device.room.value_or(0), device.limit)})
           : "What each setting needs, in a replay.";
   return paragraph(intro) + fact_lines(facts);
 }
@@ -134,17 +135,18 @@ std::string comparison_lines(const Diagnosis& diagnosis) {
 
 }  // namespace
 
-std::string to_text(const Diagnosis& diagnosis, const std::string& input) {
+std::string to_text(const Diagnosis& diagnosis, const std::string& input,
+                    const std::string& options) {
   const DeviceDiagnosis& device = diagnosis.devices[diagnosis.lead];
   const Finding& verdict = device.findings.front();
-  return sections({paragraph(device.name + " " + verdict.headline) + other_devices(diagnosis),
+  return sections({paragraph(device.subject() + " " + verdict.headline) + other_devices(diagnosis),
                    fact_lines(verdict.facts), paragraphs(verdict.evidence),
                    verdict.advice.empty() ? "" : "What to do\n" + numbered(verdict.advice),
                    other_findings(device), comparison_lines(diagnosis), trial_lines(device),
                    holder_lines(device), breakdown_lines(device), paragraphs(device.caveats),
-                   input == "-"
-                       ? ""
-                       : fmt::format("More: caulk report {} -o report.html\n", shell_word(input))});
+                   input == "-" ? ""
+                                : fmt::format("More: caulk report {}{} -o report.html\n",
+                                              shell_word(input), options)});
 }
 
 }  // namespace caulk::report

@@ -11,8 +11,9 @@
 
 namespace caulk::report {
 
-// `input` is the file or folder, for the command that it suggests next.
-std::string to_text(const diagnose::Diagnosis& diagnosis, const std::string& input);
+// `input`, the file or folder, and `options` are for the command that it suggests next.
+std::string to_text(const diagnose::Diagnosis& diagnosis, const std::string& input,
+                    const std::string& options);
 std::string to_json(const diagnose::Diagnosis& diagnosis);
 
 std::string to_text(const std::vector<diagnose::Explanation>& explanations);

@@ -4,7 +4,7 @@
 namespace caulk::report {
 namespace {
 
-Json figures_of(const replay::Outcome& outcome) {
+Json figures_of(const replay::Outcome& outcome, bool watched_hazards) {
   const DeviceReport& device = outcome.device;
   Json calls = Json::object();
   for (std::size_t kind = 0; kind < kDriverCallKinds; ++kind) {
@@ -15,7 +15,7 @@ Json figures_of(const replay::Outcome& outcome) {
           {"growth_us", device.growth_us},
           {"churn_us", device.churn_us},
           {"host_waits", device.host_waits},
-          {"hazards", device.total_hazards()},
+          {"hazards", watched_hazards ? Json(device.total_hazards()) : Json()},
           {"driver_calls", calls}};
 }
 
@@ -28,8 +28,7 @@ Json json_of(const replay::Study& study, const replay::Result& result) {
                {"capacity", study.capacity == kUnlimited ? Json() : Json(study.capacity)},
                {"fits", result.outcome.fits()},
                {"peak_requested", study.peak_requested}};
-  json.update(figures_of(result.outcome));
-  if (!study.watched_hazards) json["hazards"] = nullptr;
+  json.update(figures_of(result.outcome, study.watched_hazards));
   if (const auto& failure = result.outcome.failure) {
     json["failure"] = {{"operation", failure->operation},
                        {"request", failure->request},
@@ -39,7 +38,8 @@ Json json_of(const replay::Study& study, const replay::Result& result) {
   }
   if (study.searched_capacity) {
     json["min_capacity"] = result.least ? Json(result.least->capacity) : Json();
-    json["at_min_capacity"] = result.least ? figures_of(result.least->outcome) : Json();
+    json["at_min_capacity"] =
+        result.least ? figures_of(result.least->outcome, study.watched_hazards) : Json();
   }
   if (result.placements) {
     json["placements_matched"] = result.placements->matched;

@@ -26,10 +26,10 @@ class Builder {
   BlockNumber allocate(Op request) {
     request.kind = OpKind::kAllocate;
     request.block = sizes_.size();
+    if (request.size > kMostLiveBytes - requested_)
+      reject("over {} TiB are live on one device", kMostLiveBytes / kTiB);
     reach(request.size);
     requested_ += request.size;
-    if (requested_ > kMostLiveBytes)
-      reject("over {} TiB are live on one device", kMostLiveBytes / kTiB);
     sizes_.push_back(request.size);
     ++trace_.operations;
     add(request);

@@ -35,10 +35,12 @@ void refuse_lookalikes(std::string_view start) {
   }};
   if (start.empty()) reject("the file is empty");
   for (const auto& [opening, reason] : kOpenings) {
-    if (start.starts_with(opening)) reject("{}", reason);
+    if (!start.starts_with(opening)) continue;
+    if (reason == kCheckpoint) throw NotARecording(reason);
+    reject("{}", reason);
   }
   const bool is_safetensors = start.size() > 10 && start.substr(4, 6) == "\0\0\0\0{\""sv;
-  if (is_safetensors) reject("{}", kCheckpoint);
+  if (is_safetensors) throw NotARecording(kCheckpoint);
 }
 
 Snapshot read_data(Input& input, Value (*read)(Input&, Tree&), Trace& trace) {
@@ -76,11 +78,12 @@ void read_any(std::unique_ptr<Input> input, Trace& trace) {
               text.find_first_of("{]") == text.find_first_not_of("[ \t\r\n"))) {
     trace.devices = rebuild_histories(read_data(*input, read_json, trace));
   } else if (start.find("out of memory") != std::string_view::npos) {
-    reject("this is a log, not a recording; for a message or a log, use caulk explain");
+    throw NotARecording(
+        "this is a log, not a recording; for a message or a log, use caulk explain");
   } else {
-    reject(
+    throw NotARecording(
         "this is not a PyTorch snapshot, a memory_viz page, a profiler trace, an RMM log or a "
-        "Caulk trace; it opens with {}",
+        "Caulk trace; it opens with " +
         excerpt(start));
   }
 }
@@ -101,6 +104,8 @@ Trace load(const std::string& path, Meter& meter) {
     Trace trace = read_trace(Input::open(path, meter));
     trace.path = path;
     return trace;
+  } catch (const NotARecording& error) {
+    throw NotARecording(fmt::format("{}: {}", path, error.what()));
   } catch (const Error& error) {
     reject("{}: {}", path, error.what());
   }

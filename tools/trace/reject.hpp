@@ -18,6 +18,13 @@ template <typename... Args>
   throw Error(ErrorCode::kInvalidArgument, fmt::format(reason, std::forward<Args>(args)...));
 }
 
+// The file is of some other kind, as opposed to a damaged recording.
+class NotARecording : public Error {
+ public:
+  explicit NotARecording(std::string_view reason)
+      : Error(ErrorCode::kInvalidArgument, std::string(reason)) {}
+};
+
 inline std::string system_error() { return std::generic_category().message(errno); }
 
 // Text from a file, made safe and short enough for a message.

@@ -86,7 +86,7 @@ class History {
     stacks_ = settings.is_enabled ? settings.stacks : RecordContext::NEVER;
     is_enabled_ = settings.is_enabled;
     settings_ = std::move(settings);
-    is_wanted_ = is_enabled_ || !trackers_.empty() || !holders_.empty();
+    note_whether_wanted();
     if (is_enabled_ && !clear) return;
     entries_.clear();
     annotations_.clear();
@@ -95,7 +95,7 @@ class History {
   void add_tracker(native::AllocatorTraceTracker tracker) {
     const std::lock_guard lock(mutex_);
     trackers_.push_back(std::move(tracker));
-    is_wanted_ = true;
+    note_whether_wanted();
   }
 
   bool is_enabled() const { return is_enabled_; }
@@ -136,6 +136,11 @@ class History {
   }
 
  private:
+  void note_whether_wanted() {
+    is_wanted_.store(is_enabled_ || !trackers_.empty() || !holders_.empty(),
+                     std::memory_order_relaxed);
+  }
+
   // A free that has no stack of its own shows where the block was made.
   Context context_for(const Entry& entry) {
     Context context = Call::context();
@@ -147,7 +152,10 @@ class History {
     const auto holder = holders_.find(entry.address);
     if (holder == holders_.end()) return context;
     if (context == nullptr) context = holder->second;
-    if (is_last) holders_.erase(holder);
+    if (is_last) {
+      holders_.erase(holder);
+      note_whether_wanted();
+    }
     return context;
   }
 

@@ -90,9 +90,10 @@ Finding describe_oversized_request(const Crash& crash) {
 }
 
 Finding describe_limit(const Crash& crash) {
-  Finding finding = begin(
-      crash, Kind::kLimit, crash.shortage.limit,
-      fmt::format("hit a configured LIMIT of {}. The card had room.", Bytes{crash.shortage.limit}));
+  Finding finding =
+      begin(crash, Kind::kLimit, crash.shortage.limit,
+            fmt::format("hit a configured LIMIT of {}.{}", Bytes{crash.shortage.limit},
+                        crash.run.room ? " The card had room." : ""));
   finding.advice = {fmt::format(
       "Raise the limit to {} or more. It comes from set_per_process_memory_fraction(), the setting "
       "per_process_memory_fraction, or Caulk's option limit.",

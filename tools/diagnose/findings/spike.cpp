@@ -120,13 +120,8 @@ std::optional<Finding> among_steps(const Run& run, const Loop& loop) {
 }
 
 std::size_t largest_like(const Run& run, std::size_t signature) {
-  std::size_t largest =
-      run.failure != nullptr && run.sites[run.failure->stack].signature == signature ? run.request()
-                                                                                     : 0;
-  for (const Block& block : run.blocks) {
-    if (run.sites[block.stack].signature == signature) largest = std::max(largest, block.size);
-  }
-  return largest;
+  const auto largest = run.largest_requests.find(signature);
+  return largest != run.largest_requests.end() ? largest->second : 0;
 }
 
 std::optional<Finding> among_peers(const Run& run, std::span<const Peer> peers) {

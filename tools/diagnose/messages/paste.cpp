@@ -103,7 +103,9 @@ std::size_t Strand::line_at(std::size_t offset) const {
 }
 
 Paste read_paste(trace::Input& input) {
-  static const RE2 windows_path(R"(\b[A-Za-z]:\\+[\w.]|site-packages\\)", RE2::Latin1);
+  static const RE2 windows_path(
+      R"(\b[A-Za-z]:\\+(?:[^nrt\\\s]|[nrt][\w-]+\\+[^nrt\\"])|site-packages\\+[^n\\"])",
+      RE2::Latin1);
   Paste paste;
   trace::Lines lines(input);
   // A line with no label continues the one before.
@@ -117,9 +119,9 @@ Paste read_paste(trace::Input& input) {
     unescape(text);
     for (const absl::string_view part : absl::StrSplit(text, '\n')) {
       std::string line(part);
-      read_table_row(line, ++number, paste.tables);
       if (const std::string source = strip_prefix(line); !source.empty())
         strand = &paste.strands[source];
+      read_table_row(std::string(part), ++number, strand->tables);
       strand->lines.emplace_back(strand->text.size(), number);
       append_squeezed(line, strand->text);
       input.check_memory(held += line.size() + 2 * sizeof(strand->lines.back()));

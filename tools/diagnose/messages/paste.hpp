@@ -19,13 +19,14 @@ struct Strand {
   // The number of each line, by where it begins in `text`.
   std::vector<std::pair<std::size_t, std::size_t>> lines;
 
+  std::vector<Message> tables;
+
   std::size_t line_at(std::size_t offset) const;
 };
 
 struct Paste {
   // By source, as in `Message`.
   std::map<std::string, Strand> strands;
-  std::vector<Message> tables;
   bool is_windows = false;
 };
 

@@ -172,11 +172,12 @@ class Assembler {
 }  // namespace
 
 std::vector<Message> find_messages(const Paste& paste) {
-  std::vector<Message> messages = paste.tables;
-  std::erase_if(messages, [](const Message& table) {
-    return !table[Field::kAllocated] && !table[Field::kOoms];
-  });
+  std::vector<Message> messages;
   for (const auto& [source, strand] : paste.strands) {
+    for (const Message& table : strand.tables) {
+      if (table[Field::kAllocated] || table[Field::kOoms])
+        messages.emplace_back(table).source = source;
+    }
     Assembler assembler(source, strand, messages);
     for (const Token& token : tokens_in(strand.text)) assembler.add(token);
     assembler.close();

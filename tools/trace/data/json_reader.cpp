@@ -48,12 +48,12 @@ class Handler final : public Json::json_sax_t {
   bool number_float(double value, const std::string& /*text*/) override {
     return add({Kind::kReal, std::bit_cast<std::uint64_t>(value)});
   }
-  bool string(std::string& text) override { return add(tree_.text(text)); }
+  bool string(std::string& text) override { return add(bounded(text)); }
   bool binary(binary_t& /*bytes*/) override { return null(); }
 
   bool start_object(std::size_t /*size*/) override { return open(Kind::kDict); }
   bool key(std::string& text) override {
-    open_.back().key = tree_.text(text);
+    open_.back().key = bounded(text);
     return true;
   }
   bool end_object() override { return close(); }
@@ -71,6 +71,13 @@ class Handler final : public Json::json_sax_t {
   Value root;
 
  private:
+  Value bounded(const std::string& text) {
+    if (text.size() > kLongestText)
+      reject("the JSON has a string of over {} MiB at byte {}", kLongestText / kMiB,
+             input_.position());
+    return tree_.text(text);
+  }
+
   struct Open {
     Value container;
     Value key;

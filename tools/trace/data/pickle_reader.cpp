@@ -151,11 +151,11 @@ class Machine {
       case kExt4:
       case kPersId:
       case kBinPersId:
-        reject(
+        throw NotARecording(fmt::format(
             "the pickle names a global or asks to run Python code (at byte {}), as a model does "
             "and "
             "a memory snapshot never does; nothing was run",
-            opcode_at_);
+            opcode_at_));
       default: damaged("an unknown instruction");
     }
   }

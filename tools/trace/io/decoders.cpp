@@ -164,7 +164,7 @@ std::unique_ptr<Input> decode_text(std::unique_ptr<Input> input) {
 
 std::unique_ptr<Input> open_embedded_snapshot(std::unique_ptr<Input> page) {
   if (!skip_past(*page, "\"base64\":") || !skip_past(*page, "\"")) {
-    reject("this web page has no snapshot inside, as the pages of memory_viz do");
+    throw NotARecording("this web page has no snapshot inside, as the pages of memory_viz do");
   }
   return std::make_unique<Base64>(std::move(page));
 }

@@ -69,8 +69,10 @@ void Input::refill(std::size_t count) {
 
 void Input::check_memory(std::size_t held) const {
   if (held <= kFreeAllowance + kMostMemoryPerByte * meter_.done) return;
-  reject("the first {} bytes describe far more data than a real recording of that size",
-         meter_.done.load());
+  reject(
+      "the first {} bytes describe far more data than a real recording of that size; if that is "
+      "right, decompress it first",
+      meter_.done.load());
 }
 
 }  // namespace caulk::trace

@@ -55,8 +55,9 @@ Output::Output(std::string path, const std::vector<std::string>& inputs) : path_
   }
   if (path_ == "-") {
     descriptor_ = dup(STDOUT_FILENO);
-  } else if (fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored)) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  } else if (path_ == "/dev/stdout" || path_.starts_with("/dev/fd/") ||
+             (fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored))) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   } else {
     // Through a link, not over it.
     const fs::path target = fs::weakly_canonical(fs::absolute(path_, ignored), ignored);

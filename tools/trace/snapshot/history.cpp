@@ -61,7 +61,7 @@ class HistoryBuilder {
     if (whole_.has_layout) trace.layout = std::move(start_.layout);
     trace.card = snapshot_.card;
     trace.room_at_start = snapshot_.room;
-    trace.recorded_policy = whole_.policy;
+    trace.recorded_policy = snapshot_.policy.empty() ? whole_.policy : snapshot_.policy;
     return std::move(builder_).finish();
   }
 

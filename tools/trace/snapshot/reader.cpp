@@ -26,7 +26,7 @@ class SnapshotReader {
     } else if (root.kind == Kind::kDict && Record(tree_, root, "snapshot").has("segments")) {
       read_whole(Record(tree_, root, "snapshot"));
     } else {
-      reject(
+      throw NotARecording(
           "this is not a PyTorch memory snapshot or profiler trace: it has no 'segments' and no "
           "'traceEvents'");
     }
@@ -136,6 +136,8 @@ class SnapshotReader {
       const Record card = visit(cards[i], "caulk's device", i);
       DeviceSnapshot& device = device_of(card);
       device.card = card.find_size("total");
+      device.policy = card.find_text("policy").value_or("");
+      spend(device.policy.size());
       device.limit = card.find_size("limit");
       device.modelled_start = card.find_size("modelled_start");
       const std::optional<std::size_t> outside = card.find_size("outside");

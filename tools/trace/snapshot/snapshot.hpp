@@ -90,6 +90,8 @@ struct DeviceSnapshot {
   // The card less the memory outside the allocator.
   std::optional<std::size_t> room;
   std::optional<std::size_t> limit;
+  // If empty, that of the whole snapshot.
+  std::string policy;
   // If a replay made the layout: how many of the first requests stand for starting blocks.
   std::optional<std::size_t> modelled_start;
 };

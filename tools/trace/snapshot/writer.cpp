@@ -210,8 +210,6 @@ class SnapshotWriter {
   void write_notes() {
     out_.field("converted", true);
     out_.field("torch_version", std::string_view(trace_.torch_version));
-    if (!trace_.devices.empty())
-      out_.field("policy", std::string_view(trace_.devices.front().recorded_policy));
     out_.value("caveats");
     out_.list(trace_.caveats, [&](std::string_view caveat) { out_.value(caveat); });
     out_.value("devices");
@@ -221,6 +219,7 @@ class SnapshotWriter {
 
   void write_card(const DeviceTrace& device) {
     out_.field("device", index_of(device.device));
+    out_.field("policy", std::string_view(device.recorded_policy));
     if (is_modelled(device)) out_.field("modelled_start", device.starting_blocks);
     if (!device.card) return;
     out_.field("total", *device.card);

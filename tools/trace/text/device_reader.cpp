@@ -38,7 +38,9 @@ void DeviceReader::read_rare(std::string_view verb, Words& line) {
   DeviceTrace& trace = builder_.trace();
   if (verb == "oom") {
     const Op op = request(kRefused, line);
-    builder_.refuse(op, line.size_field("room="));
+    const std::optional<std::size_t> room = line.size_field("room=");
+    line.finish();
+    builder_.refuse(op, room);
   } else if (verb == "record_stream") {
     const BlockNumber block = find_block(line, State::kLive)->second.block;
     add({.kind = kRecordStream, .block = block, .stream = line.number("the stream")});
@@ -103,12 +105,14 @@ void DeviceReader::allocate(Words& line, bool is_starting) {
   DeviceTrace& trace = builder_.trace();
   if (trace.layout)
     op.address = Address{Words::bounded(to_number(name, "after 'layout', a block's name"))};
+  const std::optional<std::size_t> rounded = line.size_field("block=");
+  // A bad last line is passed over, so it must leave no mark.
+  line.finish();
   const auto [named, is_new] = names_.try_emplace(absl::string_view(name.data(), name.size()));
   if (!is_new) reject("block {} is already live", excerpt(name));
   const BlockNumber block = named->second.block = builder_.allocate(op);
   if (is_starting && block == trace.starting_blocks) ++trace.starting_blocks;
-  if (const std::optional<std::size_t> size = line.size_field("block="))
-    layout().block_sizes[block] = *size;
+  if (rounded) layout().block_sizes[block] = *rounded;
 }
 
 DeviceReader::Names::iterator DeviceReader::find_block(Words& line, State state) {
@@ -122,6 +126,7 @@ DeviceReader::Names::iterator DeviceReader::find_block(Words& line, State state)
 
 void DeviceReader::free(Words& line, State state) {
   const auto named = find_block(line, state);
+  line.finish();
   builder_.free(named->second.block);
   names_.erase(named);
 }
