@@ -28,7 +28,11 @@ def measure(generator: str, name: str, seed: str) -> list[str]:
         path = Path(folder, name)
         path.write_text(as_trace(op_list))
         *rivals, own = run("compare", path, policies=POLICIES)
-    return [name, tightest(min(rivals, key=lambda each: each["min_capacity"] or math.inf)), tightest(own)]
+    return [
+        name,
+        tightest(min(rivals, key=lambda each: each["min_capacity"] or math.inf)),
+        tightest(own),
+    ]
 
 
 def main(generator: str, seed: str = "1") -> None:

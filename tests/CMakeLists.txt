@@ -17,6 +17,7 @@ caulk_test(allocator_test
     allocator/conformance_test.cpp
     allocator/free_index_test.cpp
     allocator/last_users_test.cpp
+    allocator/mutex_test.cpp
     allocator/options_test.cpp
     allocator/pages_test.cpp
     allocator/random_test.cpp

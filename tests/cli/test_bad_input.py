@@ -72,6 +72,7 @@ CASES = {
     "than a real recording": lambda: bomb(b"caulk-trace 1\n", b"alloc a 1\nfree a\n"),
     "expands over 200 times": lambda: bomb(b"\x80\x04", b"N0"),
     "over 2 TiB are live on one device": lambda: b"caulk-trace 1\nalloc a 2TiB\nalloc b 1\n",
+    "a string of over 16 MiB": lambda: b'{"a":"' + b"x" * (17 << 20) + b'"}',
     "a line is over 16 MiB": lambda: bomb(b"caulk-trace 1\n", b" "),
 }
 

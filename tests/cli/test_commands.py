@@ -52,6 +52,11 @@ def test_a_replay_stops_at_its_first_failure(trace):
         assert result["peak_requested"] == 120 * MIB
 
 
+def test_skipped_hazards_are_not_counted_as_none():
+    for result in json.loads(caulk("compare", DEMO, "--skip-hazards", "--json").stdout)["results"]:
+        assert (result["hazards"], result["at_min_capacity"]["hazards"]) == (None, None)
+
+
 def test_skipping_the_hazards_changes_nothing_else():
     fast = json.loads(caulk("replay", DEMO, "--skip-hazards", "--json").stdout)["results"]
     assert fast == [result | {"hazards": None} for result in results("replay", DEMO)]

@@ -3,9 +3,10 @@ import pickle
 import pickletools
 import resource
 import signal
+import subprocess
 
 import pytest
-from conftest import MIB, ROOT, caulk, diagnosis, refusal, results
+from conftest import BUILD, MIB, ROOT, caulk, diagnosis, refusal, results
 from test_snapshot import event, mid_run, segment
 from test_text_trace import VERSION_1
 
@@ -100,3 +101,32 @@ def test_bad_usage(tmp_path):
     assert "convert writes a snapshot" in refusal("convert", DEMO, tmp_path / "out.json")
     assert not list(tmp_path.iterdir())
     assert caulk("convert", DEMO, "-").stdout.startswith("caulk-trace 1")
+
+
+def test_each_device_keeps_its_policy(trace, tmp_path):
+    assert_round_trips(
+        trace("policy bfc;alloc a 1GiB;device 1;policy caulk;alloc a 1GiB"), tmp_path
+    )
+
+
+def test_a_replay_records_the_card_that_it_ran_on(trace, tmp_path):
+    failed = trace("card 8GiB;alloc a 7GiB;oom 2GiB room=8GiB")
+    larger = convert(failed, tmp_path / "out", "--policy", "caulk", "--capacity", "24GiB")
+    assert [(each["fits"], each["capacity"]) for each in results("replay", larger)] == [
+        (True, 24 << 30)
+    ]
+
+
+def test_a_replay_that_ends_early_says_so(trace):
+    path = trace("alloc a 1GiB;oom 1GiB;alloc b 8GiB;free a")
+    run = caulk("convert", path, "-", "--policy", "caulk", "--capacity", "4GiB")
+    assert "its history ends there" in run.stderr
+
+
+def test_standard_output_is_never_replaced(write):
+    path = write("earlier\n", "log")
+    with path.open("a") as log:
+        subprocess.run(
+            [BUILD / "bin/caulk", "convert", DEMO, "/dev/stdout"], stdout=log, check=True
+        )
+    assert path.read_text().startswith("earlier\ncaulk-trace 1")

@@ -77,6 +77,8 @@ def test_a_message_cut_short_never_gets_a_wrong_figure_or_verdict():
     [
         (modern(), "fragmentation", "expandable_segments:True"),
         (r'File "C:\me\a.py"' + "\n" + modern(), "fragmentation", "$env:PYTORCH_CUDA_ALLOC_CONF"),
+        (r'File "C:\temp\train.py"' + "\n" + modern(), "fragmentation", "$env:PYTORCH_CUDA"),
+        (json.dumps("except E as e:\nraise\n" + modern()), "fragmentation", "expandable_segments"),
         (modern(allocated="22.90 GiB", idle="100.00 MiB"), "too_large", "at least 924.0 MiB"),
         (modern(request="80.00 GiB"), "oversized_request", "the whole card of 24.00 GiB"),
         (modern(free="9.00 GiB", idle="0 bytes", allocated="9.00 GiB"), "unexplained", "wslconfig"),
@@ -188,3 +190,14 @@ def test_every_public_message():
         assert message["advice"]
     for table in SHARED_MESSAGES.glob("summary*"):
         assert "At their peaks" in caulk("explain", table).stdout
+
+
+def test_tables_interleaved_by_rank_are_kept_apart(write):
+    rows = ["memory summary, device ID {0}", "CUDA OOMs: {0} | cudaMalloc retries: 0"]
+    rows += ["Allocated memory | 1{0} MiB | 1{0} MiB", "GPU reserved memory | 2{0} MiB | 2{0} MiB"]
+    text = "\n".join(f"[rank{rank}]: | {row.format(rank)} |" for row in rows for rank in (0, 1))
+    tables = json.loads(caulk("explain", write(text), "--json").stdout)["messages"]
+    assert [
+        (each["sources"], *map(each["fields"].get, ["device", "ooms", "allocated", "reserved"]))
+        for each in tables
+    ] == [(["rank 0"], 0, 0, 10 * MIB, 20 * MIB), (["rank 1"], 1, 1, 11 * MIB, 21 * MIB)]

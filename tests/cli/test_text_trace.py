@@ -65,7 +65,8 @@ def test_the_way_a_file_was_saved_changes_nothing(write, content):
         ("alloc a 4 apples", "'apples' does not belong"),
         ("alloc a 1 steam=1", "'steam=1' does not belong"),
         ("alloc a 1 stream=x", "whole number"),
-        ("alloc a 3EiB;alloc b 3EiB", "too large"),
+        ("alloc a 3EiB;alloc b 3EiB", "over 2 TiB are live"),
+        ("alloc a 1;oom 4EiB", "too large"),
         ("alloc a 1 pool=1", "pool 1 was not declared"),
         ("pool 1 graph;pool 1 graph", "already exists"),
         ("pool 1 graph;begin_capture 1;release_pool 1", "has not ended"),
@@ -94,3 +95,9 @@ def test_a_recorded_empty_cache_is_kept_unless_ignored(trace):
     path = trace("alloc a 32MiB;free a;empty_cache;alloc b 32MiB stream=1")
     assert results("replay", path)[0]["peak_reserved"] == 32 * MIB
     assert results("replay", path, "--empty-cache", "ignore")[0]["peak_reserved"] == 64 * MIB
+
+
+@pytest.mark.parametrize("last", ["alloc b 3TiB", "alloc b 2GiB strem=1", "oom 2GiB x", "free a x"])
+def test_a_bad_last_line_leaves_no_mark(write, last):
+    result, _ = results("replay", write(f"caulk-trace 1\npolicy pytorch\nalloc a 5\n{last}"))
+    assert (result["operations"], result["peak_requested"]) == (1, 5)

@@ -34,8 +34,8 @@ std::unique_ptr<trace::Input> open(std::string_view bytes) {
   return trace::decode_text(trace::decompress(std::make_unique<Bytes>(bytes, meter)));
 }
 
-// A replay takes time for each page, so only what a card could hold goes on to one.
-bool is_small(const trace::DeviceTrace& device) { return device.peak_requested <= 16 * kGiB; }
+// A replay takes time for each page, so only a small trace goes on to one.
+bool is_small(const trace::DeviceTrace& device) { return device.peak_requested <= kGiB; }
 
 // What a reader accepts must be safe for all that follows it.
 void recording(std::string_view bytes) {

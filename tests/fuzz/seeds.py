@@ -37,7 +37,7 @@ SEEDS = {
         VERSION_1,
         RMM,
         "\n".join(leaking(6).lines),
-        "\n".join(pinning().lines),
+        "\n".join(pinning().lines).replace("4194304000", "419430400").replace("6000MiB", "600MiB"),
         "caulk-trace 1 recorded\nlayout\nsegment 0x200000 4MiB pages\nlive 0x200000 5 block=512\n"
         "obtain 0x600000 2MiB small\nmark step\nrelease 0x400000 2MiB pages\nend\n",
     ],
@@ -55,7 +55,7 @@ SEEDS = {
         "pytorch:large_segment_size_mb:24,per_process_memory_fraction:0.9",
         "cub:bin_growth=2,min_bin=9,max_bin=30,max_cached=1GiB",
         "rmm-pool:initial=8MiB,maximum=1GiB",
-        "bfc:initial=8MiB",
+        "bfc:initial=50%",
     ],
     "allocator": [random.Random(seed).randbytes(600) for seed in range(8)],
 }

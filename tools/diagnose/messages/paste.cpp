@@ -103,9 +103,9 @@ std::size_t Strand::line_at(std::size_t offset) const {
 }
 
 Paste read_paste(trace::Input& input) {
+  // In an escaped log, `as e:` and a line break look like the start of one.
   static const RE2 windows_path(
-      R"(\b[A-Za-z]:\\+(?:[^nrt\\\s]|[nrt][\w-]+\\+[^nrt\\"])|site-packages\\+[^n\\"])",
-      RE2::Latin1);
+      R"("[A-Za-z]:\\+\w|\b[A-Za-z]:\\+[^nrt\\\s"]|site-packages\\+[^n\\"])", RE2::Latin1);
   Paste paste;
   trace::Lines lines(input);
   // A line with no label continues the one before.
