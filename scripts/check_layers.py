@@ -11,7 +11,7 @@ ALLOWED = {
     "allocator/device": ["allocator/base"],
     "allocator/core": ["allocator/base"],
     "allocator/api": ["allocator/base", "allocator/core"],
-    "allocator/torch": ["allocator/api"],
+    "allocator/torch": ["allocator/base", "allocator/api"],
     "tools/trace": [],
     "tools/generate": ["tools/trace"],
     "tools/replay": ["tools/trace"],

@@ -96,7 +96,7 @@ def load() -> ctypes.CDLL:
 
     flags = compile_flags()
     digest = hashlib.sha256(repr((flags, torch.__version__, torch.version.git_version)).encode())
-    for folder in ("include/caulk", "allocator/torch"):
+    for folder in ("include/caulk", "allocator/base", "allocator/torch"):
         for source in sorted((SOURCES / folder).rglob("*.[ch]*")):
             digest.update(source.read_bytes())
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "allocator/base/nap_lock.hpp"
 #include "allocator/torch/adapter/history.hpp"
 #include "allocator/torch/adapter/tally.hpp"
 #include "allocator/torch/pool_book.hpp"
@@ -109,7 +110,7 @@ class Gpu final : public HistorySink {
   }
 
   History& history_;
-  std::mutex tally_mutex_;
+  NapLock tally_mutex_;
   Tally tally_;
   std::mutex registered_mutex_;
   std::atomic<int> registered_requests_{0};

@@ -16,21 +16,21 @@ class Tally {
     switch (event.action) {
       case Action::kLive:
       case Action::kAllocate:
-        change_allocated(&Stat::increase, size, is_small_block);
-        change_active(&Stat::increase, event, is_small_block);
+        change_allocated<&Stat::increase>(size, is_small_block);
+        change_active<&Stat::increase>(event, is_small_block);
         break;
       case Action::kFree:
-        change_allocated(&Stat::decrease, size, is_small_block);
-        change_active(&Stat::decrease, event, is_small_block);
+        change_allocated<&Stat::decrease>(size, is_small_block);
+        change_active<&Stat::decrease>(event, is_small_block);
         break;
-      case Action::kFreePending: change_allocated(&Stat::decrease, size, is_small_block); break;
-      case Action::kFreeDone: change_active(&Stat::decrease, event, is_small_block); break;
+      case Action::kFreePending: change_allocated<&Stat::decrease>(size, is_small_block); break;
+      case Action::kFreeDone: change_active<&Stat::decrease>(event, is_small_block); break;
       case Action::kMemoryObtained:
-        change_reserved(&Stat::increase, event);
+        change_reserved<&Stat::increase>(event);
         ++stats_.num_device_alloc;
         break;
       case Action::kMemoryReleased:
-        change_reserved(&Stat::decrease, event);
+        change_reserved<&Stat::decrease>(event);
         ++stats_.num_device_free;
         break;
       default: break;
@@ -73,26 +73,30 @@ class Tally {
   using Change = void (Stat::*)(std::size_t);
   static constexpr std::size_t kAll = 0;
 
-  static void apply(Change change, StatArray& stats, std::size_t amount, bool is_small) {
-    (stats[kAll].*change)(amount);
-    (stats[is_small ? 1 : 2].*change)(amount);
+  template <Change kChange>
+  static void apply(StatArray& stats, std::size_t amount, bool is_small) {
+    (stats[kAll].*kChange)(amount);
+    (stats[is_small ? 1 : 2].*kChange)(amount);
   }
 
-  void change_allocated(Change change, std::size_t size, bool is_small) {
-    apply(change, stats_.allocation, 1, is_small);
-    apply(change, stats_.allocated_bytes, size, is_small);
+  template <Change kChange>
+  void change_allocated(std::size_t size, bool is_small) {
+    apply<kChange>(stats_.allocation, 1, is_small);
+    apply<kChange>(stats_.allocated_bytes, size, is_small);
   }
 
-  void change_active(Change change, const HistoryEvent& event, bool is_small) {
-    apply(change, stats_.active, 1, is_small);
-    apply(change, stats_.active_bytes, event.full_size, is_small);
-    apply(change, stats_.requested_bytes, event.size, is_small);
+  template <Change kChange>
+  void change_active(const HistoryEvent& event, bool is_small) {
+    apply<kChange>(stats_.active, 1, is_small);
+    apply<kChange>(stats_.active_bytes, event.full_size, is_small);
+    apply<kChange>(stats_.requested_bytes, event.size, is_small);
   }
 
   // As with expandable segments, pages are not counted as segments.
-  void change_reserved(Change change, const HistoryEvent& event) {
-    if (!event.is_pages) apply(change, stats_.segment, 1, event.is_small);
-    apply(change, stats_.reserved_bytes, event.full_size, event.is_small);
+  template <Change kChange>
+  void change_reserved(const HistoryEvent& event) {
+    if (!event.is_pages) apply<kChange>(stats_.segment, 1, event.is_small);
+    apply<kChange>(stats_.reserved_bytes, event.full_size, event.is_small);
   }
 
   void for_each_stat(void (Stat::*reset)()) {
