@@ -8,6 +8,7 @@ target_include_directories(rmm_wheel SYSTEM INTERFACE
 target_link_libraries(rmm_wheel INTERFACE
   ${CAULK_RMM_DIR}/librmm/lib64/librmm.so ${CAULK_RMM_DIR}/rapids_logger/lib64/librapids_logger.so
   ${CMAKE_DL_LIBS})
+target_compile_options(rmm_wheel INTERFACE -include${CMAKE_CURRENT_SOURCE_DIR}/rmm_for_clang14.hpp)
 target_link_options(rmm_wheel INTERFACE LINKER:--no-as-needed)
 
 add_library(toolkit_headers INTERFACE)

@@ -66,10 +66,11 @@ class Ledger {
       each.per_step = fates_.at(each.latest->stack).born_in(from, to) / (to - from);
       growth.per_step += each.per_step;
     }
+    const std::vector<bool> is_listed = listed_in(growth);
     for (const Block& block : run_.blocks) {
       const auto fate = block.is_live_at(horizon_) ? fates_.find(block.stack) : fates_.end();
       const bool is_known = block.born >= run_.begin || block.stack != trace::StackId::kNone;
-      if (fate != fates_.end() && is_known && is_listed(growth, block.stack))
+      if (fate != fates_.end() && is_known && is_listed[index_of(block.stack)])
         growth.piled += block.size;
     }
     return growth;
@@ -104,9 +105,11 @@ class Ledger {
   }
 
  private:
-  static bool is_listed(const Growth& growth, trace::StackId stack) {
-    return std::ranges::any_of(
-        growth.stacks, [&](const GrowingStack& each) { return each.latest->stack == stack; });
+  // By stack.
+  std::vector<bool> listed_in(const Growth& growth) const {
+    std::vector<bool> is_listed(run_.sites.size());
+    for (const GrowingStack& each : growth.stacks) is_listed[index_of(each.latest->stack)] = true;
+    return is_listed;
   }
 
   void enter(const Block& block, std::size_t step) {
@@ -154,10 +157,11 @@ class Ledger {
   }
 
   std::size_t other_volume(const Growth& growth, std::size_t first, std::size_t end) const {
+    const std::vector<bool> is_listed = listed_in(growth);
     std::size_t bytes = 0;
     for (const Block& block : run_.history()) {
       const bool is_within = block.born >= loop_.starts[first] && block.born < loop_.starts[end];
-      if (is_within && !is_listed(growth, block.stack)) bytes += block.size;
+      if (is_within && !is_listed[index_of(block.stack)]) bytes += block.size;
     }
     return bytes;
   }
