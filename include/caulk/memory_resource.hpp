@@ -23,6 +23,7 @@ namespace caulk {
 /// `OutOfMemory` as a `std::bad_alloc`, which is what users of a resource catch.
 class BadAlloc : public std::bad_alloc {
  public:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing): it is kept, not thrown.
   explicit BadAlloc(const OutOfMemory& cause) : cause_(cause) {}
 
   const char* what() const noexcept override { return cause_.what(); }

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <CLI/Validators.hpp>
 #include <memory>
 
 #include "tools/cli/commands.hpp"
