@@ -9,7 +9,6 @@
 #include <atomic>
 #include <chrono>
 #include <thread>
-#include <utility>
 
 namespace caulk {
 
@@ -34,18 +33,21 @@ class NapLock {
 
   bool is_anyone_starving() const { return starving_.load(std::memory_order_relaxed) != 0; }
 
-  // A holder that outlasts the yields is in the driver, or has lost its core. Newcomers then let
-  // the waiter go first, which could otherwise sleep through every gap.
+  // A holder that outlasts the yields is in the driver, or has lost its core.
   [[gnu::noinline]] void wait_and_lock() {
+    const auto try_in_turn = [this] { return !is_anyone_starving() && try_lock(); };
     for (int i = 0; i < kYields; ++i) {
       std::this_thread::yield();
-      if (!is_anyone_starving() && try_lock()) return;
+      if (try_in_turn()) return;
     }
+    for (auto nap = kFirstNap; nap < 4 * kLongestNap; nap *= 2) {
+      std::this_thread::sleep_for(std::min(nap, kLongestNap));
+      if (try_in_turn()) return;
+    }
+    // It may be sleeping through every gap, so the others now let it go first. Asking for that any
+    // sooner would have two busy threads take turns at the pace of their naps.
     starving_.fetch_add(1, std::memory_order_relaxed);
-    auto nap = kFirstNap;
-    do {
-      std::this_thread::sleep_for(std::exchange(nap, std::min(2 * nap, kLongestNap)));
-    } while (!try_lock());
+    while (!try_lock()) std::this_thread::sleep_for(kLongestNap);
     starving_.fetch_sub(1, std::memory_order_relaxed);
   }
 

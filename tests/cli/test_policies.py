@@ -66,6 +66,8 @@ def test_it_names_an_unknown_setting(busy, policy):
         ("rmm-pool:maximum=100MiB", "alloc a 6MiB", 6, 50),
         ("rmm-pool:maximum=100MiB", "alloc a 6MiB;free a;alloc b 60MiB", 60, 60),
         ("rmm-pool:initial=75%", "card 400MiB;alloc a 6MiB", 6, 300),
+        ("rmm-pool:initial=100%", "card 401MiB;alloc a 6MiB", 6, 400),
+        ("bfc:initial=100%", "card 401MiB;alloc a 6MiB", 6, 400),
         ("bfc:initial=75%", "card 400MiB;alloc a 6MiB", 6, 300),
     ],
 )

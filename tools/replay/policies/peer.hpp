@@ -53,6 +53,7 @@ class PeerPolicy : public Policy {
   virtual std::optional<Piece> take(std::size_t size, Stream stream) = 0;
   virtual void give_back(Piece piece, Stream stream) = 0;
 
+  // In the units that the driver hands out.
   std::size_t card_size() const;
   // cudaMalloc, and cudaFree, which waits for the device.
   std::optional<Address> obtain(std::size_t size);
