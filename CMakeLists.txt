@@ -17,6 +17,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Most of a small file's time goes into the standard library, Abseil and fmt, so each target is
+# compiled as one file. Names must therefore be unique within a target, even in unnamed namespaces.
+option(CMAKE_UNITY_BUILD "Compile each target as one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
@@ -30,8 +34,12 @@ target_include_directories(caulk_flags INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT
 target_compile_options(caulk_flags INTERFACE
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wconversion;-Wshadow>"
   "$<$<AND:$<COMPILE_LANGUAGE:C,CXX>,$<BOOL:${CAULK_WERROR}>>:-Werror>"
+  # Messages name a file from the top of the sources, wherever those are.
+  "$<$<COMPILE_LANGUAGE:C,CXX>:-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>"
   # GCC 12 raises these two inside std::string and Abseil's containers.
-  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized>"
+  # It takes a file that is compiled as part of another for a header.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>")
 
 if(CAULK_SANITIZE)
   add_compile_options(-O1 -gline-tables-only -fsanitize=${CAULK_SANITIZE} -fno-sanitize-recover=all)

@@ -9,56 +9,65 @@ function(caulk_objects name)
   target_compile_options(${name} PRIVATE -fno-semantic-interposition)
 endfunction()
 
-caulk_objects(caulk_base base/check.cpp base/sizes.cpp base/text.cpp)
+caulk_objects(caulk_base
+  base/check.cpp base/guarded.cpp base/nap_lock.cpp base/sizes.cpp base/text.cpp)
 
+# The tools have a copy of their own, so that it need not be in the public API.
+caulk_objects(caulk_encoder history/encoder.cpp)
 caulk_objects(caulk_history history/trace_writer.cpp history/verdict.cpp)
 
 caulk_objects(caulk_sim
   device/sim/block_watch.cpp
   device/sim/last_users.cpp
   device/sim/memory.cpp
-  device/sim/prices.cpp
   device/sim/simulated_device.cpp
   device/sim/timeline.cpp)
 
-caulk_objects(caulk_cuda device/cuda_device.cpp device/cuda_driver.cpp)
+caulk_objects(caulk_cuda device/cuda/cuda_device.cpp device/cuda/cuda_driver.cpp)
 target_include_directories(caulk_cuda SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 
 caulk_objects(caulk_process
   api/c_api.cpp
   api/registry.cpp
   api/status.cpp
-  torch/bare_pair.cpp
   torch/hooks.cpp
-  torch/host.cpp)
+  torch/host.cpp
+  torch/malloc_and_free.cpp)
 
 set(core_sources
   api/allocator.cpp
   api/options.cpp
-  core/deferred_frees.cpp
-  core/engine.cpp
-  core/engine_inspection.cpp
-  core/engine_pools.cpp
-  core/fences.cpp
-  core/free_index.cpp
-  core/heap.cpp
-  core/pages/address_space.cpp
-  core/pages/idle_pages.cpp
-  core/pages/page_backing.cpp
-  core/pages/page_table.cpp
-  core/pages/placement.cpp
-  core/pages/probe.cpp
-  core/pool_table.cpp
-  core/recorder.cpp
-  core/segment_backing.cpp
-  core/stream_table.cpp
-  core/supply.cpp)
+  core/blocks/free_index.cpp
+  core/blocks/heap.cpp
+  core/accounts/ledger.cpp
+  core/accounts/recorder.cpp
+  core/streams/deferred_frees.cpp
+  core/streams/fences.cpp
+  core/streams/stream_table.cpp
+  core/pools/pool_table.cpp
+  core/backings/pages/address_space.cpp
+  core/backings/pages/idle_pages.cpp
+  core/backings/pages/page_backing.cpp
+  core/backings/pages/page_table.cpp
+  core/backings/pages/placement.cpp
+  core/backings/pages/probe.cpp
+  core/backings/segmented.cpp
+  core/backings/segments.cpp
+  core/backings/source.cpp
+  core/recovery.cpp
+  core/engine/engine.cpp
+  core/engine/engine_inspection.cpp
+  core/engine/engine_pools.cpp
+  core/engine/locked_engine.cpp)
+# It flattens the fast path, and would take in the slow paths too if it could see them.
+set_source_files_properties(api/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 caulk_objects(caulk_core ${core_sources})
 
 add_library(caulk SHARED)
 add_library(Caulk::caulk ALIAS caulk)
 target_link_libraries(caulk PRIVATE
-  caulk_base caulk_history caulk_sim caulk_cuda caulk_core caulk_process ${CMAKE_DL_LIBS})
+  caulk_base caulk_encoder caulk_history caulk_sim caulk_cuda caulk_core caulk_process
+  ${CMAKE_DL_LIBS})
 target_include_directories(caulk INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(caulk INTERFACE cxx_std_20)
@@ -70,9 +79,15 @@ set_target_properties(caulk PROPERTIES
   SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 if(CAULK_BUILD_TESTS)
-  # The same core with its assertions on and its internals visible, for the tests.
-  caulk_objects(caulk_core_checked ${core_sources})
-  target_compile_definitions(caulk_core_checked PUBLIC CAULK_CHECKED)
+  # The same core with its assertions on and its internals visible, for the tests. A sanitized
+  # build ships nothing, so there it is the only core.
+  set(checked_core caulk_core)
+  if(NOT CAULK_SANITIZE)
+    set(checked_core caulk_core_checked)
+    caulk_objects(${checked_core} ${core_sources})
+  endif()
+  target_compile_definitions(${checked_core} PUBLIC CAULK_CHECKED)
   add_library(caulk_checked STATIC)
-  target_link_libraries(caulk_checked PUBLIC caulk_base caulk_history caulk_sim caulk_core_checked)
+  target_link_libraries(caulk_checked PUBLIC
+    caulk_base caulk_encoder caulk_history caulk_sim ${checked_core})
 endif()

@@ -10,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "bench/locks.hpp"
 #include "bench/script.hpp"
 #include "bench/subjects/subject.hpp"
 #include "caulk/types.hpp"
@@ -116,18 +117,18 @@ void record_stream(State& state, Subject& subject) {
 // Replaces random blocks among the first 500, with `live` blocks live and as many gaps.
 void among_many(State& state, Subject& subject, std::size_t live) {
   constexpr std::size_t kRounds = 50'000;
-  struct Block {
+  struct Held {
     void* pointer = nullptr;
     std::size_t size = 0;
   };
   std::minstd_rand random(1);  // NOLINT(cert-*): the same run every time.
   const auto allocate = [&] {
     const std::size_t size = 1 + random() % 32768;
-    return Block{subject.allocate(size, nullptr), size};
+    return Held{subject.allocate(size, nullptr), size};
   };
-  const auto free = [&](const Block& block) { subject.free(block.pointer, block.size, nullptr); };
-  std::vector<Block> blocks(live);
-  std::vector<Block> gaps(live);
+  const auto free = [&](const Held& block) { subject.free(block.pointer, block.size, nullptr); };
+  std::vector<Held> blocks(live);
+  std::vector<Held> gaps(live);
   for (std::size_t i = 0; i < live; ++i) {
     blocks[i] = allocate();
     gaps[i] = allocate();
@@ -135,7 +136,7 @@ void among_many(State& state, Subject& subject, std::size_t live) {
   std::ranges::for_each(gaps, free);
   measure(state, 2 * kRounds, [&] {
     for (std::size_t i = 0; i < kRounds; ++i) {
-      Block& block = blocks[random() % 500];
+      Held& block = blocks[random() % 500];
       free(block);
       block = allocate();
     }
@@ -193,6 +194,7 @@ int main(int argc, char** argv) try {
        }},
       {"rmm-pool", [] { return real_rmm_pool(0, std::nullopt); }, false}};
   for (const Contender& contender : contenders) add_cases(contender, scripts);
+  add_lock_cases();
   benchmark::RunSpecifiedBenchmarks();
   return 0;
 } catch (const std::exception& error) {

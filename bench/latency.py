@@ -37,6 +37,8 @@ def measure(paths: list[str]) -> Times:
     times: Times = defaultdict(dict)
     for each in json.loads(output)["benchmarks"]:
         allocator, kind, detail, *_ = each["name"].split("/")
+        if kind == "lock":
+            each["mean"] = each["real_time"] / 1e9
         for counter in ("mean", "p99"):
             if each["run_type"] == "iteration" and counter in each:
                 key, time = f"{counter}/{kind}/{detail}", each[counter] * 1e9
@@ -55,6 +57,26 @@ def cell(times: Times, allocator: str, prefix: str) -> str:
         return "n/a"
     ratio = geometric_mean(ratios(times, allocator, prefix))
     return f"{geometric_mean(own):,.0f}" + ("" if allocator == "caulk" else f" ({ratio:.1f}x)")
+
+
+def print_like_for_like(times: Times) -> None:
+    inside = times["caulk-in-pytorch"]
+    rows = []
+    for allocator in ("pytorch", "pytorch-expandable"):
+        each = [times[allocator][key] / inside[key] for key in inside if "mean/script/" in key]
+        extremes = f"{min(each):.1f}x to {max(each):.1f}x"
+        rows.append([ALLOCATORS[allocator], f"{geometric_mean(each):.1f}x", extremes])
+    caption = "The ratio to Caulk inside PyTorch, which keeps the same statistics."
+    print_table(caption, ["Allocator", "Mean", "By script"], rows)
+
+
+def print_locks(times: Times) -> None:
+    rows = [
+        [name, *(f"{times[lock][f'mean/lock/{threads}']:.0f}" for threads in (1, 2))]
+        for lock, name in {"nap-lock": "Caulk's", "futex-lock": "`std::mutex`"}.items()
+    ]
+    caption = "Nanoseconds of wall time for a short section under each lock."
+    print_table(caption, ["Lock", "One thread", "Two threads"], rows)
 
 
 def main(paths: list[str]) -> None:
@@ -79,6 +101,8 @@ def main(paths: list[str]) -> None:
         f"Nanoseconds an operation, and the ratio to Caulk's. Means are over {len(each)} scripts."
     )
     print_table(caption, ["Allocator", first, "By script", *others], rows)
+    print_like_for_like(times)
+    print_locks(times)
 
 
 if __name__ == "__main__":

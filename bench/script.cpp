@@ -49,9 +49,9 @@ Script script_from_trace(const std::string& path) {
   Writer writer;
   for (const trace::Op& op :
        std::ranges::max_element(trace.devices, {}, &trace::DeviceTrace::operations)->ops) {
-    if (op.kind == trace::OpKind::kAllocate)
+    if (op.kind == Action::kAllocate)
       writer.allocate(op.block, op.size, replay::stream_for(op.stream));
-    if (op.kind == trace::OpKind::kFree) writer.free(op.block);
+    if (op.kind == Action::kFree) writer.free(op.block);
   }
   const std::string file = std::filesystem::path(path).filename();
   return std::move(writer).finish(file.substr(0, file.find('.')));

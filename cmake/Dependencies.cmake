@@ -1,7 +1,8 @@
 # What the library and the command need. pip runs this too, so a missing one must say what to install.
 function(caulk_missing what)
-  message(FATAL_ERROR "Caulk needs ${what}. On Debian or Ubuntu, run:\n"
-    "  apt install g++ libabsl-dev libcli11-dev libfmt-dev libre2-dev libzstd-dev nlohmann-json3-dev pkg-config zlib1g-dev")
+  file(STRINGS ${PROJECT_SOURCE_DIR}/apt-packages.txt packages)
+  list(JOIN packages " " packages)
+  message(FATAL_ERROR "Caulk needs ${what}. On Debian or Ubuntu, run:\n  apt install ${packages}")
 endfunction()
 
 set(needed absl)

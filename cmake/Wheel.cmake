@@ -12,8 +12,7 @@ endforeach()
 install(TARGETS caulk caulk_cli LIBRARY DESTINATION caulk/lib RUNTIME DESTINATION caulk/bin)
 install(DIRECTORY include/caulk DESTINATION caulk/include)
 install(DIRECTORY allocator/torch/adapter DESTINATION caulk/allocator/torch)
-install(FILES allocator/base/nap_lock.hpp DESTINATION caulk/allocator/base)
-install(FILES allocator/torch/pool_book.hpp DESTINATION caulk/allocator/torch)
+install(FILES allocator/torch/counted_pools.hpp DESTINATION caulk/allocator/torch)
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES EXECUTABLES $<TARGET_FILE:caulk_cli> LIBRARIES $<TARGET_FILE:caulk>
     RESOLVED_DEPENDENCIES_VAR libraries PRE_INCLUDE_REGEXES "^lib(absl|fmt|re2|zstd)" PRE_EXCLUDE_REGEXES ".")

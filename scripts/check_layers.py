@@ -1,49 +1,62 @@
-"""Checks that includes point one way. A directory may include itself and those listed for it."""
+"""Checks that includes point one way, from layer to layer and among the core's wings."""
 
 import re
 import sys
 from pathlib import Path
 
+CORE = "allocator/core/"
+# Each wing may include only itself and those before it.
+WINGS = ["blocks/", "accounts/", "streams/", "pools/", "backings/", "recovery.", "engine/"]
+# No backing may include another. They share only this.
+SHARED_BY_BACKINGS = CORE + "backings/segmented."
+EVENTS = ["allocator/history/events.", "allocator/history/encoder."]
+
+# What each part may include, besides itself and the public headers. The longest match applies.
 ALLOWED = {
-    "include/caulk": [],
-    "allocator/base": [],
-    "allocator/history": ["allocator/base"],
-    "allocator/device": ["allocator/base"],
-    "allocator/core": ["allocator/base"],
-    "allocator/api": ["allocator/base", "allocator/core"],
-    "allocator/torch": ["allocator/base", "allocator/api"],
-    "tools/trace": [],
-    "tools/generate": ["tools/trace"],
-    "tools/replay": ["tools/trace"],
-    "tools/diagnose": ["tools/trace", "tools/replay"],
-    "tools/report": ["tools/trace", "tools/replay", "tools/diagnose"],
-    "tools/cli": [
-        "tools/trace",
-        "tools/replay",
-        "tools/diagnose",
-        "tools/report",
-        "tools/generate",
-    ],
+    "include/caulk/": [],
+    "include/caulk/memory_resource.": ["cuda"],
+    "allocator/base/": [],
+    "allocator/history/": ["allocator/base/"],
+    "allocator/device/prices.": [],
+    "allocator/device/cuda/": ["allocator/base/", "cuda"],
+    "allocator/device/sim/": ["allocator/base/", "allocator/device/prices."],
+    **{
+        CORE + wing: ["allocator/base/", "allocator/device/prices."]
+        + [CORE + earlier for earlier in WINGS[:index]]
+        for index, wing in enumerate(WINGS)
+    },
+    "allocator/api/": ["allocator/base/", CORE + "engine/"],
+    "allocator/torch/": ["allocator/base/", "allocator/api/"],
+    # It is compiled on the user's machine, from the wheel's few sources.
+    "allocator/torch/adapter/": ["allocator/torch/counted_pools."],
+    "tools/trace/": EVENTS,
+    "tools/generate/": ["tools/trace/"],
+    "tools/replay/": ["tools/trace/"],
+    "tools/diagnose/": ["tools/trace/", "tools/replay/"],
+    "tools/report/": ["tools/trace/", "tools/replay/", "tools/diagnose/"],
+    "tools/cli/": ["tools/"],
 }
-INCLUDE = re.compile(r'^#include ["<]((?:allocator|tools|tests|bench)/\S+|cuda\S*)[">]', re.M)
-MAY_INCLUDE_CUDA = ("allocator/device/cuda_", "include/caulk/memory_resource.hpp")
+INCLUDE = re.compile(
+    r'^\s*#\s*include ["<]((?:allocator|tools|tests|bench|\.\.?)/\S+|cuda\S*)[">]', re.M
+)
+BACKING = re.compile(CORE + r"backings/[^./]+[./]")
 
 
-def faults_in(path: Path) -> list[str]:
-    layer = "/".join(path.parts[:2])
-    if layer not in ALLOWED:
+def faults_in(path: str, text: str) -> list[str]:
+    part = max((each for each in ALLOWED if path.startswith(each)), key=len, default=None)
+    if part is None:
         return [f"{path} is in no known layer"]
-    allowed = tuple(f"{each}/" for each in [layer, *ALLOWED[layer]])
-    if path.as_posix().startswith(MAY_INCLUDE_CUDA):
-        allowed += ("cuda",)
-    headers = INCLUDE.findall(path.read_text())
+    backing = BACKING.match(path)
+    own = [backing[0], SHARED_BY_BACKINGS] if backing else [part]
+    allowed = (*own, *ALLOWED[part])
+    headers = INCLUDE.findall(text)
     return [f"{path} must not include {each}" for each in headers if not each.startswith(allowed)]
 
 
 def main() -> int:
     roots = map(Path, ["include", "allocator", "tools"])
-    paths = [path for root in roots for path in root.rglob("*.[ch]*")]
-    faults = [fault for path in sorted(paths) for fault in faults_in(path)]
+    paths = sorted(path for root in roots for path in root.rglob("*.[ch]*"))
+    faults = [fault for path in paths for fault in faults_in(path.as_posix(), path.read_text())]
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

@@ -14,7 +14,7 @@ bundle_gpu_check() {
     sort -u | xargs cp -L -t build/gpu-check/
   # The Python package, laid out as in a wheel.
   cp -r python/caulk build/gpu-check/
-  cp -r --parents include allocator/base allocator/torch build/gpu-check/caulk/
+  cp -r --parents include allocator/torch build/gpu-check/caulk/
   install -D build/lib/libcaulk.so build/gpu-check/caulk/lib/libcaulk.so
 }
 

@@ -53,8 +53,9 @@ need_cuda() {
 }
 
 need_toolchain() {
-  need_packages g++ cmake ninja-build ccache python3 libabsl-dev libcli11-dev libfmt-dev \
-    libre2-dev libzstd-dev nlohmann-json3-dev pkg-config zlib1g-dev
+  local libraries
+  mapfile -t libraries <"$root/apt-packages.txt"
+  need_packages cmake ninja-build ccache python3 "${libraries[@]}"
   need_cuda
 }
 

@@ -16,16 +16,18 @@ caulk_test(allocator_test
   SOURCES
     allocator/conformance_test.cpp
     allocator/free_index_test.cpp
+    allocator/inspection_test.cpp
     allocator/last_users_test.cpp
-    allocator/mutex_test.cpp
+    allocator/lock_test.cpp
     allocator/options_test.cpp
     allocator/pages_test.cpp
     allocator/random_test.cpp
     allocator/segments_test.cpp
     allocator/simulated_device_test.cpp
+    allocator/source_test.cpp
     allocator/verdict_test.cpp
   LIBRARIES caulk_checked)
-caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES cuda_double caulk)
+caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES cuda_double block_feed caulk)
 target_include_directories(c_api_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
 if(CAULK_SANITIZE MATCHES address)
@@ -38,7 +40,7 @@ if(CAULK_SANITIZE)
 endif()
 
 # It replaces operator new, as the sanitizers do.
-caulk_test(fast_path_test SOURCES allocator/fast_path_test.cpp LIBRARIES caulk_checked)
+caulk_test(host_heap_test SOURCES allocator/host_heap_test.cpp LIBRARIES caulk_checked)
 
 # For clang-tidy, which needs its flags.
 add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL fuzz/fuzz.cpp)
@@ -46,6 +48,12 @@ target_link_libraries(fuzz_objects PRIVATE caulk_report)
 
 if(CAULK_RMM_DIR AND CAULK_TORCH_DIR)
   add_subdirectory(peers)
+
+  add_library(trackers MODULE pytorch/trackers.cpp)
+  target_include_directories(trackers SYSTEM PRIVATE
+    ${CAULK_TORCH_DIR}/include ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(trackers PRIVATE caulk_flags
+    ${CAULK_TORCH_DIR}/lib/libc10_cuda.so ${CAULK_TORCH_DIR}/lib/libc10.so)
 endif()
 
 add_subdirectory(gpu_check)

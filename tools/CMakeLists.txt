@@ -10,7 +10,7 @@ add_library(caulk_trace STATIC
   trace/printable.cpp
   trace/profiler.cpp
   trace/rmm_log.cpp
-  trace/snapshot/folder.cpp
+  trace/snapshot/compactor.cpp
   trace/snapshot/history.cpp
   trace/snapshot/reader.cpp
   trace/snapshot/rewind.cpp
@@ -22,16 +22,20 @@ add_library(caulk_trace STATIC
   trace/text/writer.cpp)
 target_link_libraries(caulk_trace
   PUBLIC caulk caulk_flags fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::strings PkgConfig::re2
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::libzstd ZLIB::ZLIB)
+  PRIVATE caulk_encoder nlohmann_json::nlohmann_json PkgConfig::libzstd ZLIB::ZLIB)
 
 add_library(caulk_generate STATIC generate/workloads.cpp)
 target_link_libraries(caulk_generate PUBLIC caulk_trace)
 
-file(GLOB policies CONFIGURE_DEPENDS replay/policies/*.cpp)
 add_library(caulk_replay STATIC
-  ${policies}
   replay/least_capacity.cpp
   replay/player.cpp
+  replay/policies/bfc.cpp
+  replay/policies/caulk.cpp
+  replay/policies/cub.cpp
+  replay/policies/peer.cpp
+  replay/policies/pytorch.cpp
+  replay/policies/rmm_pool.cpp
   replay/policy.cpp
   replay/pytorch/blocks.cpp
   replay/pytorch/memory.cpp
@@ -43,9 +47,17 @@ add_library(caulk_replay STATIC
   replay/verify.cpp)
 target_link_libraries(caulk_replay PUBLIC caulk_trace absl::btree Threads::Threads)
 
+# A policy that someone adds is found here and compiled on its own, so it may use any names.
+file(GLOB added_policies CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} replay/policies/*.cpp)
+get_target_property(listed caulk_replay SOURCES)
+list(REMOVE_ITEM added_policies ${listed})
+target_sources(caulk_replay PRIVATE ${added_policies})
+set_source_files_properties(${added_policies} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_library(caulk_diagnose STATIC
   diagnose/baseline.cpp
   diagnose/breakdown.cpp
+  diagnose/chart.cpp
   diagnose/examination.cpp
   diagnose/findings/fragmentation.cpp
   diagnose/findings/growth.cpp
@@ -63,11 +75,10 @@ add_library(caulk_diagnose STATIC
   diagnose/messages/hints.cpp
   diagnose/messages/paste.cpp
   diagnose/messages/scanner.cpp
-  diagnose/outlook.cpp
+  diagnose/need_estimate.cpp
   diagnose/platform.cpp
   diagnose/run.cpp
   diagnose/sites.cpp
-  diagnose/timeline.cpp
   diagnose/trials.cpp)
 target_link_libraries(caulk_diagnose PUBLIC caulk_replay)
 
@@ -103,12 +114,18 @@ add_executable(caulk_cli
   cli/report.cpp
   cli/run.cpp
   cli/study_command.cpp)
-# Each file would otherwise compile all of CLI11 again.
-set_target_properties(caulk_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-set_source_files_properties(cli/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(caulk_cli PRIVATE caulk_generate caulk_report CLI11::CLI11)
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)
+
+# A higher level makes these no faster, and a first build longer.
+foreach(target caulk_trace caulk_replay caulk_diagnose)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
+endforeach()
+# These run once for each command and not for each event, so optimising them only costs time.
+foreach(target caulk_cli caulk_generate caulk_report)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
 
 # `caulk run` looks for the Python package beside bin/, where a wheel has it.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/caulk/boot ${PROJECT_BINARY_DIR}/boot SYMBOLIC)

@@ -3,105 +3,157 @@
 
 #include <utility>
 
-#include "allocator/core/engine.hpp"
+#include "allocator/core/engine/locked_engine.hpp"
 
 namespace caulk {
+
+using core::Engine;
+using Role = core::Recorder::Role;
 
 Allocator::Allocator(std::shared_ptr<Device> device, const Options& options) {
   if (device == nullptr) throw Error(ErrorCode::kInvalidArgument, "the device is null");
   options.validate();
-  engine_ = std::make_unique<core::Engine>(std::move(device), options);
+  engine_ = std::make_unique<core::LockedEngine>(std::move(device), options);
 }
 
 Allocator::~Allocator() = default;
 
-// Flattening makes the whole fast path one function; the slow paths are in other files.
+// Flattening makes the whole fast path one function. It leaves out the slow paths because this file
+// is never compiled as one with the core's.
 [[gnu::flatten]] void* Allocator::allocate(std::size_t size, Stream stream) {
   return pointer_to(engine_->allocate(size, stream, std::nullopt));
-}
-
-[[gnu::flatten]] void Allocator::deallocate(void* pointer) {
-  if (!engine_->deallocate(address_of(pointer)))
-    engine_->throw_bad_pointer("free", address_of(pointer));
 }
 
 void* Allocator::allocate(std::size_t size, Stream stream, PoolId pool) {
   return pointer_to(engine_->allocate(size, stream, pool));
 }
 
+void Allocator::allocate_at(void* pointer, std::size_t size) {
+  engine_->change([&](Engine& engine) { engine.allocate_at(address_of(pointer), size); });
+}
+
 [[gnu::flatten]] bool Allocator::try_deallocate(void* pointer) {
   return engine_->deallocate(address_of(pointer));
 }
 
-void Allocator::record_stream(const void* pointer, Stream stream) {
-  if (!try_record_stream(pointer, stream))
-    engine_->throw_bad_pointer("record a stream for", address_of(pointer));
+void Allocator::deallocate(void* pointer) {
+  if (try_deallocate(pointer)) return;
+  engine_->use([=](Engine& engine) { engine.throw_bad_pointer("free", address_of(pointer)); });
 }
 
 bool Allocator::try_record_stream(const void* pointer, Stream stream) {
-  return engine_->record_stream(address_of(pointer), stream);
+  return engine_->change(
+      [&](Engine& engine) { return engine.record_stream(address_of(pointer), stream); });
 }
 
-void Allocator::retire_stream(Stream stream) { engine_->retire_stream(stream); }
+void Allocator::record_stream(const void* pointer, Stream stream) {
+  if (try_record_stream(pointer, stream)) return;
+  engine_->use([=](Engine& engine) {
+    engine.throw_bad_pointer("record a stream for", address_of(pointer));
+  });
+}
+
+void Allocator::retire_stream(Stream stream) {
+  engine_->change([&](Engine& engine) { engine.retire_stream(stream); });
+}
 
 void Allocator::empty_cache() { engine_->empty_cache(); }
 
-void Allocator::allocate_at(void* pointer, std::size_t size) {
-  engine_->allocate_at(address_of(pointer), size);
+void Allocator::enable_peer_access(int peer) {
+  engine_->change([&](Engine& engine) { engine.enable_peer_access(peer); });
 }
 
-PoolId Allocator::create_pool(PoolKind kind) { return engine_->create_pool(kind, nullptr); }
+PoolId Allocator::create_pool(PoolKind kind) {
+  return engine_->change([&](Engine& engine) { return engine.create_pool(kind, nullptr); });
+}
 
 PoolId Allocator::create_pool(std::shared_ptr<SegmentSource> source) {
-  return engine_->create_pool(PoolKind::kRegistered, std::move(source));
+  return engine_->change(
+      [&](Engine& engine) { return engine.create_pool(PoolKind::kRegistered, std::move(source)); });
 }
 
 void Allocator::begin_pool_scope(PoolId pool, StreamFilter filter) {
-  engine_->begin_pool_scope(pool, std::move(filter), /*is_capture=*/false);
+  engine_->change([&](Engine& engine) {
+    engine.begin_pool_scope(pool, std::move(filter), /*is_capture=*/false);
+  });
 }
 
 void Allocator::begin_capture(PoolId pool, StreamFilter filter) {
-  engine_->begin_pool_scope(pool, std::move(filter), /*is_capture=*/true);
+  engine_->change([&](Engine& engine) {
+    engine.begin_pool_scope(pool, std::move(filter), /*is_capture=*/true);
+  });
 }
 
-void Allocator::end_pool_scope(PoolId pool) { engine_->end_pool_scope(pool); }
+void Allocator::end_pool_scope(PoolId pool) {
+  engine_->change([&](Engine& engine) { engine.end_pool_scope(pool); });
+}
 
-void Allocator::release_pool(PoolId pool) { engine_->release_pool(pool); }
+void Allocator::release_pool(PoolId pool) {
+  engine_->change([&](Engine& engine) { engine.release_pool(pool); });
+}
 
 void Allocator::add_free_memory_callback(FreeMemoryCallback callback) {
   engine_->add_free_memory_callback(std::move(callback));
 }
 
+// In these two, the previous sink is returned from under the lock, and destroyed outside it.
 void Allocator::record_to(std::shared_ptr<HistorySink> sink) {
-  engine_->record_to(core::Recorder::Role::kTrace, std::move(sink));
+  engine_->use([&](Engine& engine) { return engine.exchange_sink(Role::kTrace, std::move(sink)); });
 }
 
 void Allocator::observe(std::shared_ptr<HistorySink> sink) {
-  engine_->record_to(core::Recorder::Role::kObserver, std::move(sink));
+  engine_->use(
+      [&](Engine& engine) { return engine.exchange_sink(Role::kObserver, std::move(sink)); });
 }
 
-void Allocator::set_limit(Amount limit) { engine_->set_limit(limit); }
+void Allocator::add_sink(std::shared_ptr<HistorySink> sink) {
+  engine_->use([&](Engine& engine) { engine.exchange_sink(Role::kAdded, std::move(sink)); });
+}
 
-std::size_t Allocator::limit() const { return engine_->limit(); }
+void Allocator::set_limit(Amount limit) {
+  engine_->use([&](Engine& engine) { engine.set_limit(limit); });
+}
 
-std::size_t Allocator::available() const { return engine_->available(); }
+std::size_t Allocator::limit() const {
+  return engine_->use([](Engine& engine) { return engine.limit(); });
+}
 
-void Allocator::inspect(const Inspector& inspector) const { engine_->inspect(inspector); }
+std::size_t Allocator::available() const {
+  return engine_->use([](Engine& engine) { return engine.available(); });
+}
+
+void Allocator::inspect(const Inspector& inspector) const {
+  engine_->use([&](Engine& engine) { inspector(engine.regions()); });
+}
 
 std::optional<Region> Allocator::region_of(const void* pointer) const {
-  return engine_->region_of(address_of(pointer));
+  return engine_->use([&](Engine& engine) { return engine.region_of(address_of(pointer)); });
 }
 
-void Allocator::enable_peer_access(int peer) { engine_->enable_peer_access(peer); }
+std::optional<BlockView> Allocator::block_of(const void* pointer) const {
+  return engine_->use([&](Engine& engine) { return engine.block_of(address_of(pointer)); });
+}
 
-BackingInfo Allocator::backing() const { return engine_->backing(); }
+Stats Allocator::stats() const {
+  return engine_->use([](Engine& engine) { return engine.ledger().stats(); });
+}
 
-Stats Allocator::stats() const { return engine_->stats(); }
+DetailedStats Allocator::detailed_stats() const {
+  return engine_->use([](Engine& engine) { return engine.ledger().detailed_stats(); });
+}
 
-void Allocator::reset_peaks() { engine_->reset_peaks(); }
+void Allocator::reset_peaks() {
+  engine_->use([](Engine& engine) { engine.ledger().reset_peaks(); });
+}
 
 const Options& Allocator::options() const { return engine_->options(); }
 
-void Allocator::check_invariants() const { engine_->verify(); }
+BackingInfo Allocator::backing() const {
+  return engine_->use([](Engine& engine) { return engine.backing(); });
+}
+
+void Allocator::check_invariants() const {
+  engine_->use([](Engine& engine) { engine.verify(); });
+}
 
 }  // namespace caulk

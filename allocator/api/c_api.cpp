@@ -5,7 +5,7 @@
 
 #include "allocator/api/registry.hpp"
 #include "allocator/api/status.hpp"
-#include "allocator/base/mutex.hpp"
+#include "allocator/base/guarded.hpp"
 #include "allocator/base/thread_number.hpp"
 #include "caulk/caulk.h"
 
@@ -13,6 +13,7 @@ namespace caulk {
 namespace {
 
 static_assert(CAULK_POOL_REGISTERED == static_cast<int>(PoolKind::kRegistered));
+static_assert(CAULK_USE_PENDING == static_cast<int>(Use::kPending));
 
 template <typename T>
 T* non_null(T* argument, const char* name) {
@@ -23,7 +24,7 @@ T* non_null(T* argument, const char* name) {
 // Looking after memory must not create a context on a GPU that the process has not used.
 template <typename Body>
 caulk_status if_in_use(int device, Body body) noexcept {
-  return guarded([&] {
+  return status_of([&] {
     if (Allocator* const allocator = registry::find(device)) {
       body(*allocator);
     } else if (device < 0 || device >= cuda_device_count()) {
@@ -41,15 +42,64 @@ StreamFilter only(Stream wanted) {
 
 caulk_gauge to_c(const Gauge& gauge) { return {gauge.current, gauge.peak}; }
 
-struct Tracing {
-  Mutex mutex;
-  std::shared_ptr<TraceWriter> writer ABSL_GUARDED_BY(mutex);
-};
-
-Tracing& the_tracing() {
-  static auto* const tracing = new Tracing;
-  return *tracing;
+caulk_counter to_c(const Counter& counter) {
+  return {counter.current, counter.peak, counter.added};
 }
+
+caulk_band_stats to_c(const BandStats& band) {
+  return {to_c(band.live_blocks), to_c(band.live_bytes),     to_c(band.held_blocks),
+          to_c(band.held_bytes),  to_c(band.held_requested), to_c(band.segments),
+          to_c(band.arena_bytes)};
+}
+
+caulk_region to_c(const Region& region) {
+  return {pointer_to(region.extent.begin),      region.extent.size(),    region.stream.native(),
+          static_cast<caulk_pool>(region.pool), region.is_small ? 1 : 0, region.is_pages ? 1 : 0};
+}
+
+caulk_block to_c(const BlockView& block) {
+  return {pointer_to(block.extent.begin), block.extent.size(), block.requested,
+          static_cast<caulk_use>(block.use)};
+}
+
+template <typename Found>
+auto to_c(const std::optional<Found>& found) {
+  if (!found) throw Error(ErrorCode::kInvalidPointer, "the pointer is not in this GPU's memory");
+  return to_c(*found);
+}
+
+// Null while no trace is being written.
+using Writer = std::shared_ptr<TraceWriter>;
+
+Guarded<Writer>& the_writer() {
+  static auto* const writer = new Guarded<Writer>("the trace");
+  return *writer;
+}
+
+// Fills a caller's struct of `size` bytes, which may be from an older or a newer header.
+template <typename Struct>
+void copy_out(const Struct& from, Struct* to, std::size_t size, const char* name) {
+  std::memset(non_null(to, name), 0, size);
+  std::memcpy(to, &from, std::min(size, sizeof from));
+}
+
+class FunctionSource final : public SegmentSource {
+ public:
+  explicit FunctionSource(const caulk_segment_source& functions) : functions_(functions) {
+    non_null(functions.allocate, "the source's allocate");
+    non_null(functions.free, "the source's free");
+  }
+
+  void* allocate(std::size_t size, Stream stream) override {
+    return functions_.allocate(size, stream.native(), functions_.context);
+  }
+  void free(void* pointer, std::size_t size, Stream stream) override {
+    functions_.free(pointer, size, stream.native(), functions_.context);
+  }
+
+ private:
+  const caulk_segment_source functions_;
+};
 
 }  // namespace
 }  // namespace caulk
@@ -57,17 +107,17 @@ Tracing& the_tracing() {
 using namespace caulk;  // NOLINT(google-build-using-namespace): these functions must be global.
 
 caulk_status caulk_configure(const char* options) {
-  return guarded([&] { configure(Options::parse(non_null(options, "options"))); });
+  return status_of([&] { configure(Options::parse(non_null(options, "options"))); });
 }
 
 const char* caulk_options() {
   thread_local std::string text;
-  return guarded([] { text = registry::options().to_string(); }) == CAULK_OK ? text.c_str()
-                                                                             : nullptr;
+  return status_of([] { text = registry::options().to_string(); }) == CAULK_OK ? text.c_str()
+                                                                               : nullptr;
 }
 
 caulk_status caulk_allocate(void** pointer, size_t size, int device, caulk_stream stream) {
-  return guarded([&] {
+  return status_of([&] {
     *non_null(pointer, "pointer") = nullptr;
     *pointer = registry::get(device).allocate(size, stream);
   });
@@ -75,18 +125,22 @@ caulk_status caulk_allocate(void** pointer, size_t size, int device, caulk_strea
 
 caulk_status caulk_allocate_from(void** pointer, size_t size, int device, caulk_stream stream,
                                  caulk_pool pool) {
-  return guarded([&] {
+  return status_of([&] {
     *non_null(pointer, "pointer") = nullptr;
     *pointer = registry::get(device).allocate(size, stream, PoolId{pool});
   });
 }
 
+caulk_status caulk_allocate_at(void* pointer, size_t size, int device) {
+  return status_of([&] { registry::owner_on(device).allocate_at(pointer, size); });
+}
+
 caulk_status caulk_deallocate(void* pointer, int device) {
-  return guarded([&] { registry::deallocate(pointer, device); });
+  return status_of([&] { registry::deallocate(pointer, device); });
 }
 
 caulk_status caulk_record_stream(const void* pointer, int device, caulk_stream stream) {
-  return guarded([&] {
+  return status_of([&] {
     if (pointer != nullptr) registry::owner_on(device).record_stream(pointer, stream);
   });
 }
@@ -100,11 +154,11 @@ caulk_status caulk_empty_cache(int device) {
 }
 
 caulk_status caulk_enable_peer_access(int device, int peer) {
-  return guarded([&] { registry::get(device).enable_peer_access(peer); });
+  return status_of([&] { registry::get(device).enable_peer_access(peer); });
 }
 
 caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kind) {
-  return guarded([&] {
+  return status_of([&] {
     if (static_cast<unsigned>(kind) > CAULK_POOL_REGISTERED) {
       throw Error(ErrorCode::kInvalidArgument, "the pool kind is unknown");
     }
@@ -113,24 +167,33 @@ caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kin
   });
 }
 
+caulk_status caulk_create_pool_from(caulk_pool* pool, int device,
+                                    const caulk_segment_source* source) {
+  return status_of([&] {
+    caulk_pool& id = *non_null(pool, "pool");
+    const auto functions = std::make_shared<FunctionSource>(*non_null(source, "source"));
+    id = static_cast<caulk_pool>(registry::get(device).create_pool(functions));
+  });
+}
+
 caulk_status caulk_begin_pool_scope(caulk_pool pool, int device, caulk_stream stream) {
-  return guarded([&] { registry::get(device).begin_pool_scope(PoolId{pool}, only(stream)); });
+  return status_of([&] { registry::get(device).begin_pool_scope(PoolId{pool}, only(stream)); });
 }
 
 caulk_status caulk_begin_capture(caulk_pool pool, int device, caulk_stream stream) {
-  return guarded([&] { registry::get(device).begin_capture(PoolId{pool}, only(stream)); });
+  return status_of([&] { registry::get(device).begin_capture(PoolId{pool}, only(stream)); });
 }
 
 caulk_status caulk_end_pool_scope(caulk_pool pool, int device) {
-  return guarded([&] { registry::get(device).end_pool_scope(PoolId{pool}); });
+  return status_of([&] { registry::get(device).end_pool_scope(PoolId{pool}); });
 }
 
 caulk_status caulk_release_pool(caulk_pool pool, int device) {
-  return guarded([&] { registry::get(device).release_pool(PoolId{pool}); });
+  return status_of([&] { registry::get(device).release_pool(PoolId{pool}); });
 }
 
 caulk_status caulk_add_free_memory_callback(int device, void (*callback)(void*), void* context) {
-  return guarded([&] {
+  return status_of([&] {
     non_null(callback, "callback");
     registry::get(device).add_free_memory_callback([=] { callback(context); });
   });
@@ -140,13 +203,69 @@ caulk_status caulk_get_stats(caulk_stats* stats, size_t size, int device) {
   Stats now;
   const caulk_status status = if_in_use(device, [&](Allocator& each) { now = each.stats(); });
   if (status != CAULK_OK) return status;
-  return guarded([&] {
+  return status_of([&] {
     const caulk_stats copy = {to_c(now.requested), to_c(now.allocated),  to_c(now.pending),
                               to_c(now.reserved),  to_c(now.split_idle), now.allocations,
                               now.frees,           now.retries,          now.failures};
-    std::memset(non_null(stats, "stats"), 0, size);
-    std::memcpy(stats, &copy, std::min(size, sizeof copy));
+    copy_out(copy, stats, size, "stats");
   });
+}
+
+caulk_status caulk_get_detailed_stats(caulk_detailed_stats* stats, size_t size, int device) {
+  DetailedStats now;
+  const caulk_status status =
+      if_in_use(device, [&](Allocator& each) { now = each.detailed_stats(); });
+  if (status != CAULK_OK) return status;
+  return status_of([&] {
+    const caulk_detailed_stats copy = {to_c(now.all), to_c(now.small), to_c(now.large),
+                                       now.arrivals,  now.departures,  now.captures};
+    copy_out(copy, stats, size, "stats");
+  });
+}
+
+caulk_status caulk_set_limit(size_t bytes, int device) {
+  return status_of([&] { registry::get(device).set_limit({.bytes = bytes}); });
+}
+
+caulk_status caulk_get_limit(size_t* bytes, int device) {
+  return status_of([&] { *non_null(bytes, "bytes") = registry::get(device).limit(); });
+}
+
+caulk_status caulk_available(size_t* bytes, int device) {
+  return status_of([&] { *non_null(bytes, "bytes") = registry::get(device).available(); });
+}
+
+caulk_status caulk_get_page_size(size_t* bytes, int device) {
+  return status_of([&] { *non_null(bytes, "bytes") = registry::get(device).backing().page_size; });
+}
+
+caulk_status caulk_region_of(caulk_region* region, const void* pointer, int device) {
+  return status_of(
+      [&] { *non_null(region, "region") = to_c(registry::owner_on(device).region_of(pointer)); });
+}
+
+caulk_status caulk_block_of(caulk_block* block, const void* pointer, int device) {
+  return status_of(
+      [&] { *non_null(block, "block") = to_c(registry::owner_on(device).block_of(pointer)); });
+}
+
+caulk_status caulk_inspect(int device, caulk_inspector inspector, void* context) {
+  return if_in_use(device, [&](Allocator& allocator) {
+    non_null(inspector, "inspector");
+    allocator.inspect([&](const std::vector<Region>& regions) {
+      for (const Region& each : regions) {
+        const caulk_region region = to_c(each);
+        for (const BlockView& view : each.blocks) {
+          const caulk_block block = to_c(view);
+          inspector(&region, &block, context);
+        }
+      }
+    });
+  });
+}
+
+caulk_status caulk_check_invariants(int device) {
+  return if_in_use(device, [](Allocator& allocator) { allocator.check_invariants(); });
 }
 
 caulk_status caulk_reset_peaks(int device) {
@@ -154,22 +273,21 @@ caulk_status caulk_reset_peaks(int device) {
 }
 
 caulk_status caulk_start_trace(const char* path) {
-  return guarded([&] {
-    Tracing& tracing = the_tracing();
-    const Lock lock(tracing.mutex);
-    if (tracing.writer)
-      throw Error(ErrorCode::kInvalidArgument, "a trace is already being written");
-    tracing.writer = TraceWriter::open(non_null(path, "path"));
-    record_all_to(tracing.writer);
+  return status_of([&] {
+    the_writer().use([&](Writer& writer) {
+      if (writer) throw Error(ErrorCode::kInvalidArgument, "a trace is already being written");
+      writer = TraceWriter::open(non_null(path, "path"));
+      record_all_to(writer);
+    });
   });
 }
 
 caulk_status caulk_stop_trace() {
-  return guarded([&] {
-    Tracing& tracing = the_tracing();
-    const Lock lock(tracing.mutex);
-    if (!tracing.writer) throw Error(ErrorCode::kInvalidArgument, "no trace is being written");
-    record_all_to(nullptr);
-    std::exchange(tracing.writer, nullptr)->close();
+  return status_of([] {
+    the_writer().use([](Writer& writer) {
+      if (!writer) throw Error(ErrorCode::kInvalidArgument, "no trace is being written");
+      record_all_to(nullptr);
+      std::exchange(writer, nullptr)->close();
+    });
   });
 }

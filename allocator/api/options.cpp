@@ -25,17 +25,17 @@ void require(bool holds, const char* rule) {
 std::string quote(std::string_view text) { return "'" + std::string(text) + "'"; }
 
 // `80%` or `0.8`.
-double parse_share(std::string_view text) {
+std::optional<double> read_share(std::string_view text) {
   const bool is_percent = text.ends_with('%');
   const std::optional<double> number =
       parse_number(trim(text.substr(0, text.size() - (is_percent ? 1 : 0))));
-  if (!number) reject(quote(text) + " is not a share; write it like 80%");
-  return is_percent ? *number / 100 : *number;
+  return number && is_percent ? *number / 100 : number;
 }
 
-Amount parse_amount(std::string_view text) {
-  if (text.ends_with('%')) return {.share = parse_share(text)};
-  return {.bytes = parse_size(text)};
+double parse_share(std::string_view text) {
+  const std::optional<double> share = read_share(text);
+  if (!share) reject(quote(text) + " is not a share; write it like 80%");
+  return *share;
 }
 
 std::size_t parse_count(std::string_view text) {
@@ -119,6 +119,14 @@ const Key& key_named(std::string_view name) {
 bool is_share(double share) { return share >= 0 && share <= 1; }
 
 }  // namespace
+
+Amount parse_amount(std::string_view text) {
+  text = trim(text);
+  if (!text.ends_with('%')) return {.bytes = parse_size(text)};
+  const std::optional<double> share = read_share(text);
+  if (share && is_share(*share)) return {.share = *share};
+  throw Error(ErrorCode::kInvalidArgument, quote(text) + " is not a share from 0% to 100%");
+}
 
 Options Options::parse(std::string_view text) {
   Options options;

@@ -6,36 +6,47 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "allocator/base/mutex.hpp"
+#include "allocator/base/guarded.hpp"
 
 namespace caulk {
 namespace {
 
 // What new allocators start with.
 struct Setup {
-  Mutex mutex;
-  std::optional<Options> options ABSL_GUARDED_BY(mutex);
-  std::shared_ptr<HistorySink> sink ABSL_GUARDED_BY(mutex);
-  bool started ABSL_GUARDED_BY(mutex) = false;
+  std::optional<Options> options;
+  std::shared_ptr<HistorySink> sink;
+  std::vector<std::shared_ptr<HistorySink>> added_sinks;
+  bool started = false;
 
-  Options chosen_options() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex) {
-    return options ? *options : Options::from_environment();
-  }
+  Options chosen_options() const { return options ? *options : Options::from_environment(); }
 };
 
-Setup& the_setup() {
-  static auto* const setup = new Setup;
+Guarded<Setup>& the_setup() {
+  static auto* const setup = new Guarded<Setup>("the list of allocators");
   return *setup;
 }
 
-// CUDA does not work in a forked child, and another thread may have held an allocator's lock.
+// CUDA does not work in a forked child.
 bool is_forked = false;
 
 void abandon_after_fork() {
   is_forked = true;
   for (std::atomic<Allocator*>& slot : registry::allocators) slot = nullptr;
+}
+
+std::unique_ptr<Allocator> make_allocator(int device, Setup& setup) {
+  auto allocator = std::make_unique<Allocator>(open_cuda_device(device), setup.chosen_options());
+  if (const std::string why = allocator->backing().fallback_reason; !why.empty()) {
+    std::fprintf(stderr, "caulk: GPU %d uses backing=segments, since pages do not work: %s\n",
+                 device, why.c_str());
+  }
+  allocator->record_to(setup.sink);
+  for (const std::shared_ptr<HistorySink>& sink : setup.added_sinks) allocator->add_sink(sink);
+  if (!std::exchange(setup.started, true)) pthread_atfork(nullptr, nullptr, abandon_after_fork);
+  return allocator;
 }
 
 }  // namespace
@@ -46,25 +57,15 @@ Allocator& registry::create(int device) {
     throw Error(ErrorCode::kInvalidArgument, absl::StrCat("there is no GPU ", device));
   }
   if (is_forked) throw Error(ErrorCode::kDriver, "CUDA cannot be used in a forked child");
-  Setup& setup = the_setup();
-  const Lock lock(setup.mutex);
-  if (Allocator* const raced = find(device)) return *raced;
-
-  auto allocator = std::make_unique<Allocator>(open_cuda_device(device), setup.chosen_options());
-  if (const std::string why = allocator->backing().fallback_reason; !why.empty()) {
-    std::fprintf(stderr, "caulk: GPU %d uses backing=segments, since pages do not work: %s\n",
-                 device, why.c_str());
-  }
-  allocator->record_to(setup.sink);
-  if (!std::exchange(setup.started, true)) pthread_atfork(nullptr, nullptr, abandon_after_fork);
-  allocators[index].store(allocator.get(), std::memory_order_release);
-  return *allocator.release();
+  return *the_setup().use([&](Setup& setup) {
+    // Another thread may have got here first.
+    if (find(device) == nullptr) allocators[index] = make_allocator(device, setup).release();
+    return find(device);
+  });
 }
 
 Options registry::options() {
-  Setup& setup = the_setup();
-  const Lock lock(setup.mutex);
-  return setup.chosen_options();
+  return the_setup().use([](const Setup& setup) { return setup.chosen_options(); });
 }
 
 Allocator& registry::owner_on(int device) {
@@ -81,19 +82,27 @@ Allocator& device_allocator(int device) { return registry::get(device); }
 
 void configure(const Options& options) {
   options.validate();
-  Setup& setup = the_setup();
-  const Lock lock(setup.mutex);
-  if (setup.started) {
-    throw Error(ErrorCode::kInvalidOption, "options must be set before the allocator's first use");
-  }
-  setup.options = options;
+  the_setup().use([&](Setup& setup) {
+    if (setup.started) {
+      throw Error(ErrorCode::kInvalidOption,
+                  "options must be set before the allocator's first use");
+    }
+    setup.options = options;
+  });
+}
+
+void add_sink_to_all(const std::shared_ptr<HistorySink>& sink) {
+  the_setup().use([&](Setup& setup) {
+    setup.added_sinks.push_back(sink);
+    registry::for_each([&](int, Allocator& each) { each.add_sink(sink); });
+  });
 }
 
 void record_all_to(const std::shared_ptr<HistorySink>& sink) {
-  Setup& setup = the_setup();
-  const Lock lock(setup.mutex);
-  setup.sink = sink;
-  registry::for_each([&](int, Allocator& each) { each.record_to(sink); });
+  the_setup().use([&](Setup& setup) {
+    setup.sink = sink;
+    registry::for_each([&](int, Allocator& each) { each.record_to(sink); });
+  });
 }
 
 }  // namespace caulk

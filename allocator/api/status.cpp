@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdio>
 #include <exception>
+#include <new>
 
 #include "caulk/error.hpp"
 
@@ -28,6 +29,8 @@ caulk_status note_current_exception() noexcept {
   } catch (const Error& error) {
     note(error.what());
     return static_cast<caulk_status>(error.code());
+  } catch (const std::bad_alloc&) {
+    note("the host ran out of memory");
   } catch (const std::exception& error) {
     note(error.what());
   } catch (...) {

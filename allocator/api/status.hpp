@@ -9,7 +9,7 @@ namespace caulk {
 [[gnu::cold]] caulk_status note_current_exception() noexcept;
 
 template <typename Body>
-caulk_status guarded(Body body) noexcept {
+caulk_status status_of(Body body) noexcept {
   try {
     body();
     return CAULK_OK;

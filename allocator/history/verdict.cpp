@@ -74,8 +74,9 @@ Verdict judge(const Shortage& shortage) {
   const std::size_t card = shortage.device_total;
   if (shortage.request > card) return Verdict::kOversizedRequest;
 
-  const std::size_t allowed = std::min(less(shortage.limit, shortage.reserved),
-                                       less(shortage.device_free, shortage.headroom));
+  const std::size_t spent = less(shortage.reserved, shortage.on_loan);
+  const std::size_t allowed =
+      std::min(less(shortage.limit, spent), less(shortage.device_free, shortage.headroom));
   const std::size_t idle = idle_of(shortage);
   const std::size_t lacking = less(shortage.request, shortage.device_free);
   const std::size_t movable = less(less(idle, shortage.split_idle), shortage.pinned_idle);

@@ -6,8 +6,8 @@
 
 #include "allocator/api/registry.hpp"
 #include "allocator/api/status.hpp"
+#include "allocator/torch/counted_pools.hpp"
 #include "allocator/torch/host.hpp"
-#include "allocator/torch/pool_book.hpp"
 
 namespace caulk::torch {
 namespace {
@@ -16,19 +16,19 @@ namespace {
 // own caching and expects the manners of cudaMalloc.
 std::atomic<bool> is_main_allocator{false};
 
-PoolBook& book_for(int device) {
+CountedPools& pools_of(int device) {
   static std::mutex mutex;
-  static auto* const books = new std::map<int, PoolBook>;
+  static auto* const pools = new std::map<int, CountedPools>;
   const std::lock_guard lock(mutex);
-  return books->try_emplace(device, registry::get(device)).first->second;
+  return pools->try_emplace(device, registry::get(device)).first->second;
 }
 
 // No hook says when PyTorch enables peer access, so the GPUs in use are all opened to each other.
-[[gnu::cold]] Allocator& first_use(int device) {
+[[gnu::cold]] Allocator& start_with_peers(int device) {
   Allocator& allocator = registry::create(device);
   registry::for_each([&](int peer, Allocator& other) {
     if (peer == device) return;
-    const caulk_status status = guarded([&] {
+    const caulk_status status = status_of([&] {
       other.enable_peer_access(device);
       allocator.enable_peer_access(peer);
     });
@@ -54,7 +54,7 @@ CAULK_API void caulk_torch_init(int /*device_count*/) { is_main_allocator = true
 CAULK_API void* caulk_torch_malloc(size_t size, int device, CUstream_st* stream) {
   Allocator* const allocator = registry::find(device);
   try {
-    return (allocator != nullptr ? *allocator : first_use(device)).allocate(size, stream);
+    return (allocator != nullptr ? *allocator : start_with_peers(device)).allocate(size, stream);
   } catch (const OutOfMemory& error) {
     if (is_main_allocator) throw_out_of_memory(error.what());
     return nullptr;
@@ -85,15 +85,15 @@ CAULK_API void caulk_torch_record_stream(void* pointer, CUstream_st* stream) {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): PyTorch's signature.
 CAULK_API void caulk_torch_begin_pool(int device, MempoolId pool, TorchFilter filter) {
-  book_for(device).begin_scope(pool, std::move(filter), nullptr, /*is_capturing=*/false);
+  pools_of(device).begin_scope(pool, std::move(filter), nullptr, /*is_capturing=*/false);
 }
 
 CAULK_API void caulk_torch_end_pool(int device, MempoolId pool) {
-  book_for(device).end_scope(pool);
+  pools_of(device).end_scope(pool);
 }
 
 CAULK_API void caulk_torch_release_pool(int device, MempoolId pool) {
-  book_for(device).release(pool);
+  pools_of(device).release(pool);
 }
 
 }  // extern "C"

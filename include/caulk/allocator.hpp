@@ -20,7 +20,7 @@
 namespace caulk {
 
 namespace core {
-class Engine;
+class LockedEngine;
 }
 
 /// Chooses the streams that a pool scope covers. Runs under the allocator's lock, on the
@@ -57,12 +57,16 @@ struct BackingInfo {
 };
 
 /// A stream-ordered caching allocator for one device. Every member is thread-safe.
+///
+/// If `std::bad_alloc` stops a call halfway, or the process forks while another thread is in one,
+/// the allocator ignores frees from then on, and its other calls throw `Error` with `kInternal`.
 class CAULK_API Allocator {
  public:
   explicit Allocator(std::shared_ptr<Device> device, const Options& options = {});
   Allocator(const Allocator&) = delete;
   Allocator& operator=(const Allocator&) = delete;
-  /// Waits for the device, then returns all memory to the driver, live blocks included.
+  /// Waits for the device, then returns all memory to the driver or its source, live blocks
+  /// included.
   ~Allocator();
 
   /// A block aligned to 512 bytes, ready for work on `stream`; null for size 0.
@@ -117,8 +121,11 @@ class CAULK_API Allocator {
   /// Sends events to `sink` from now on, starting with the live blocks. Null stops recording.
   void record_to(std::shared_ptr<HistorySink> sink);
 
-  /// The same, but independent of `record_to`: for a framework that keeps its own statistics.
+  /// The same, but independent of `record_to`: for a framework that keeps its own history.
   void observe(std::shared_ptr<HistorySink> sink);
+
+  /// The same, but for the allocator's whole life, and beside any number of others.
+  void add_sink(std::shared_ptr<HistorySink> sink);
 
   /// Replaces the `limit` option. Memory already reserved stays.
   void set_limit(Amount limit);
@@ -128,8 +135,11 @@ class CAULK_API Allocator {
   void inspect(const Inspector& inspector) const;
   /// The region that `pointer` lies in, without its blocks.
   std::optional<Region> region_of(const void* pointer) const;
+  /// The block that `pointer` lies in, whatever its use.
+  std::optional<BlockView> block_of(const void* pointer) const;
 
   Stats stats() const;
+  DetailedStats detailed_stats() const;
   void reset_peaks();
   const Options& options() const;
   BackingInfo backing() const;
@@ -138,7 +148,7 @@ class CAULK_API Allocator {
   void check_invariants() const;
 
  private:
-  std::unique_ptr<core::Engine> engine_;
+  std::unique_ptr<core::LockedEngine> engine_;
 };
 
 /// The process's allocator for a GPU, which the C API uses too. It is made on first use, with the
@@ -150,5 +160,8 @@ CAULK_API void configure(const Options& options);
 
 /// Records every `device_allocator`, present and future, to `sink`. Null stops recording.
 CAULK_API void record_all_to(const std::shared_ptr<HistorySink>& sink);
+
+/// Calls `add_sink` on every `device_allocator`, present and future.
+CAULK_API void add_sink_to_all(const std::shared_ptr<HistorySink>& sink);
 
 }  // namespace caulk

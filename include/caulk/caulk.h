@@ -1,5 +1,6 @@
 /* The C API: one allocator for each GPU of the process. docs/api.md is its guide.
- * Every function is thread-safe. After an error the allocator is intact. */
+ * Every function is thread-safe. After any error but CAULK_INTERNAL_ERROR the allocator is intact.
+ */
 #ifndef CAULK_CAULK_H
 #define CAULK_CAULK_H
 
@@ -53,6 +54,63 @@ typedef struct caulk_stats {
   uint64_t failures;
 } caulk_stats;
 
+/* These three are as caulk::Counter, BandStats and DetailedStats. */
+typedef struct caulk_counter {
+  size_t current;
+  size_t peak;
+  uint64_t added;
+} caulk_counter;
+
+typedef struct caulk_band_stats {
+  caulk_counter live_blocks;
+  caulk_counter live_bytes;
+  caulk_counter held_blocks;
+  caulk_counter held_bytes;
+  caulk_counter held_requested;
+  caulk_counter segments;
+  caulk_counter arena_bytes;
+} caulk_band_stats;
+
+typedef struct caulk_detailed_stats {
+  caulk_band_stats all;
+  caulk_band_stats small;
+  caulk_band_stats large;
+  uint64_t arrivals;
+  uint64_t departures;
+  uint64_t captures;
+} caulk_detailed_stats;
+
+/* These three are as caulk::Use, BlockView and Region. */
+typedef enum caulk_use { CAULK_USE_IDLE = 0, CAULK_USE_LIVE = 1, CAULK_USE_PENDING = 2 } caulk_use;
+
+typedef struct caulk_block {
+  void* start;
+  size_t size;
+  size_t requested;
+  caulk_use use;
+} caulk_block;
+
+typedef struct caulk_region {
+  void* start;
+  size_t size;
+  caulk_stream stream;
+  caulk_pool pool;
+  int is_small;
+  int is_pages;
+} caulk_region;
+
+/* Receives each block in address order. It runs under the allocator's lock, and must not call it.
+ */
+typedef void (*caulk_inspector)(const caulk_region* region, const caulk_block* block,
+                                void* context);
+
+/* As caulk::SegmentSource. `context` must stay valid until the last segment has been freed. */
+typedef struct caulk_segment_source {
+  void* (*allocate)(size_t size, caulk_stream stream, void* context);
+  void (*free)(void* pointer, size_t size, caulk_stream stream, void* context);
+  void* context;
+} caulk_segment_source;
+
 /* The message of the calling thread's latest error, valid until its next; "" if it had none. */
 CAULK_API const char* caulk_last_error(void);
 
@@ -68,10 +126,11 @@ CAULK_API const char* caulk_options(void);
 CAULK_API void* caulk_malloc(size_t size, int device, caulk_stream stream);
 CAULK_API void caulk_free(void* pointer, size_t size, int device, caulk_stream stream);
 
-/* The rest mirror the members of caulk::Allocator. */
+/* The rest mirror the members of caulk::Allocator, but for its history sinks: C has trace files. */
 CAULK_API caulk_status caulk_allocate(void** pointer, size_t size, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_allocate_from(void** pointer, size_t size, int device,
                                            caulk_stream stream, caulk_pool pool);
+CAULK_API caulk_status caulk_allocate_at(void* pointer, size_t size, int device);
 CAULK_API caulk_status caulk_deallocate(void* pointer, int device);
 CAULK_API caulk_status caulk_record_stream(const void* pointer, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_retire_stream(int device, caulk_stream stream);
@@ -79,6 +138,8 @@ CAULK_API caulk_status caulk_empty_cache(int device);
 CAULK_API caulk_status caulk_enable_peer_access(int device, int peer);
 
 CAULK_API caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kind);
+CAULK_API caulk_status caulk_create_pool_from(caulk_pool* pool, int device,
+                                              const caulk_segment_source* source);
 /* These two scopes cover the one stream given. */
 CAULK_API caulk_status caulk_begin_pool_scope(caulk_pool pool, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_begin_capture(caulk_pool pool, int device, caulk_stream stream);
@@ -88,8 +149,23 @@ CAULK_API caulk_status caulk_release_pool(caulk_pool pool, int device);
 CAULK_API caulk_status caulk_add_free_memory_callback(int device, void (*callback)(void* context),
                                                       void* context);
 
-/* Pass sizeof(caulk_stats) as `size`, so that a newer library writes no more than fits. */
+/* SIZE_MAX is no limit. */
+CAULK_API caulk_status caulk_set_limit(size_t bytes, int device);
+CAULK_API caulk_status caulk_get_limit(size_t* bytes, int device);
+CAULK_API caulk_status caulk_available(size_t* bytes, int device);
+/* Of the pages that hold large blocks; 0 where the backing is segments. */
+CAULK_API caulk_status caulk_get_page_size(size_t* bytes, int device);
+
+/* These two give CAULK_INVALID_POINTER for an address outside the allocator's memory. */
+CAULK_API caulk_status caulk_region_of(caulk_region* region, const void* pointer, int device);
+CAULK_API caulk_status caulk_block_of(caulk_block* block, const void* pointer, int device);
+CAULK_API caulk_status caulk_inspect(int device, caulk_inspector inspector, void* context);
+CAULK_API caulk_status caulk_check_invariants(int device);
+
+/* Pass the size of the struct as `size`, so that a newer library writes no more than fits. */
 CAULK_API caulk_status caulk_get_stats(caulk_stats* stats, size_t size, int device);
+CAULK_API caulk_status caulk_get_detailed_stats(caulk_detailed_stats* stats, size_t size,
+                                                int device);
 CAULK_API caulk_status caulk_reset_peaks(int device);
 
 /* Records all devices to one trace file. caulk_stop_trace reports any write that failed. */

@@ -1,4 +1,5 @@
-// What the C++ API throws. After any of these the allocator is intact and serves the next request.
+// What the C++ API throws. After any of these but `kInternal`, the allocator is intact and serves
+// the next request.
 #pragma once
 
 #include <cstddef>
@@ -71,6 +72,8 @@ struct Shortage {
   bool during_capture = false;
   /// The few sizes that hold the most.
   std::vector<Holder> holders{};
+  /// The part of `reserved` that came from a pool's `SegmentSource`, which `limit` does not cover.
+  std::size_t on_loan = 0;
 };
 
 class CAULK_API OutOfMemory : public Error {

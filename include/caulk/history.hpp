@@ -39,6 +39,13 @@ enum class Action : std::uint8_t {
   /// A segment or a run of pages comes to `address`, or leaves it. A move is one of each.
   kMemoryObtained,
   kMemoryReleased,
+
+  // An allocator never sends the rest. They are found in recordings that other programs made.
+
+  /// Not recorded, but the likeliest reason for the releases before it.
+  kInferredEmptyCache,
+  /// An annotated scope begins.
+  kMark,
 };
 
 struct HistoryEvent {

@@ -25,6 +25,10 @@ struct Amount {
   friend bool operator==(const Amount&, const Amount&) = default;
 };
 
+/// Reads a size as `parse_size` does, or a share from `0%` to `100%`. Throws `Error` with
+/// `kInvalidArgument`.
+CAULK_API Amount parse_amount(std::string_view text);
+
 struct CAULK_API Options {
   /// Pages fall back to segments where a trial at start-up fails.
   BackingKind backing = BackingKind::kPages;

@@ -37,4 +37,40 @@ struct Stats {
   std::uint64_t failures = 0;
 };
 
+/// A number, the most it has been since the peaks were reset, and all that was ever added to it.
+struct Counter {
+  std::size_t current = 0;
+  std::size_t peak = 0;
+  std::uint64_t added = 0;
+
+  constexpr std::uint64_t removed() const { return added - current; }
+};
+
+/// The figures for one band of sizes, or for both. *Held* blocks are the live and the pending ones.
+struct BandStats {
+  Counter live_blocks;
+  Counter live_bytes;
+  Counter held_blocks;
+  Counter held_bytes;
+  /// What callers asked for, over the held blocks.
+  Counter held_requested;
+  /// Pages are not counted as segments.
+  Counter segments;
+  /// The memory that serves the band. A page that moves is removed and added again.
+  Counter arena_bytes;
+};
+
+/// All that a framework needs for statistics of its own, taken at one moment.
+struct DetailedStats {
+  Stats totals;
+  BandStats all;
+  /// Blocks of up to 1 MiB, and those above.
+  BandStats small;
+  BandStats large;
+  /// The events `kMemoryObtained`, `kMemoryReleased` and `kBeginCapture` so far.
+  std::uint64_t arrivals = 0;
+  std::uint64_t departures = 0;
+  std::uint64_t captures = 0;
+};
+
 }  // namespace caulk

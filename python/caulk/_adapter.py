@@ -45,6 +45,7 @@ def compile_flags() -> list[str]:
         "-std=c++20",
         "-O2",
         "-DNDEBUG",
+        "-fno-plt",
         f"-DCAULK_TORCH_MINOR={minor}",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         f"-I{SOURCES}",
@@ -96,7 +97,7 @@ def load() -> ctypes.CDLL:
 
     flags = compile_flags()
     digest = hashlib.sha256(repr((flags, torch.__version__, torch.version.git_version)).encode())
-    for folder in ("include/caulk", "allocator/base", "allocator/torch"):
+    for folder in ("include/caulk", "allocator/torch"):
         for source in sorted((SOURCES / folder).rglob("*.[ch]*")):
             digest.update(source.read_bytes())
 

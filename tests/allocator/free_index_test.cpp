@@ -1,4 +1,4 @@
-#include "allocator/core/free_index.hpp"
+#include "allocator/core/blocks/free_index.hpp"
 
 #include <gtest/gtest.h>
 

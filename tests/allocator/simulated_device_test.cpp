@@ -9,20 +9,20 @@
 namespace caulk::testing {
 namespace {
 
-constexpr std::size_t kPage = 2 * kMiB;
+constexpr std::size_t kGranule = 2 * kMiB;
 
 // One page, mapped at `first_` and at `second_`.
 class Simulation : public ::testing::Test {
  protected:
   Simulation() {
     for (const Address address : {first_, second_}) {
-      device_.map(address, kPage, page_);
-      device_.set_access(address, kPage, 0);
+      device_.map(address, kGranule, page_);
+      device_.set_access(address, kGranule, 0);
     }
   }
 
   void use(Address address, Stream stream) {
-    device_.begin_block(address, kPage, stream);
+    device_.begin_block(address, kGranule, stream);
     device_.end_block(address);
   }
 
@@ -44,13 +44,13 @@ class Simulation : public ::testing::Test {
   }
 
   const std::shared_ptr<SimulatedDevice> owner_ =
-      SimulatedDevice::create({.capacity = 8 * kPage, .lag = 4});
+      SimulatedDevice::create({.capacity = 8 * kGranule, .lag = 4});
   SimulatedDevice& device_ = *owner_;
   const DeviceScope scope_{device_};
-  const Address first_ = device_.reserve_addresses(4 * kPage);
-  const Address second_ = first_ + kPage;
-  const Address unmapped_ = first_ + 2 * kPage;
-  const PageHandle page_ = device_.create_page(kPage).value_or(PageHandle{});
+  const Address first_ = device_.reserve_addresses(4 * kGranule);
+  const Address second_ = first_ + kGranule;
+  const Address unmapped_ = first_ + 2 * kGranule;
+  const PageHandle page_ = device_.create_page(kGranule).value_or(PageHandle{});
 };
 
 TEST_F(Simulation, TwoLiveBlocksOnOnePageOverlap) {
@@ -80,7 +80,7 @@ TEST_F(Simulation, AnEventRecordedTooEarlyOrdersNothing) {
 }
 
 TEST_F(Simulation, AnUnrecordedUseOnASecondStreamShows) {
-  device_.begin_block(first_, kPage, kStreamA);
+  device_.begin_block(first_, kGranule, kStreamA);
   device_.use_block(first_, kStreamB);
   device_.end_block(first_);
   use(first_, kStreamA);
@@ -93,15 +93,15 @@ TEST_F(Simulation, UnmappingNeedsProofThatTheWorkIsOver) {
   EXPECT_FALSE(device_.is_finished(event));
   for (int i = 0; i < 4; ++i) device_.launch({});
   EXPECT_TRUE(device_.is_finished(event));
-  device_.unmap(first_, kPage);
+  device_.unmap(first_, kGranule);
   EXPECT_EQ(device_.report().total_hazards(), 0);
   use(second_, kStreamA);
-  device_.unmap(second_, kPage);
+  device_.unmap(second_, kGranule);
   expect_only(Hazard::kReleasedInUse);
 }
 
 TEST_F(Simulation, FreeingASegmentUnderALiveBlockShows) {
-  const Address segment = device_.allocate_segment(kPage).value_or(Address{});
+  const Address segment = device_.allocate_segment(kGranule).value_or(Address{});
   device_.begin_block(segment, kKiB, kStreamA);
   device_.synchronize();
   device_.free_segment(segment);
@@ -111,24 +111,24 @@ TEST_F(Simulation, FreeingASegmentUnderALiveBlockShows) {
 TEST_F(Simulation, ABlockNeedsAMappingWithAccess) {
   device_.begin_block(unmapped_, kKiB, kStreamA);
   expect_only(Hazard::kUnbacked);
-  device_.map(unmapped_, kPage, page_);
+  device_.map(unmapped_, kGranule, page_);
   device_.begin_block(unmapped_ + kKiB, kKiB, kStreamA);
   EXPECT_EQ(device_.report().count(Hazard::kUnbacked), 2);
 }
 
 TEST_F(Simulation, TheRulesOfVirtualMemoryAreEnforced) {
-  expect_illegal([&] { device_.map(first_, kPage, page_); });
-  expect_illegal([&] { device_.map(unmapped_ + kKiB, kPage, page_); });
-  expect_illegal([&] { device_.map(first_ + 4 * kPage, kPage, page_); });
-  expect_illegal([&] { device_.unmap(first_, kPage / 2); });
-  expect_illegal([&] { device_.set_access(second_, 2 * kPage, 0); });
-  expect_illegal([&] { device_.free_addresses(first_, 4 * kPage); });
+  expect_illegal([&] { device_.map(first_, kGranule, page_); });
+  expect_illegal([&] { device_.map(unmapped_ + kKiB, kGranule, page_); });
+  expect_illegal([&] { device_.map(first_ + 4 * kGranule, kGranule, page_); });
+  expect_illegal([&] { device_.unmap(first_, kGranule / 2); });
+  expect_illegal([&] { device_.set_access(second_, 2 * kGranule, 0); });
+  expect_illegal([&] { device_.free_addresses(first_, 4 * kGranule); });
   expect_illegal([&] { device_.create_page(kMiB); });
   device_.release_page(page_);
   expect_illegal([&] { device_.release_page(page_); });
 
-  EXPECT_EQ(device_.report().used, kPage);
-  device_.unmap(first_, 2 * kPage);
+  EXPECT_EQ(device_.report().used, kGranule);
+  device_.unmap(first_, 2 * kGranule);
   EXPECT_EQ(device_.report().used, 0);
 }
 
@@ -145,10 +145,10 @@ TEST_F(Simulation, ForbiddenCallsInvalidateACapture) {
       [&] { device_.order_after(kStreamA, outside); },
       [&] { device_.synchronize_stream(kStreamA); },
       [&] { device_.synchronize(); },
-      [&] { device_.unmap(first_, kPage); },
+      [&] { device_.unmap(first_, kGranule); },
       [&] {
         device_.exchange_capture_mode(CaptureMode::kGlobal);
-        device_.allocate_segment(kPage);
+        device_.allocate_segment(kGranule);
       }};
   for (const std::function<void()>& call : forbidden) {
     device_.begin_capture(kStreamA, CaptureMode::kGlobal);
@@ -158,9 +158,9 @@ TEST_F(Simulation, ForbiddenCallsInvalidateACapture) {
 }
 
 TEST_F(Simulation, GrowthIsThePriceOfThePeakAndChurnIsTheRest) {
-  device_.free_segment(device_.allocate_segment(kPage).value_or(Address{}));
-  device_.allocate_segment(2 * kPage);
-  EXPECT_FALSE(device_.allocate_segment(6 * kPage));
+  device_.free_segment(device_.allocate_segment(kGranule).value_or(Address{}));
+  device_.allocate_segment(2 * kGranule);
+  EXPECT_FALSE(device_.allocate_segment(6 * kGranule));
   device_.synchronize_stream(kStreamA);
   const DeviceReport report = device_.report();
   EXPECT_EQ(report.growth_us, (29 + 2 + 38) + 250);

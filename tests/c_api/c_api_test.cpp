@@ -7,10 +7,13 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <sstream>
+#include <vector>
 
 #include "caulk/allocator.hpp"
 #include "caulk/caulk.h"
+#include "caulk/simulated_device.hpp"
 #include "tests/double/hooks.hpp"
 
 extern "C" size_t allocated_after_request_from_c(size_t size, int device);
@@ -26,8 +29,15 @@ class CApi : public ::testing::Test {
     setenv("CAULK_DOUBLE_DEVICES", "2", 1);
     setenv("CAULK_DOUBLE_CAPACITY", "1GiB", 1);
     unsetenv("CAULK_CONF");
+    caulk_feed_blocks_to_double();
   }
-  ~CApi() override { EXPECT_EQ(caulk_double_hazards(0) + caulk_double_hazards(1), 0); }
+  ~CApi() override {
+    if (expected_hazard_) {
+      EXPECT_GT(caulk_double_hazards_of(0, static_cast<int>(*expected_hazard_)), 0);
+    } else {
+      EXPECT_EQ(caulk_double_hazards(0) + caulk_double_hazards(1), 0);
+    }
+  }
 
   static caulk_stats stats_of(int device) {
     caulk_stats stats{};
@@ -42,6 +52,7 @@ class CApi : public ::testing::Test {
   }
 
   void* block_ = nullptr;
+  std::optional<Hazard> expected_hazard_;
 };
 
 TEST_F(CApi, EachGpuHasItsOwnAllocatorAndAnUnusedOneIsLeftAlone) {
@@ -180,6 +191,113 @@ TEST_F(CApi, AFullDiskFailsTheTraceAndNotTheProgram) {
   for (int i = 0; i < 1000; ++i) ASSERT_EQ(caulk_allocate(&block_, 1, 0, nullptr), CAULK_OK);
   EXPECT_EQ(caulk_stop_trace(), CAULK_IO_ERROR);
   EXPECT_THAT(caulk_last_error(), HasSubstr("No space left"));
+}
+
+TEST_F(CApi, TheLimitChangesWhileRunning) {
+  size_t bytes = 0;
+  EXPECT_EQ(caulk_get_limit(&bytes, 0), CAULK_OK);
+  EXPECT_EQ(bytes, SIZE_MAX);
+  EXPECT_EQ(caulk_set_limit(64 * kMiB, 0), CAULK_OK);
+  EXPECT_EQ(caulk_allocate(&block_, 24 * kMiB, 0, nullptr), CAULK_OK);
+  EXPECT_EQ(caulk_available(&bytes, 0), CAULK_OK);
+  EXPECT_EQ(bytes, 40 * kMiB);
+  EXPECT_EQ(caulk_allocate(&block_, bytes + 1, 0, nullptr), CAULK_OUT_OF_MEMORY);
+  EXPECT_EQ(caulk_get_page_size(&bytes, 0), CAULK_OK);
+  EXPECT_EQ(bytes, 2 * kMiB);
+  EXPECT_EQ(caulk_available(nullptr, 0), CAULK_INVALID_ARGUMENT);
+}
+
+TEST_F(CApi, BlocksAndRegionsCanBeLookedAt) {
+  char* const first = static_cast<char*>(caulk_malloc(1000, 0, nullptr));
+  ASSERT_EQ(caulk_allocate_at(first + 4096, 100, 0), CAULK_OK);
+  caulk_block block{};
+  caulk_region region{};
+  ASSERT_EQ(caulk_block_of(&block, first + 999, 0), CAULK_OK);
+  EXPECT_THAT(block, ::testing::FieldsAre(first, 1024, 1000, CAULK_USE_LIVE));
+  ASSERT_EQ(caulk_region_of(&region, first + 5000, 0), CAULK_OK);
+  EXPECT_THAT(region, ::testing::FieldsAre(first, 2 * kMiB, nullptr, 0, 1, 1));
+  EXPECT_EQ(caulk_region_of(&region, &region, 0), CAULK_INVALID_POINTER);
+
+  std::vector<size_t> sizes;
+  const auto note = [](const caulk_region*, const caulk_block* each, void* all) {
+    static_cast<std::vector<size_t>*>(all)->push_back(each->size);
+  };
+  EXPECT_EQ(caulk_inspect(0, note, &sizes), CAULK_OK);
+  EXPECT_THAT(sizes, ::testing::ElementsAre(1024, 3072, 512, 2 * kMiB - 4608));
+  caulk_detailed_stats stats{};
+  EXPECT_EQ(caulk_get_detailed_stats(&stats, sizeof stats, 0), CAULK_OK);
+  EXPECT_THAT(stats.small.held_requested, ::testing::FieldsAre(1100, 1100, 1100));
+  EXPECT_EQ(caulk_check_invariants(0), CAULK_OK);
+}
+
+TEST_F(CApi, APoolTakesItsSegmentsFromTwoFunctions) {
+  size_t lent = 0;
+  const auto lend = [](size_t size, caulk_stream, void* total) {
+    void* segment = nullptr;
+    if (cudaMalloc(&segment, size) == cudaSuccess) *static_cast<size_t*>(total) += size;
+    return segment;
+  };
+  const auto take_back = [](void* segment, size_t size, caulk_stream, void* total) {
+    if (cudaFree(segment) == cudaSuccess) *static_cast<size_t*>(total) -= size;
+  };
+  caulk_pool pool = 0;
+  const caulk_segment_source incomplete = {lend, nullptr, &lent};
+  EXPECT_EQ(caulk_create_pool_from(&pool, 0, &incomplete), CAULK_INVALID_ARGUMENT);
+  const caulk_segment_source source = {lend, take_back, &lent};
+  ASSERT_EQ(caulk_create_pool_from(&pool, 0, &source), CAULK_OK);
+  ASSERT_EQ(caulk_allocate_from(&block_, 30 * kMiB, 0, nullptr, pool), CAULK_OK);
+  EXPECT_EQ(lent, 30 * kMiB);
+  caulk_deallocate(block_, 0);
+  caulk_release_pool(pool, 0);
+  caulk_empty_cache(0);
+  EXPECT_EQ(lent, 0);
+}
+
+// One for each kind of hazard, to prove that the tests above would notice.
+class UnsafeProgram : public CApi {
+ protected:
+  // Allocates a block that fills a segment.
+  void start(Hazard expected) {
+    expected_hazard_ = expected;
+    ASSERT_EQ(caulk_configure("backing=segments"), CAULK_OK);
+    allocate();
+  }
+  void allocate() { block_ = caulk_malloc(40 * kMiB, 0, nullptr); }
+  void free() { caulk_deallocate(block_, 0); }
+};
+
+TEST_F(UnsafeProgram, WritesThroughAStalePointer) {
+  start(Hazard::kOverlap);
+  free();
+  caulk_double_begin_block(0, block_, 512, nullptr);
+  allocate();
+}
+
+TEST_F(UnsafeProgram, ForgetsRecordStream) {
+  start(Hazard::kUnorderedReuse);
+  caulk_double_use_block(0, block_, new_stream());
+  free();
+  allocate();
+}
+
+TEST_F(UnsafeProgram, GivesALiveBlockToCudaFree) {
+  start(Hazard::kReleasedInUse);
+  cudaFree(block_);
+}
+
+TEST_F(UnsafeProgram, GivesACachedBlockToCudaFree) {
+  start(Hazard::kUnbacked);
+  free();
+  cudaFree(block_);
+  allocate();
+}
+
+TEST_F(UnsafeProgram, DestroysAStreamThatItHasNotRetired) {
+  start(Hazard::kIllegalCall);
+  cudaStream_t stream = new_stream();
+  caulk_record_stream(block_, 0, stream);
+  cudaStreamDestroy(stream);
+  free();
 }
 
 }  // namespace

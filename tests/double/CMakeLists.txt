@@ -18,3 +18,6 @@ target_link_options(cuda_double PRIVATE
   LINKER:-Bsymbolic-functions,--as-needed)
 set_target_properties(cuda_double PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/double)
+
+add_library(block_feed SHARED block_feed.cpp)
+target_link_libraries(block_feed PRIVATE caulk_flags cuda_double caulk)

@@ -37,6 +37,10 @@ CAULK_DOUBLE_API uint64_t caulk_double_hazards(int device) {
   return report.total_hazards();
 }
 
+CAULK_DOUBLE_API uint64_t caulk_double_hazards_of(int device, int kind) {
+  return gpu(device).report().count(static_cast<Hazard>(kind));
+}
+
 CAULK_DOUBLE_API uint64_t caulk_double_calls(int device, const char* name) {
   return gpu(device).report().count(call_named(name));
 }

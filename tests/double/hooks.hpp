@@ -13,7 +13,12 @@ void caulk_double_begin_block(int device, void* block, std::size_t size, CUstrea
 void caulk_double_use_block(int device, void* block, CUstream_st* stream);
 void caulk_double_end_block(int device, void* block);
 
-// Prints the first one.
+// Has libcaulk make those three calls for all of its blocks. It is in libblock_feed.so.
+void caulk_feed_blocks_to_double();
+
+// `kind` is a caulk::Hazard.
+std::uint64_t caulk_double_hazards_of(int device, int kind);
+// Of all kinds. It prints the first one.
 std::uint64_t caulk_double_hazards(int device);
 // `name` is a driver function's, such as cuMemMap.
 std::uint64_t caulk_double_calls(int device, const char* name);

@@ -48,7 +48,7 @@ void recording(std::string_view bytes) {
   const diagnose::Job job(std::move(traces), std::nullopt, std::nullopt);
   const diagnose::Diagnosis diagnosis = job.diagnose(/*always_compare=*/false, meter);
   report::to_text(diagnosis, "-", "");
-  report::to_html(diagnosis, {{0, make_timeline(job.runs().front(), 64)}});
+  report::to_html(diagnosis, {{0, make_chart(job.runs().front(), 64)}});
 }
 
 void message(std::string_view bytes) {

@@ -14,7 +14,6 @@ namespace caulk::testing {
 namespace {
 
 using trace::Op;
-using trace::OpKind;
 
 void random_requests(generate::Program& program, std::size_t steps) {
   generate::Blocks live;
@@ -32,7 +31,7 @@ void random_requests(generate::Program& program, std::size_t steps) {
 void growing_phases(generate::Program& program, std::size_t steps) {
   for (std::size_t count = 4 * steps; count > 0; count /= 2) {
     generate::Blocks live(count);
-    for (generate::Block& block : live)
+    for (trace::BlockNumber& block : live)
       block = program.allocate(program.between(kGiB / 2, kGiB) / count);
     program.free(live);
   }
@@ -63,7 +62,7 @@ class Models : public ::testing::TestWithParam<generate::Workload> {
     replay::Player player(trace_, *device_, *model, {});
     std::vector<std::pair<void*, Op>> blocks(trace_.blocks);
     for (const Op& op : trace_.ops) {
-      if (op.kind == OpKind::kAllocate) {
+      if (op.kind == Action::kAllocate) {
         CUstream_st* const stream = replay::stream_for(op.stream).native();
         void* const block = real.allocate(op.size, stream);
         ASSERT_EQ(player.play(op), block != nullptr) << "request " << op.block;
@@ -72,7 +71,7 @@ class Models : public ::testing::TestWithParam<generate::Workload> {
             << "request " << op.block;
         caulk_double_begin_block(0, block, op.size, stream);
         blocks[op.block] = {block, op};
-      } else if (op.kind == OpKind::kFree) {
+      } else if (op.kind == Action::kFree) {
         const auto& [block, request] = blocks[op.block];
         player.play(op);
         caulk_double_end_block(0, block);

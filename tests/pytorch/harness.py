@@ -18,6 +18,7 @@ from conftest import BUILD, MIB, ROOT
 DOUBLE_PATH = BUILD / "double/libcuda.so.1"
 # Ahead of the real runtime, which PyTorch loads. So tests import all that uses PyTorch from here.
 double = ctypes.CDLL(str(DOUBLE_PATH), mode=ctypes.RTLD_GLOBAL)
+block_feed = ctypes.CDLL(str(BUILD / "lib/libblock_feed.so"))
 os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
 
 import caulk  # noqa: E402
@@ -36,6 +37,18 @@ WAYS_IN = {
 }
 
 
+def hazards():
+    """The kinds that any GPU has seen. The double prints the first of each GPU."""
+    kinds = ["overlap", "unordered reuse", "released in use", "unbacked", "illegal call"]
+    devices = range(int(os.environ.get("CAULK_DOUBLE_DEVICES", "1")))
+    return [
+        name
+        for device in filter(double.caulk_double_hazards, devices)
+        for kind, name in enumerate(kinds)
+        if double.caulk_double_hazards_of(device, kind)
+    ]
+
+
 def under(way_in, program, **environment):
     """Returns what `program` returns in a new process. Any hazard on the double fails it."""
     context = multiprocessing.get_context("fork")
@@ -44,11 +57,11 @@ def under(way_in, program, **environment):
     def child():
         try:
             os.environ.update({name: str(value) for name, value in environment.items()})
+            block_feed.caulk_feed_blocks_to_double()
             WAYS_IN[way_in]()
             result = program()
             if way_in != "native":
-                devices = range(int(os.environ.get("CAULK_DOUBLE_DEVICES", "1")))
-                assert not any(map(double.caulk_double_hazards, devices))
+                assert not hazards(), f"hazards on the double: {hazards()}"
             sender.send((None, result))
         except BaseException:
             sender.send((traceback.format_exc(), None))

@@ -1,7 +1,8 @@
+import ctypes
 import pickle
 
 import pytest
-from conftest import MIB, results
+from conftest import BUILD, MIB, results
 from harness import MINOR, as_native, in_child, keep_busy, mib, torch, under
 
 
@@ -91,3 +92,16 @@ def test_events_keep_the_label_of_their_time():
         return [(each["user_metadata"], each["compile_context"]) for each in allocations]
 
     assert as_native(program) == [(label, "N/A") for label in ("", "first", "second", "")]
+
+
+def test_a_tracker_that_throws_harms_neither_the_job_nor_other_trackers(capfd):
+    def program():
+        torch.cuda.init()
+        events = ctypes.c_int()
+        ctypes.CDLL(str(BUILD / "lib/libtrackers.so")).attach_trackers(ctypes.byref(events))
+        mib(40)
+        return events.value, torch.cuda.max_memory_allocated()
+
+    # The pages, the allocation, and the two halves of the free.
+    assert under("caulk", program) == (4, 40 * MIB)
+    assert capfd.readouterr().err.count("a trace tracker threw an exception") == 1

@@ -1,6 +1,6 @@
 import pytest
 from conftest import GIB, MIB
-from harness import MINOR, as_native, card_in_use, in_child, mib, torch, under
+from harness import MINOR, as_native, card_in_use, in_child, keep_busy, mib, torch, under
 
 
 def test_allocated_memory_and_its_peak():
@@ -48,6 +48,27 @@ def test_reserved_memory_is_what_the_driver_gave(way_in):
     assert torch.cuda.max_memory_reserved() == peak
     torch.cuda.reset_peak_memory_stats()
     assert torch.cuda.max_memory_reserved() == 0
+
+
+def test_peaks_by_pool_are_the_native_ones_with_frees_pending():
+    def program():
+        side = torch.cuda.Stream()
+        seen = []
+        for sizes in [(0.5, 40), (0.25, 0.25, 60), (20,)]:
+            held = [mib(size) for size in sizes]
+            held[-1].record_stream(side)
+            keep_busy(side)
+            del held
+            kinds = ("allocation.", "allocated_bytes.")
+            stats = torch.cuda.memory_stats()
+            seen.append({key: stats[key] for key in stats if key.startswith(kinds)})
+            seen.append(stats["active_bytes.large_pool.current"])
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
+        return seen
+
+    assert as_native(program)[1::2] == [40 * MIB, 60 * MIB, 20 * MIB]
 
 
 def test_the_summary():

@@ -1,5 +1,6 @@
 """What pip installs works outside the checkout."""
 
+import re
 import subprocess
 import sys
 
@@ -25,7 +26,11 @@ def git_url(tmp_path):
 
 
 def test_a_wheel_from_a_git_url(git_url, tmp_path, monkeypatch):
-    # pip builds in a new folder each time, which would otherwise defeat the compiler's cache.
+    # With the same compiler and flags as ./dev's build, and paths that count from pip's new folder,
+    # nearly every object comes from the compiler's cache.
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    monkeypatch.setenv("CXX", re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.M)[1])
+    monkeypatch.setenv("CMAKE_ARGS", "-D" + re.search(r"^CAULK_WERROR:.*", cache, re.M)[0])
     monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
     monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path))
     monkeypatch.setenv("TMPDIR", str(tmp_path))

@@ -32,8 +32,8 @@ struct DiagnoseCommand {
 
   void check_kinds() const {
     for (const std::string& kind : forbidden) {
-      if (kind == "oom" || std::ranges::count(diagnose::kKindNames, kind) > 0) continue;
-      reject("--fail-on: {} is not oom, {}", excerpt(kind), fmt::join(diagnose::kKindNames, ", "));
+      if (kind == "oom" || std::ranges::count(diagnose::kCauseNames, kind) > 0) continue;
+      reject("--fail-on: {} is not oom, {}", excerpt(kind), fmt::join(diagnose::kCauseNames, ", "));
     }
   }
 

@@ -1,5 +1,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <iostream>
 #include <new>
@@ -14,6 +16,13 @@ constexpr int kBadUsageOrInput = 2;
 int fail(const char* reason) {
   caulk::cli::warn(reason);
   return kBadUsageOrInput;
+}
+
+// It ends the process on the spot, because Abseil's containers cannot be destroyed once they have
+// failed to grow. An unfinished output has no name yet, so it vanishes.
+[[noreturn]] void exit_for_lack_of_memory() {
+  std::fputs("caulk: this machine has too little memory for the input\n", stderr);
+  std::_Exit(kBadUsageOrInput);
 }
 
 int run(int argc, char** argv) {
@@ -51,10 +60,11 @@ int run(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::set_new_handler(exit_for_lack_of_memory);
   try {
     return run(argc, argv);
   } catch (const std::bad_alloc&) {
-    return fail("this machine has too little memory for the input");
+    exit_for_lack_of_memory();
   } catch (const std::exception& error) {
     return fail(error.what());
   }

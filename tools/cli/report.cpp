@@ -14,7 +14,7 @@ namespace {
 
 // These keep the page under 5 MB.
 constexpr std::size_t kMostChapters = 8;
-constexpr std::size_t kMostTenures = 64'000;
+constexpr std::size_t kMostLifespans = 64'000;
 
 std::vector<report::Chapter> chapters_of(const diagnose::Job& job,
                                          const diagnose::Diagnosis& diagnosis) {
@@ -26,7 +26,7 @@ std::vector<report::Chapter> chapters_of(const diagnose::Job& job,
   for (const std::size_t i : wanted) {
     if (chapters.size() == count || std::ranges::count(chapters, i, &report::Chapter::device) > 0)
       continue;
-    chapters.push_back({i, make_timeline(job.runs()[i], kMostTenures / count)});
+    chapters.push_back({i, make_chart(job.runs()[i], kMostLifespans / count)});
   }
   return chapters;
 }

@@ -5,6 +5,7 @@
 
 #include "tools/replay/policy.hpp"
 #include "tools/trace/memory_state.hpp"
+#include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::diagnose {
 namespace {
@@ -18,16 +19,17 @@ constexpr std::size_t kMostPins = 1000;
 std::uint64_t stream_at(const Run& run, std::size_t moment) {
   for (std::size_t i = std::min(moment + 1, run.trace.ops.size()); run.has_history() && i-- > 0;) {
     const trace::Op& op = run.trace.ops[i];
-    if (op.kind == trace::OpKind::kAllocate || op.kind == trace::OpKind::kRefused) return op.stream;
+    if (op.kind == Action::kAllocate || op.kind == Action::kOutOfMemory) return op.stream;
   }
   return 0;
 }
 
 // A trace does not name the size of its pages, but every run is a multiple of it.
 std::size_t page_size(const Run& run, const trace::Segment& pages) {
-  if (pages.is_small) return 2 * kMiB;
-  return std::gcd(pages.size,
-                  replay::PolicyName(run.trace.recorded_policy).is_caulk() ? 8 * kMiB : 20 * kMiB);
+  if (pages.is_small) return pytorch_sizes::kSmallSegment;
+  return std::gcd(pages.size, replay::PolicyName(run.trace.recorded_policy).is_caulk()
+                                  ? 8 * kMiB
+                                  : pytorch_sizes::kLargeSegment);
 }
 
 class Surveyor {
@@ -35,7 +37,7 @@ class Surveyor {
   Surveyor(const Run& run, std::uint64_t stream) : run_(run), stream_(stream) {}
 
   void add(const SegmentState& state) {
-    Breakdown& parts = usage_.parts;
+    Breakdown& parts = occupancy_.parts;
     const trace::Segment& segment = state.segment;
     parts.reserved += segment.size;
     unusable_ = widest_ = 0;
@@ -55,30 +57,30 @@ class Surveyor {
      : segment.stream != stream_ ? parts.other_streams
                                  : parts.pinned) += unusable_;
     if (culprit_ == nullptr) return;
-    usage_.pins.push_back({.stack = culprit_->request->stack,
-                           .site = {},
-                           .place = {},
-                           .size = culprit_->request->size,
-                           .segment_size = segment.size,
-                           .blocks_in_segment = state.blocks.size(),
-                           .unusable = unusable_});
+    occupancy_.pins.push_back({.stack = culprit_->request->stack,
+                               .site = {},
+                               .place = {},
+                               .size = culprit_->request->size,
+                               .segment_size = segment.size,
+                               .blocks_in_segment = state.blocks.size(),
+                               .unusable = unusable_});
     culprits_.push_back(culprit_->request->block);
   }
 
-  Usage finish() && {
+  Occupancy finish() && {
     std::vector<std::size_t> order(culprits_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(),
-                             [&](std::size_t i) { return usage_.pins[i].unusable; });
+                             [&](std::size_t i) { return occupancy_.pins[i].unusable; });
     order.resize(std::min(order.size(), kMostPins));
     std::vector<Pin> worst;
     for (const std::size_t i : order) {
-      Pin& pin = worst.emplace_back(usage_.pins[i]);
+      Pin& pin = worst.emplace_back(occupancy_.pins[i]);
       pin.site = run_.sites[pin.stack].site;
       pin.place = run_.describe(run_.blocks[culprits_[i]]);
     }
-    usage_.pins = std::move(worst);
-    return std::move(usage_);
+    occupancy_.pins = std::move(worst);
+    return std::move(occupancy_);
   }
 
  private:
@@ -93,9 +95,9 @@ class Surveyor {
     }
     if (segment.pool != PoolId::kDefault) whole = 0;
     if (segment.pool == PoolId::kDefault && segment.stream == stream_) {
-      usage_.largest_gap = std::max(usage_.largest_gap, end - begin);
+      occupancy_.largest_gap = std::max(occupancy_.largest_gap, end - begin);
     }
-    usage_.parts.releasable += whole;
+    occupancy_.parts.releasable += whole;
     const std::size_t stuck = end - begin - whole;
     unusable_ += stuck;
     if (stuck <= widest_) return;
@@ -105,7 +107,7 @@ class Surveyor {
 
   const Run& run_;
   const std::uint64_t stream_;
-  Usage usage_;
+  Occupancy occupancy_;
   std::vector<trace::BlockNumber> culprits_;
   // For the segment in hand. The culprit is the smaller neighbour of its widest gap.
   std::size_t unusable_ = 0;
@@ -115,7 +117,7 @@ class Surveyor {
 
 }  // namespace
 
-Usage usage_at(const Run& run, std::size_t moment) {
+Occupancy occupancy_at(const Run& run, std::size_t moment) {
   Surveyor surveyor(run, stream_at(run, moment));
   for (const SegmentState& state : trace::state_at(run.trace, moment)) surveyor.add(state);
   return std::move(surveyor).finish();

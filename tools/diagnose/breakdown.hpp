@@ -8,7 +8,7 @@
 
 namespace caulk::diagnose {
 
-struct Usage {
+struct Occupancy {
   Breakdown parts;
   // Worst first.
   std::vector<Pin> pins;
@@ -16,6 +16,6 @@ struct Usage {
   std::size_t largest_gap = 0;
 };
 
-Usage usage_at(const Run& run, std::size_t moment);
+Occupancy occupancy_at(const Run& run, std::size_t moment);
 
 }  // namespace caulk::diagnose

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "tools/diagnose/kind.hpp"
+#include "tools/diagnose/cause.hpp"
 #include "tools/trace/stacks.hpp"
 
 namespace caulk::diagnose {
@@ -23,7 +23,7 @@ struct Fact {
 };
 
 struct Finding {
-  Kind kind = Kind::kUnknown;
+  Cause kind = Cause::kUnknown;
   std::size_t bytes = 0;
   // The line to look at: the one that keeps if the trace shows it, or else the one that allocated.
   Site site{};
@@ -125,7 +125,7 @@ struct DeviceDiagnosis {
   std::string subject() const {
     return failure && failure->is_predicted ? "In a replay, " + name : name;
   }
-  Kind verdict() const { return findings.front().kind; }
+  Cause verdict() const { return findings.front().kind; }
 };
 
 struct Change {
@@ -137,7 +137,7 @@ struct Change {
 
 struct Comparison {
   std::string baseline;
-  Kind verdict_before = Kind::kUnknown;
+  Cause verdict_before = Cause::kUnknown;
   std::size_t peak_before = 0;
   std::size_t peak_after = 0;
   // Largest first.

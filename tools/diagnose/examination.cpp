@@ -19,7 +19,7 @@ class Examination {
         meter_(meter),
         platform_{Platform::minor_in(run.whole.torch_version), run.sites.is_windows(),
                   run.sites.is_notebook()},
-        usage_(usage_at(run, run.focus)) {}
+        occupancy_(occupancy_at(run, run.focus)) {}
 
   DeviceDiagnosis finish(bool always_compare) && {
     result_.steps = run_.loops.empty() ? 0 : run_.loops_of_inputs().front()->starts.size();
@@ -37,8 +37,8 @@ class Examination {
     result_.card = run_.card;
     result_.room = run_.room;
     result_.limit = run_.limit;
-    result_.breakdown = usage_.parts;
-    result_.pins = std::move(usage_.pins);
+    result_.breakdown = occupancy_.parts;
+    result_.pins = std::move(occupancy_.pins);
     result_.sites = holders_by_site(run_);
     result_.roles = holders_by_role(run_);
     return std::move(result_);
@@ -63,20 +63,20 @@ class Examination {
   }
 
   void judge_failure() {
-    const Outlook outlook = look_ahead(run_);
-    Crash crash{run_, usage_, outlook, shortage_of(run_, usage_), {}};
-    const Kind moment = verdict_of_moment(crash);
-    const bool is_about_room = moment != Kind::kOversizedRequest && moment != Kind::kUnexplained;
-    if (run_.room && is_about_room) result_.trials = run_trials(run_, platform_, outlook, meter_);
+    const NeedEstimate need = estimate_need(run_);
+    Crash crash{run_, occupancy_, need, shortage_of(run_, occupancy_), {}};
+    const Cause moment = verdict_of_moment(crash);
+    const bool is_about_room = moment != Cause::kOversizedRequest && moment != Cause::kUnexplained;
+    if (run_.room && is_about_room) result_.trials = run_trials(run_, platform_, need, meter_);
     crash.on_settings = advise_on_settings(run_, result_.trials, platform_);
     result_.failure = {run_.request(), run_.sites[run_.failing_stack()].site};
 
     // A fault of the program is the cause only if the request would have fitted without it.
     std::vector<Finding>& findings = result_.findings;
     const auto is_cause = [&](const Finding& each) {
-      return each.kind == Kind::kSpike ||
-             (moment != Kind::kUnexplained && each.bytes >= crash.shortfall() &&
-              50 * each.bytes >= outlook.shown);
+      return each.kind == Cause::kSpike ||
+             (moment != Cause::kUnexplained && each.bytes >= crash.shortfall() &&
+              50 * each.bytes >= need.shown);
     };
     std::vector<Finding> minor;
     std::ranges::remove_copy_if(findings, std::back_inserter(minor), is_cause);
@@ -84,7 +84,7 @@ class Examination {
     for (Finding& each : findings) tie_to_failure(each, crash);
     add_findings_of_the_moment(crash, moment);
     std::ranges::stable_sort(findings, {}, &Finding::kind);
-    if (moment == Kind::kExternal && is_fragmented_without_outsiders(crash))
+    if (moment == Cause::kExternal && is_fragmented_without_outsiders(crash))
       add(describe_fragmentation(crash));
     findings.insert(findings.end(), minor.begin(), minor.end());
     add_later_leak();
@@ -93,26 +93,26 @@ class Examination {
   // A program may catch the error and go on, as a search for the largest batch does.
   void add_later_leak() {
     const bool has_gone_on = !run_.blocks.empty() && run_.blocks.back().born > run_.end;
-    if (!has_gone_on || std::ranges::count(result_.findings, Kind::kLeak, &Finding::kind) > 0)
+    if (!has_gone_on || std::ranges::count(result_.findings, Cause::kLeak, &Finding::kind) > 0)
       return;
     const Run whole(run_.whole, run_.trace, run_.sites, Run::Reach::kWholeHistory);
     if (std::optional<Leak> leak = find_leak(whole)) add(std::move(leak->finding));
   }
 
   // Without the free memory, only the size of the card can tell anything.
-  Kind verdict_of_moment(const Crash& crash) const {
-    if (run_.room) return kind_of(judge(crash.shortage));
-    if (run_.request() > run_.card.value_or(kTiB)) return Kind::kOversizedRequest;
-    if (crash.shortage.limit != kUnlimited) return Kind::kLimit;
-    return run_.card && ratio(crash.outlook.shown, *run_.card) >= 0.9 ? Kind::kTooLarge
-                                                                      : Kind::kUnknown;
+  Cause verdict_of_moment(const Crash& crash) const {
+    if (run_.room) return cause_of(judge(crash.shortage));
+    if (run_.request() > run_.card.value_or(kTiB)) return Cause::kOversizedRequest;
+    if (crash.shortage.limit != kUnlimited) return Cause::kLimit;
+    return run_.card && ratio(crash.need.shown, *run_.card) >= 0.9 ? Cause::kTooLarge
+                                                                   : Cause::kUnknown;
   }
 
   static void tie_to_failure(Finding& finding, const Crash& crash) {
     const std::vector<Fact> facts = crash.facts();
     finding.facts.insert(finding.facts.begin(), facts.begin(), facts.end());
     finding.headline = "ran out of memory. It " + finding.headline;
-    if (finding.kind != Kind::kSpike) return;
+    if (finding.kind != Cause::kSpike) return;
     if (crash.shortfall() > 0) {
       finding.evidence.push_back(
           fmt::format("It was short by at least {}; the rest of the step may need more.",
@@ -124,42 +124,43 @@ class Examination {
   static bool is_fragmented_without_outsiders(const Crash& crash) {
     Shortage alone = crash.shortage;
     alone.device_total = room_of(alone);
-    return kind_of(judge(alone)) == Kind::kFragmentation;
+    return cause_of(judge(alone)) == Cause::kFragmentation;
   }
 
-  void add_findings_of_the_moment(const Crash& crash, Kind moment) {
+  void add_findings_of_the_moment(const Crash& crash, Cause moment) {
     const bool has_other_cause = !result_.findings.empty();
-    if (moment == Kind::kOversizedRequest) add(describe_oversized_request(crash));
-    if (moment == Kind::kLimit) add(describe_limit(crash));
-    if (moment == Kind::kFragmentation) add(describe_fragmentation(crash));
-    if (moment == Kind::kUnexplained) add(describe_unexplained(crash, platform_));
+    if (moment == Cause::kOversizedRequest) add(describe_oversized_request(crash));
+    if (moment == Cause::kLimit) add(describe_limit(crash));
+    if (moment == Cause::kFragmentation) add(describe_fragmentation(crash));
+    if (moment == Cause::kUnexplained) add(describe_unexplained(crash, platform_));
 
-    if (moment == Kind::kUnknown && !has_other_cause) add(describe_unknown(crash));
+    if (moment == Cause::kUnknown && !has_other_cause) add(describe_unknown(crash));
 
     Shortage unfragmented = crash.shortage;
     unfragmented.allocated = unfragmented.reserved;
-    if (moment == Kind::kExternal || (run_.room && judge(unfragmented) == Verdict::kExternal))
+    if (moment == Cause::kExternal || (run_.room && judge(unfragmented) == Verdict::kExternal))
       add(describe_external(crash));
-    const bool will_not_fit = crash.outlook.estimated > room_of(crash.shortage);
-    if ((moment == Kind::kTooLarge && !has_other_cause) ||
-        (moment == Kind::kFragmentation && will_not_fit)) {
+    const bool will_not_fit = crash.need.estimated > room_of(crash.shortage);
+    if ((moment == Cause::kTooLarge && !has_other_cause) ||
+        (moment == Cause::kFragmentation && will_not_fit)) {
       add(describe_too_large(crash));
     }
   }
 
   void judge_survivor(bool always_compare) {
     // The cache may be at its worst when it grows, and not when the most is in use.
-    const Usage fullest = run_.has_history() ? usage_at(run_, run_.fullest) : usage_;
-    const Usage& worst = fullest.parts.unusable() > usage_.parts.unusable() ? fullest : usage_;
+    const Occupancy fullest = run_.has_history() ? occupancy_at(run_, run_.fullest) : occupancy_;
+    const Occupancy& worst =
+        fullest.parts.unusable() > occupancy_.parts.unusable() ? fullest : occupancy_;
     if (run_.has_history() && (always_compare || may_be_fragmented(worst))) {
       result_.trials = run_trials(run_, platform_, std::nullopt, meter_);
     }
     add(find_fragmentation(run_, worst, result_.trials, platform_));
     std::ranges::stable_sort(result_.findings, std::greater(), [](const Finding& each) {
-      return std::pair(each.kind == Kind::kLeak, each.bytes);
+      return std::pair(each.kind == Cause::kLeak, each.bytes);
     });
     if (run_.retried_refusals > 0) {
-      add(Finding{.kind = Kind::kRecovered,
+      add(Finding{.kind = Cause::kRecovered,
                   .headline = fmt::format("ran short {} and RECOVERED: the next try succeeded.",
                                           counted(run_.retried_refusals, "time")),
                   .advice = {"Nothing failed for good, but each retry empties the cache, which is "
@@ -170,19 +171,19 @@ class Examination {
 
   Finding all_clear() const {
     if (!run_.has_history()) {
-      return {.kind = Kind::kUnknown,
+      return {.kind = Cause::kUnknown,
               .headline =
                   "shows no fault, but this snapshot has no history, so the verdict is UNKNOWN."};
     }
-    Finding finding{.kind = Kind::kHealthy,
+    Finding finding{.kind = Cause::kHealthy,
                     .headline = "looks HEALTHY: no failure, and nothing worth fixing."};
     finding.facts = {{"Peak in use", run_.live[run_.focus]}, {"Peak reserved", run_.peak_reserved}};
     if (run_.card) finding.facts.push_back({"The card", *run_.card});
-    if (usage_.parts.releasable > usage_.parts.reserved / 10) {
+    if (occupancy_.parts.releasable > occupancy_.parts.reserved / 10) {
       finding.evidence.push_back(
           fmt::format("{} of the cache was wholly idle at the peak. That is not fragmentation: the "
                       "allocator releases it when the card is full.",
-                      Bytes{usage_.parts.releasable}));
+                      Bytes{occupancy_.parts.releasable}));
     }
     const bool is_long = result_.steps >= kStepsToShowALeak;
     finding.evidence.push_back(
@@ -216,7 +217,7 @@ class Examination {
   const std::span<const Peer> peers_;
   trace::Meter& meter_;
   const Platform platform_;
-  Usage usage_;
+  Occupancy occupancy_;
   DeviceDiagnosis result_;
 };
 

@@ -10,12 +10,12 @@ template <typename Describe>
 std::vector<Holding> group(const Run& run, Describe describe) {
   // Describing is slow, so like blocks are summed first.
   struct Like {
-    const Block* first = nullptr;
+    const Allocation* first = nullptr;
     std::size_t bytes = 0;
     std::size_t blocks = 0;
   };
   std::map<std::pair<trace::StackId, Role>, Like> likes;
-  for (const Block& block : run.blocks) {
+  for (const Allocation& block : run.blocks) {
     if (!block.is_live_at(run.focus)) continue;
     Like& like = likes.try_emplace({block.stack, run.role_of(block)}, Like{&block}).first->second;
     like.bytes += block.size;
@@ -42,19 +42,20 @@ std::vector<Holding> group(const Run& run, Describe describe) {
 }  // namespace
 
 std::vector<Holding> holders_by_site(const Run& run) {
-  return group(run, [&](const Block& block) {
+  return group(run, [&](const Allocation& block) {
     return Holding{run.describe(block), run.sites[block.stack].site};
   });
 }
 
 std::vector<Holding> holders_by_role(const Run& run) {
-  return group(
-      run, [&](const Block& block) { return Holding{std::string(name_of(run.role_of(block)))}; });
+  return group(run, [&](const Allocation& block) {
+    return Holding{std::string(name_of(run.role_of(block)))};
+  });
 }
 
 std::size_t bytes_in_role(const Run& run, Role role) {
   std::size_t bytes = 0;
-  for (const Block& block : run.blocks) {
+  for (const Allocation& block : run.blocks) {
     if (block.is_live_at(run.focus) && run.role_of(block) == role) bytes += block.size;
   }
   return bytes;

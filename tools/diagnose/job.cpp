@@ -16,10 +16,10 @@ namespace {
 // A failure comes first, and of those the one with the most specific cause.
 std::size_t lead_of(const std::vector<DeviceDiagnosis>& devices) {
   const auto rank = [](const DeviceDiagnosis& each) {
-    const Kind kind = each.verdict();
-    const int order = each.failure || kind >= Kind::kRecovered ? static_cast<int>(kind)
-                      : kind == Kind::kLeak                    ? 0
-                                                               : 1;
+    const Cause kind = each.verdict();
+    const int order = each.failure || kind >= Cause::kRecovered ? static_cast<int>(kind)
+                      : kind == Cause::kLeak                    ? 0
+                                                                : 1;
     return std::tuple(each.failure.has_value(), -order, each.findings.front().bytes,
                       each.peak_requested, -each.device);
   };
@@ -28,7 +28,7 @@ std::size_t lead_of(const std::vector<DeviceDiagnosis>& devices) {
 
 std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices,
                                      std::size_t lead) {
-  std::map<Kind, std::size_t> votes;
+  std::map<Cause, std::size_t> votes;
   std::vector<std::size_t> peaks;
   for (const DeviceDiagnosis& each : devices) {
     ++votes[each.verdict()];
@@ -39,7 +39,7 @@ std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices
   std::vector<std::size_t> odd;
   for (std::size_t i = 0; i < devices.size(); ++i) {
     const std::size_t alike = votes[devices[i].verdict()];
-    const bool differs = devices[i].verdict() < Kind::kHealthy && 2 * alike <= devices.size() &&
+    const bool differs = devices[i].verdict() < Cause::kHealthy && 2 * alike <= devices.size() &&
                          (i == lead || 2 * alike < devices.size());
     const bool is_larger =
         votes.size() == 1 && devices[i].peak_requested > usual_peak + usual_peak / 4;

@@ -22,13 +22,13 @@ bool leads(Role role) {
 Moments marks_matching(const Run& run, const RE2& pattern) {
   // Several scopes may match, and only one of them is the loop.
   std::map<std::string, Moments> by_name;
-  absl::flat_hash_map<std::size_t, Moments*> by_id;
+  absl::flat_hash_map<trace::TextId, Moments*> by_id;
   for (std::size_t moment = 0; moment < run.end; ++moment) {
     const trace::Op& op = run.trace.ops[moment];
-    if (op.kind != trace::OpKind::kMark) continue;
-    const auto [entry, is_new] = by_id.try_emplace(op.block, nullptr);
+    if (op.kind != Action::kMark) continue;
+    const auto [entry, is_new] = by_id.try_emplace(op.name, nullptr);
     if (is_new) {
-      std::string name(run.whole.stacks.texts[static_cast<trace::TextId>(op.block)]);
+      std::string name(run.whole.stacks.texts[op.name]);
       std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
       if (RE2::PartialMatch(name, pattern)) entry->second = &by_name[name];
     }
@@ -42,7 +42,7 @@ Moments marks_matching(const Run& run, const RE2& pattern) {
 Moments stretches_of(const Run& run, Role role) {
   Moments starts;
   bool is_inside = false;
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     const Role own = run.role_of(block);
     if (own == role && !is_inside) starts.push_back(block.born);
     is_inside = own == role || (is_inside && !leads(own));
@@ -56,7 +56,7 @@ Loop ended_by(const Run& run, const Moments& endings) {
   if (endings.empty()) return loop;
   auto next = endings.begin();
   bool is_due = true;
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     for (; next != endings.end() && *next <= block.born; ++next) is_due = true;
     if (is_due && leads(run.role_of(block))) {
       loop.starts.push_back(block.born);
@@ -71,7 +71,7 @@ std::vector<Moments> turns_of_lines(const Run& run) {
   absl::flat_hash_map<std::size_t, std::size_t> indices;
   std::vector<Moments> turns;
   std::size_t previous = kNever;
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     if (!leads(run.role_of(block))) continue;
     const std::size_t line = run.sites.has_python() ? run.sites[block.stack].call : block.size;
     if (std::exchange(previous, line) == line) continue;
@@ -88,7 +88,7 @@ std::vector<Moments> turns_of_lines(const Run& run) {
 Moments calls_of_busiest_line(const Run& run) {
   std::vector<std::size_t> per_stack(run.sites.size());
   std::map<std::uint32_t, std::size_t> per_line;
-  for (const Block& block : run.history())
+  for (const Allocation& block : run.history())
     per_stack[index_of(block.stack)] += leads(run.role_of(block)) ? 1 : 0;
   const auto line_of = [&](std::size_t stack) {
     return run.sites[static_cast<trace::StackId>(stack)].call;
@@ -104,8 +104,8 @@ Moments calls_of_busiest_line(const Run& run) {
     most = std::max(most, per_stack[i]);
     calls_module |= run.sites[static_cast<trace::StackId>(i)].role == Role::kActivations;
   }
-  const std::span<const Block> history = run.history();
-  const auto first = std::ranges::find_if(history, [&](const Block& block) {
+  const std::span<const Allocation> history = run.history();
+  const auto first = std::ranges::find_if(history, [&](const Allocation& block) {
     return run.sites[block.stack].call == line && leads(run.role_of(block));
   });
   if (first == history.end()) return {};
@@ -113,7 +113,7 @@ Moments calls_of_busiest_line(const Run& run) {
   const bool opens_each_call = run.sites[first->stack].role != Role::kActivations || count < most;
   if (calls_module && !opens_each_call && count <= kDeepestModel) return {};
   Moments starts;
-  for (const Block& block : history) {
+  for (const Allocation& block : history) {
     if (block.stack == first->stack) starts.push_back(block.born);
   }
   return starts;

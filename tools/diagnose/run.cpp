@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "tools/diagnose/loops.hpp"
+#include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::diagnose {
 namespace {
 
 using trace::Op;
-using trace::OpKind;
 
 // True where either is unknown.
 bool may_be_same_function(const Site& first, const Site& second) {
@@ -21,12 +21,12 @@ bool was_retried(const std::vector<Op>& ops, std::size_t moment, const Sites& si
   constexpr std::size_t kFarthest = 10'000;
   const Op& refused = ops[moment];
   for (std::size_t i = moment + 1; i < std::min(ops.size(), moment + kFarthest); ++i) {
-    if (ops[i].kind != OpKind::kAllocate) continue;
+    if (ops[i].kind != Action::kAllocate) continue;
     const bool is_repeat =
-        round_up(ops[i].size, 512) == round_up(refused.size, 512) &&
+        pytorch_sizes::rounded(ops[i].size) == pytorch_sizes::rounded(refused.size) &&
         may_be_same_function(sites[ops[i].stack].site, sites[refused.stack].site);
     const bool has_let_go =
-        std::any_of(&ops[moment], &ops[i], [](const Op& op) { return op.kind == OpKind::kFree; });
+        std::any_of(&ops[moment], &ops[i], [](const Op& op) { return op.kind == Action::kFree; });
     const bool is_fallback =
         ops[i].stack == refused.stack && refused.stack != trace::StackId::kNone && !has_let_go;
     return is_repeat || is_fallback;
@@ -37,7 +37,7 @@ bool was_retried(const std::vector<Op>& ops, std::size_t moment, const Sites& si
 absl::flat_hash_map<std::size_t, std::size_t> largest_requests_of(const Run& run) {
   std::vector<std::size_t> by_stack(run.sites.size());
   if (run.failure != nullptr) by_stack[index_of(run.failure->stack)] = run.request();
-  for (const Block& block : run.blocks) {
+  for (const Allocation& block : run.blocks) {
     std::size_t& largest = by_stack[index_of(block.stack)];
     largest = std::max(largest, block.size);
   }
@@ -54,7 +54,7 @@ absl::flat_hash_map<std::size_t, std::size_t> largest_requests_of(const Run& run
 
 bool has_failed(const trace::DeviceTrace& device, const Sites& sites) {
   for (std::size_t moment = 0; moment < device.ops.size(); ++moment) {
-    if (device.ops[moment].kind == OpKind::kRefused && !was_retried(device.ops, moment, sites))
+    if (device.ops[moment].kind == Action::kOutOfMemory && !was_retried(device.ops, moment, sites))
       return true;
   }
   return false;
@@ -85,25 +85,25 @@ Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, cons
   for (std::size_t moment = 0; moment < ops.size(); ++moment) {
     const Op& op = ops[moment];
     live.push_back(current);
-    if (op.kind == OpKind::kAllocate) {
+    if (op.kind == Action::kAllocate) {
       blocks.push_back({moment, kNever, op.size, op.stack});
       current += op.size;
       peak_requested = std::max(peak_requested, current);
       if (op.block < trace.starting_blocks) begin = moment + 1;
-    } else if (op.kind == OpKind::kFree) {
+    } else if (op.kind == Action::kFree) {
       blocks[op.block].died = moment;
       current -= blocks[op.block].size;
-    } else if (op.kind == OpKind::kMemoryObtained) {
+    } else if (op.kind == Action::kMemoryObtained) {
       reserved += op.size;
       if (reserved >= peak_reserved) fullest = moment;
       peak_reserved = std::max(peak_reserved, reserved);
-    } else if (op.kind == OpKind::kMemoryReleased) {
+    } else if (op.kind == Action::kMemoryReleased) {
       reserved -= std::min(reserved, op.size);
-    } else if (op.kind == OpKind::kSetLimit) {
+    } else if (op.kind == Action::kSetLimit) {
       latest_limit = op.size;
-    } else if (op.kind == OpKind::kRefused && was_retried(ops, moment, sites)) {
+    } else if (op.kind == Action::kOutOfMemory && was_retried(ops, moment, sites)) {
       ++retried_refusals;
-    } else if (op.kind == OpKind::kRefused && reach == Reach::kToTheFailure) {
+    } else if (op.kind == Action::kOutOfMemory && reach == Reach::kToTheFailure) {
       failure = &op;
       peak_requested = std::max(peak_requested, current + op.size);
       limit = latest_limit;
@@ -115,7 +115,7 @@ Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, cons
   focus = static_cast<std::size_t>(std::ranges::max_element(live) - live.begin());
   if (failure != nullptr) {
     focus = end = static_cast<std::size_t>(failure - ops.data());
-    if (trace.rooms[failure->block]) room = trace.rooms[failure->block];
+    if (trace.rooms[failure->refusal]) room = trace.rooms[failure->refusal];
   } else if (!has_history()) {
     focus = end;
   }
@@ -124,18 +124,18 @@ Run::Run(const trace::Trace& whole_trace, const trace::DeviceTrace& device, cons
   loops = find_loops(*this);
 }
 
-std::span<const Block> Run::history() const {
-  const auto last = std::ranges::lower_bound(blocks, end, {}, &Block::born);
+std::span<const Allocation> Run::history() const {
+  const auto last = std::ranges::lower_bound(blocks, end, {}, &Allocation::born);
   const auto count = static_cast<std::size_t>(last - blocks.begin());
   return std::span(blocks).first(count).subspan(std::min(count, trace.starting_blocks));
 }
 
-Role Run::role_of(const Block& block) const {
+Role Run::role_of(const Allocation& block) const {
   return block.born < begin && block.stack == trace::StackId::kNone ? Role::kUnknown
                                                                     : sites[block.stack].role;
 }
 
-std::string Run::describe(const Block& block) const {
+std::string Run::describe(const Allocation& block) const {
   if (block.born < begin && block.stack == trace::StackId::kNone && has_history())
     return "before the recording";
   return role_of(block) == Role::kUnknown ? "a place with no stack" : sites.describe(block.stack);
@@ -143,9 +143,9 @@ std::string Run::describe(const Block& block) const {
 
 trace::StackId Run::failing_stack() const {
   const auto has_site = [&](trace::StackId stack) { return !sites[stack].site.empty(); };
-  const std::span<const Block> earlier = history();
+  const std::span<const Allocation> earlier = history();
   const auto latest = std::find_if(earlier.rbegin(), earlier.rend(),
-                                   [&](const Block& block) { return has_site(block.stack); });
+                                   [&](const Allocation& block) { return has_site(block.stack); });
   return has_site(failure->stack) || latest == earlier.rend() ? failure->stack : latest->stack;
 }
 

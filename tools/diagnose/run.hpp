@@ -19,7 +19,7 @@ inline constexpr std::size_t kDeepestModel = 256;
 
 inline constexpr std::size_t kEnoughSteps = 8;
 
-struct Block {
+struct Allocation {
   std::size_t born = 0;
   std::size_t died = kNever;
   std::size_t size = 0;
@@ -54,7 +54,7 @@ struct Run {
   const Sites& sites;
 
   // By their numbers, and so in order of birth.
-  std::vector<Block> blocks;
+  std::vector<Allocation> blocks;
   // Requested bytes at each moment.
   std::vector<std::size_t> live;
   // The first moment after the starting blocks.
@@ -83,10 +83,10 @@ struct Run {
   std::vector<Loop> loops;
 
   // The blocks requested in the history, before `end`.
-  std::span<const Block> history() const;
+  std::span<const Allocation> history() const;
   bool has_history() const { return history().size() > 1 || failure != nullptr; }
-  Role role_of(const Block& block) const;
-  std::string describe(const Block& block) const;
+  Role role_of(const Allocation& block) const;
+  std::string describe(const Allocation& block) const;
   // The failure's stack; if that has no line of the user's, the latest one before it that has.
   trace::StackId failing_stack() const;
   std::string describe_failure() const;

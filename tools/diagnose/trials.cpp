@@ -49,16 +49,16 @@ replay::Outcome try_in(const Run& run, const replay::PolicySpec& policy, std::si
 }
 
 // A step that has run before needs no more than it did then. Otherwise the rest of it is unknown.
-std::size_t margin_for(const Outlook& outlook, std::size_t room) {
-  return outlook.estimated - outlook.shown + room / (outlook.earlier_successes > 0 ? 100 : 20);
+std::size_t margin_for(const NeedEstimate& need, std::size_t room) {
+  return need.estimated - need.shown + room / (need.earlier_successes > 0 ? 100 : 20);
 }
 
-void test(const Run& run, const std::optional<Outlook>& outlook, bool is_recorded, Trial& trial) {
+void test(const Run& run, const std::optional<NeedEstimate>& need, bool is_recorded, Trial& trial) {
   const replay::PolicySpec policy = replay::parse_policy(trial.policy);
   const std::size_t room = std::min(run.room.value_or(kUnlimited), run.limit);
   replay::Outcome outcome = try_in(run, policy, room);
   // The run's own calls of empty_cache may be what led to its failure.
-  if (is_recorded && outlook && outcome.fits())
+  if (is_recorded && need && outcome.fits())
     outcome = try_in(run, policy, room, replay::EmptyCache::kKeep);
   trial.fits = outcome.fits();
   trial.peak_reserved = outcome.peak_reserved;
@@ -67,10 +67,10 @@ void test(const Run& run, const std::optional<Outlook>& outlook, bool is_recorde
   const std::size_t least = *std::max_element(
       run.live.begin(), run.live.begin() + static_cast<std::ptrdiff_t>(run.end) + 1);
   trial.needs = replay::estimate_least_capacity(
-      std::max(least, outlook ? outlook->shown : 0), run.end <= kLongTrace ? 2 * kMiB : least / 25,
+      std::max(least, need ? need->shown : 0), run.end <= kLongTrace ? 2 * kMiB : least / 25,
       [&](std::size_t capacity) { return try_in(run, policy, capacity).fits(); });
-  if (outlook && trial.fits && trial.needs && run.room)
-    trial.is_cure = *trial.needs + margin_for(*outlook, room) <= room;
+  if (need && trial.fits && trial.needs && run.room)
+    trial.is_cure = *trial.needs + margin_for(*need, room) <= room;
 }
 
 void add_remarks(const Run& run, std::vector<Trial>& trials) {
@@ -93,10 +93,10 @@ void add_remarks(const Run& run, std::vector<Trial>& trials) {
 }  // namespace
 
 std::vector<Trial> run_trials(const Run& run, const Platform& platform,
-                              const std::optional<Outlook>& outlook, trace::Meter& meter) {
+                              const std::optional<NeedEstimate>& need, trace::Meter& meter) {
   std::vector<Trial> trials = candidates(run, platform);
   replay::run_in_parallel(trials.size(), meter,
-                          [&](std::size_t i) { test(run, outlook, i == 0, trials[i]); });
+                          [&](std::size_t i) { test(run, need, i == 0, trials[i]); });
   add_remarks(run, trials);
   return trials;
 }

@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/outlook.hpp"
+#include "tools/diagnose/need_estimate.hpp"
 #include "tools/diagnose/platform.hpp"
 #include "tools/trace/io/input.hpp"
 
 namespace caulk::diagnose {
 
 // The recorded policy, then those that could be used on this platform, PyTorch's own first.
-// `outlook` is for a run that failed.
+// `need` is for a run that failed.
 std::vector<Trial> run_trials(const Run& run, const Platform& platform,
-                              const std::optional<Outlook>& outlook, trace::Meter& meter);
+                              const std::optional<NeedEstimate>& need, trace::Meter& meter);
 
 // Paragraphs on what the trials of a failed run come to.
 std::vector<std::string> advise_on_settings(const Run& run, const std::vector<Trial>& trials,

@@ -10,8 +10,8 @@
 
 namespace caulk::generate {
 
-using Block = trace::BlockNumber;
-using Blocks = std::vector<Block>;
+using trace::BlockNumber;
+using Blocks = std::vector<BlockNumber>;
 
 class Program {
  public:
@@ -26,19 +26,19 @@ class Program {
     return between(least, between(least, most));
   }
 
-  Block allocate(std::size_t size, std::uint64_t stream = 0) {
+  BlockNumber allocate(std::size_t size, std::uint64_t stream = 0) {
     return builder_.allocate({.size = size, .stream = stream});
   }
-  void free(Block block) { builder_.free(block); }
+  void free(BlockNumber block) { builder_.free(block); }
   void free(const Blocks& blocks) {
-    for (const Block block : blocks) free(block);
+    for (const BlockNumber block : blocks) free(block);
   }
   // A workspace that is gone before the next request.
   void borrow(std::size_t size, std::uint64_t stream = 0) { free(allocate(size, stream)); }
-  void record_stream(Block block, std::uint64_t stream) {
-    builder_.add({.kind = trace::OpKind::kRecordStream, .block = block, .stream = stream});
+  void record_stream(BlockNumber block, std::uint64_t stream) {
+    builder_.add({.kind = Action::kRecordStream, .block = block, .stream = stream});
   }
-  std::size_t size_of(Block block) const { return builder_.size_of(block); }
+  std::size_t size_of(BlockNumber block) const { return builder_.size_of(block); }
 
   trace::DeviceTrace finish() && { return std::move(builder_).finish(); }
 

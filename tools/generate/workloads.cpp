@@ -33,7 +33,7 @@ Blocks attend(Program& program, std::size_t batch, std::size_t length) {
   const std::size_t scores = batch * kHeads * length * length * kHalf;
   Blocks saved = {program.allocate(row), program.allocate(batch * length * kFloat),
                   program.allocate(3 * row)};
-  const Block raw_scores = program.allocate(scores);
+  const BlockNumber raw_scores = program.allocate(scores);
   saved.push_back(program.allocate(scores));
   program.free(raw_scores);
   return saved;
@@ -42,7 +42,7 @@ Blocks attend(Program& program, std::size_t batch, std::size_t length) {
 // Each saved block meets its gradient, and both go.
 void backward(Program& program, Blocks saved) {
   for (; !saved.empty(); saved.pop_back()) {
-    const Block gradient = program.allocate(program.size_of(saved.back()));
+    const BlockNumber gradient = program.allocate(program.size_of(saved.back()));
     program.free({saved.back(), gradient});
   }
 }
@@ -58,7 +58,7 @@ void train_step(Program& program, std::size_t step, std::size_t tokens, Forward 
     for (const std::size_t size : kWeights) gradients.push_back(program.allocate(size));
     backward(program, saved.back());
   }
-  for (const Block gradient : gradients) {
+  for (const BlockNumber gradient : gradients) {
     // Adam's two moments appear in the first step, among its leftovers.
     for (int moment = 0; step == 0 && moment < 2; ++moment) {
       program.allocate(program.size_of(gradient));
@@ -110,10 +110,10 @@ void streams(Program& program, std::size_t steps) {
   constexpr std::size_t kBatch = 8;
   for (std::size_t step = 0; step < steps; ++step) {
     const std::size_t length = program.between(512, 1024);
-    const Block input = program.allocate(kBatch * length * kPerToken, kLoader);
+    const BlockNumber input = program.allocate(kBatch * length * kPerToken, kLoader);
     program.record_stream(input, kCompute);
     train_step(program, step, kBatch * length, [&] {
-      const Block weights =
+      const BlockNumber weights =
           program.allocate(std::reduce(kWeights.begin(), kWeights.end()), kGather);
       program.record_stream(weights, kCompute);
       Blocks saved = attend(program, kBatch, length);
@@ -160,13 +160,13 @@ void sudden_request(Program& program, std::size_t steps) {
   for (std::size_t step = 0; step < steps; ++step) {
     Blocks features(24);
     std::size_t total = 0;
-    for (Block& block : features) {
+    for (BlockNumber& block : features) {
       block = program.allocate(program.between(64 * kMiB, 256 * kMiB));
       total += program.size_of(block);
     }
     program.free(std::exchange(results, {}));
     // Each small result lands where a large block was, and outlives the rest.
-    for (const Block block : features) {
+    for (const BlockNumber block : features) {
       program.free(block);
       results.push_back(program.allocate(program.between(2 * kMiB, 6 * kMiB)));
     }

@@ -7,7 +7,6 @@
 namespace caulk::replay {
 
 using trace::Op;
-using trace::OpKind;
 
 Stream stream_for(std::uint64_t recorded) {
   const bool is_special = recorded != 0 && recorded <= Stream::per_thread().handle();
@@ -25,28 +24,32 @@ Player::Player(const trace::DeviceTrace& trace, SimulatedDevice& device, Policy&
 
 bool Player::play(const Op& op) {
   switch (op.kind) {
-    case OpKind::kAllocate: blocks_.at(op.block) = request(op); break;
-    case OpKind::kRefused: free(request(op)); break;
-    case OpKind::kFree: free(blocks_.at(op.block)); break;
-    case OpKind::kRecordStream: record_stream(blocks_.at(op.block), stream_for(op.stream)); break;
-    case OpKind::kEmptyCache:
+    case Action::kAllocate: blocks_.at(op.block) = request(op); break;
+    case Action::kOutOfMemory: free(request(op)); break;
+    case Action::kFree: free(blocks_.at(op.block)); break;
+    case Action::kRecordStream: record_stream(blocks_.at(op.block), stream_for(op.stream)); break;
+    case Action::kEmptyCache:
       if (conditions_.empty_cache != EmptyCache::kIgnore) policy_.empty_cache();
       break;
-    case OpKind::kInferredEmptyCache:
+    case Action::kInferredEmptyCache:
       if (conditions_.empty_cache == EmptyCache::kKeep) policy_.empty_cache();
       break;
-    case OpKind::kRetireStream: policy_.retire_stream(stream_for(op.stream)); break;
-    case OpKind::kCreatePool: policy_.create_pool(op.pool, op.pool_kind); break;
-    case OpKind::kReleasePool: policy_.release_pool(op.pool); break;
-    case OpKind::kBeginCapture: policy_.begin_capture(op.pool); break;
-    case OpKind::kEndCapture: policy_.end_capture(op.pool); break;
-    case OpKind::kSetLimit:
+    case Action::kRetireStream: policy_.retire_stream(stream_for(op.stream)); break;
+    case Action::kCreatePool: policy_.create_pool(op.pool, op.pool_kind); break;
+    case Action::kReleasePool: policy_.release_pool(op.pool); break;
+    case Action::kBeginCapture: policy_.begin_capture(op.pool); break;
+    case Action::kEndCapture: policy_.end_capture(op.pool); break;
+    case Action::kSetLimit:
       if (!conditions_.finds_need) policy_.set_limit(op.size);
       break;
-    case OpKind::kFreePending:
-    case OpKind::kMark:
-    case OpKind::kMemoryObtained:
-    case OpKind::kMemoryReleased: break;
+    // A replay makes its own decisions on memory, and the rest change nothing or are in no trace.
+    case Action::kMemoryObtained:
+    case Action::kMemoryReleased:
+    case Action::kFreePending:
+    case Action::kMark:
+    case Action::kStart:
+    case Action::kLive:
+    case Action::kFreeDone: break;
   }
   return !failure_;
 }
@@ -109,7 +112,8 @@ Outcome replay(const trace::DeviceTrace& trace, const PolicySpec& policy,
   Player player(trace, *device, *instance, conditions);
   for (std::size_t i = 0; i < std::min(trace.ops.size(), conditions.most_ops); ++i) {
     if (player.play(trace.ops[i])) continue;
-    const bool was_survived = trace.ops[i].kind == OpKind::kRefused && i + 1 < conditions.most_ops;
+    const bool was_survived =
+        trace.ops[i].kind == Action::kOutOfMemory && i + 1 < conditions.most_ops;
     if (!conditions.finds_need || !was_survived) break;
     player.forget_failure();
   }

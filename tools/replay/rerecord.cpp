@@ -11,7 +11,6 @@ namespace {
 
 using trace::DeviceTrace;
 using trace::Op;
-using trace::OpKind;
 
 // Simulated addresses are too large for memory_viz, which adds them as JavaScript numbers.
 void lower_addresses(std::vector<Op>& ops) {
@@ -59,17 +58,17 @@ class Rerecorder {
     cause_ = op;
     op.address = {};
     switch (op.kind) {
-      case OpKind::kAllocate: return allocate(op);
-      case OpKind::kRefused: refuse(op); break;
-      case OpKind::kFree:
+      case Action::kAllocate: return allocate(op);
+      case Action::kOutOfMemory: refuse(op); break;
+      case Action::kFree:
         builder_.free(numbers_[op.block]);
         player_.play(op);
         break;
-      case OpKind::kMemoryObtained:
-      case OpKind::kMemoryReleased: break;
+      case Action::kMemoryObtained:
+      case Action::kMemoryReleased: break;
       default:
         player_.play(op);
-        if (op.kind == OpKind::kFreePending || op.kind == OpKind::kRecordStream)
+        if (op.kind == Action::kFreePending || op.kind == Action::kRecordStream)
           op.block = numbers_[op.block];
         builder_.add(op);
     }
@@ -90,7 +89,7 @@ class Rerecorder {
     if (keeps_refusals_) {
       // As an allocator does before it gives up.
       policy_->empty_cache();
-      return builder_.refuse(op, trace_.rooms[op.block]);
+      return builder_.refuse(op, trace_.rooms[op.refusal]);
     }
     const std::optional<Address> address = ask(*policy_, op);
     if (!address) return builder_.refuse(op, room());
@@ -104,7 +103,7 @@ class Rerecorder {
   }
 
   void note(const MemoryChange& change) {
-    builder_.add({.kind = change.is_obtained ? OpKind::kMemoryObtained : OpKind::kMemoryReleased,
+    builder_.add({.kind = change.is_obtained ? Action::kMemoryObtained : Action::kMemoryReleased,
                   .is_small = change.is_obtained && change.is_small,
                   .is_expandable = change.is_pages,
                   .size = change.size,

@@ -11,7 +11,6 @@ namespace caulk::replay {
 namespace {
 
 using trace::Op;
-using trace::OpKind;
 
 // Events give only the size requested, but a large block keeps a rest of up to 1 MiB that was too
 // small to split off. The rest shows where the next block is known to begin.
@@ -21,8 +20,8 @@ std::vector<std::size_t> room_above_starting_blocks(const trace::DeviceTrace& tr
   std::map<Address, trace::BlockNumber> still_live;
   for (const Op& op : trace.ops) {
     const bool is_starting = op.block < trace.starting_blocks;
-    if (op.kind == OpKind::kFree && is_starting) still_live.erase(addresses.at(op.block));
-    if (op.kind != OpKind::kAllocate) continue;
+    if (op.kind == Action::kFree && is_starting) still_live.erase(addresses.at(op.block));
+    if (op.kind != Action::kAllocate) continue;
     if (const auto above = still_live.lower_bound(op.address); above != still_live.begin()) {
       const auto& [address, block] = *std::prev(above);
       room.at(block) = std::min(room.at(block), op.address - address);
@@ -43,7 +42,7 @@ class Verifier {
 
   Result run() {
     for (const Op& op : trace_.ops) {
-      if (op.kind == OpKind::kCreatePool) player_.play(op);
+      if (op.kind == Action::kCreatePool) player_.play(op);
     }
     for (const trace::Segment& segment : layout_.segments) {
       model_.adopt_segment(segment, stream_for(segment.stream));
@@ -59,13 +58,13 @@ class Verifier {
   // The driver's side is taken from the record: which addresses it gave, and when it ran short.
   bool follow(const Op& op) {
     switch (op.kind) {
-      case OpKind::kAllocate:
+      case Action::kAllocate:
         if (op.block >= trace_.starting_blocks) return place(op);
         adopt(op);
         break;
-      case OpKind::kFree: player_.play(op); break;
-      case OpKind::kMemoryObtained: device_->place_next_at(op.address); break;
-      case OpKind::kMemoryReleased: model_.release_range(op.address, op.size); break;
+      case Action::kFree: player_.play(op); break;
+      case Action::kMemoryObtained: device_->place_next_at(op.address); break;
+      case Action::kMemoryReleased: model_.release_range(op.address, op.size); break;
       default: break;
     }
     return true;

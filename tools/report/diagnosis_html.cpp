@@ -8,9 +8,9 @@ namespace caulk::report {
 namespace {
 
 // Five numbers each, in one list.
-Json flatten(const std::vector<diagnose::Tenure>& tenures) {
+Json flatten(const std::vector<diagnose::Lifespan>& lifespans) {
   Json numbers = Json::array();
-  for (const diagnose::Tenure& each : tenures) {
+  for (const diagnose::Lifespan& each : lifespans) {
     for (const std::size_t number :
          {each.born, each.died - each.born, each.offset, each.size, each.tag})
       numbers.push_back(number);
@@ -27,23 +27,23 @@ void drop_stacks(Json& json) {
   for (Json& child : json) drop_stacks(child);
 }
 
-Json view(const diagnose::DeviceDiagnosis& device, const diagnose::Timeline& timeline) {
+Json view(const diagnose::DeviceDiagnosis& device, const diagnose::Chart& chart) {
   Json json = json_of(device);
   drop_stacks(json);
   json["trace"] = printable(device.trace);
   json["name"] = device.subject();
   json["moment"] = device.moment;
-  json["timeline"] = {{"first", timeline.first},
-                      {"last", timeline.last},
-                      {"focus", timeline.focus},
-                      {"allocated", timeline.allocated},
-                      {"reserved", timeline.reserved},
-                      {"failures", timeline.failures},
-                      {"memory", flatten(timeline.memory)},
-                      {"blocks", flatten(timeline.blocks)},
-                      {"places", timeline.places},
-                      {"stops", timeline.stops},
-                      {"partial", timeline.is_partial}};
+  json["timeline"] = {{"first", chart.first},
+                      {"last", chart.last},
+                      {"focus", chart.focus},
+                      {"allocated", chart.allocated},
+                      {"reserved", chart.reserved},
+                      {"failures", chart.failures},
+                      {"memory", flatten(chart.memory)},
+                      {"blocks", flatten(chart.blocks)},
+                      {"places", chart.places},
+                      {"stops", chart.stops},
+                      {"partial", chart.is_partial}};
   return json;
 }
 
@@ -53,7 +53,7 @@ std::string to_html(const diagnose::Diagnosis& diagnosis, const std::vector<Chap
   Json data = {{"chapters", Json::array()},
                {"omitted", diagnosis.devices.size() - chapters.size()}};
   for (const Chapter& chapter : chapters)
-    data["chapters"].push_back(view(diagnosis.devices[chapter.device], chapter.timeline));
+    data["chapters"].push_back(view(diagnosis.devices[chapter.device], chapter.chart));
   // With no `<`, nothing in the data can end its element.
   const std::string text = absl::StrReplaceAll(dump(data, -1), {{"<", "\\u003c"}});
   return absl::StrReplaceAll(

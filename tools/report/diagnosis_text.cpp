@@ -19,8 +19,9 @@ std::span<const T> first(const std::vector<T>& all, std::size_t count) {
 }
 
 std::string trial_lines(const DeviceDiagnosis& device) {
-  const bool is_needed = device.failure || std::ranges::count(device.findings, Kind::kFragmentation,
-                                                              &Finding::kind) > 0;
+  const bool is_needed =
+      device.failure ||
+      std::ranges::count(device.findings, Cause::kFragmentation, &Finding::kind) > 0;
   if (device.trials.empty() || !is_needed) return "";
   std::vector<Fact> facts;
   for (const Trial& trial : device.trials) {
@@ -98,7 +99,7 @@ std::string other_devices(const Diagnosis& diagnosis) {
   if (!odd.empty())
     text += paragraph(
         fmt::format("The odd {} out: {}.", odd.size() == 1 ? "one" : "ones", list_of(odd)));
-  for (const std::string_view verdict : kKindNames) {
+  for (const std::string_view verdict : kCauseNames) {
     std::vector<std::string> names;
     std::size_t peak = 0;
     for (const DeviceDiagnosis& each : diagnosis.devices) {

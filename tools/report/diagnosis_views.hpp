@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "tools/diagnose/chart.hpp"
 #include "tools/diagnose/diagnosis.hpp"
 #include "tools/diagnose/messages/explanation.hpp"
-#include "tools/diagnose/timeline.hpp"
 
 namespace caulk::report {
 
@@ -22,7 +22,7 @@ std::string to_json(const std::vector<diagnose::Explanation>& explanations);
 struct Chapter {
   // An index into `Diagnosis::devices`.
   std::size_t device = 0;
-  diagnose::Timeline timeline;
+  diagnose::Chart chart;
 };
 
 // One page that needs no other file and no network.

@@ -24,7 +24,7 @@ class Builder {
   DeviceTrace& trace() { return trace_; }
 
   BlockNumber allocate(Op request) {
-    request.kind = OpKind::kAllocate;
+    request.kind = Action::kAllocate;
     request.block = sizes_.size();
     if (request.size > kMostLiveBytes - requested_)
       reject("over {} TiB are live on one device", kMostLiveBytes / kTiB);
@@ -37,11 +37,11 @@ class Builder {
   }
 
   void refuse(Op request, std::optional<std::size_t> room) {
-    request.kind = OpKind::kRefused;
+    request.kind = Action::kOutOfMemory;
     reach(request.size);
     trace_.operations += 2;
     ++trace_.frees;
-    request.block = trace_.rooms.size();
+    request.refusal = static_cast<std::uint32_t>(trace_.rooms.size());
     trace_.rooms.push_back(room);
     add(request);
   }
@@ -50,12 +50,12 @@ class Builder {
     requested_ -= sizes_.at(block);
     ++trace_.operations;
     ++trace_.frees;
-    add({.kind = OpKind::kFree, .block = block});
+    add({.kind = Action::kFree, .block = block});
   }
 
   void add(const Op& op) { trace_.ops.push_back(op); }
 
-  void mark(TextId name) { add({.kind = OpKind::kMark, .block = index_of(name)}); }
+  void mark(TextId name) { add({.kind = Action::kMark, .name = name}); }
 
   std::size_t size_of(BlockNumber block) const { return sizes_.at(block); }
 

@@ -17,20 +17,20 @@ class Lifetimes {
   void check(const Op& op) {
     if (!retired_.empty() && retired_.contains(op.stream))
       reject("stream {} has been retired", op.stream);
-    if (op.kind == OpKind::kCreatePool) return create(op.pool);
-    const bool needs_pool = op.kind == OpKind::kReleasePool || op.kind == OpKind::kBeginCapture;
+    if (op.kind == Action::kCreatePool) return create(op.pool);
+    const bool needs_pool = op.kind == Action::kReleasePool || op.kind == Action::kBeginCapture;
     if ((op.pool != PoolId::kDefault || needs_pool) && !open_.contains(op.pool)) {
       reject("pool {} was not declared, or has been released", index_of(op.pool));
     }
-    if (op.kind == OpKind::kRetireStream) {
+    if (op.kind == Action::kRetireStream) {
       if (op.stream == 0) reject("the default stream cannot be retired");
       retired_.insert(op.stream);
-    } else if (op.kind == OpKind::kReleasePool) {
+    } else if (op.kind == Action::kReleasePool) {
       if (capturing_.contains(op.pool)) reject("the pool's capture has not ended");
       open_.erase(op.pool);
-    } else if (op.kind == OpKind::kBeginCapture) {
+    } else if (op.kind == Action::kBeginCapture) {
       if (!capturing_.insert(op.pool).second) reject("the pool is already capturing");
-    } else if (op.kind == OpKind::kEndCapture) {
+    } else if (op.kind == Action::kEndCapture) {
       if (capturing_.erase(op.pool) == 0) reject("the pool is not capturing");
     }
   }

@@ -45,11 +45,11 @@ void refuse_lookalikes(std::string_view start) {
 
 Snapshot read_data(Input& input, Value (*read)(Input&, Tree&), Trace& trace) {
   Tree tree;
-  SnapshotFolder snapshot(tree, trace.stacks);
+  SnapshotCompactor snapshot(tree, trace.stacks);
   ProfilerReader profiler(tree, trace);
-  tree.set_folder([&](Value dict) {
-    const std::optional<Value> handle = snapshot.fold(dict);
-    return handle ? handle : profiler.fold(dict);
+  tree.set_compactor([&](Value dict) {
+    const std::optional<Value> handle = snapshot.compact(dict);
+    return handle ? handle : profiler.compact(dict);
   });
   const Value root = read(input, tree);
   // A compressed file's checksum comes last.

@@ -4,12 +4,11 @@
 #include <span>
 
 #include "absl/container/flat_hash_map.h"
+#include "tools/trace/pytorch_sizes.hpp"
 #include "tools/trace/segment_map.hpp"
 
 namespace caulk::trace {
 namespace {
-
-constexpr std::size_t kRounding = 512;
 
 std::vector<SegmentState> join_pages(const std::vector<Segment>& segments) {
   std::vector<SegmentState> joined;
@@ -34,10 +33,10 @@ void settle_sizes(SegmentState& state, const DeviceTrace& trace, const Layout& l
   for (auto block = state.blocks.rbegin(); block != state.blocks.rend(); ++block) {
     const std::size_t room = next - block->address();
     const auto known = layout.block_sizes.find(block->request->block);
-    block->size = round_up(block->request->size, kRounding);
+    block->size = pytorch_sizes::rounded(block->request->size);
     if (known != layout.block_sizes.end()) {
       block->size = known->second;
-    } else if (keeps_rests && room <= block->size + kLargestSmallRequest) {
+    } else if (keeps_rests && room <= block->size + pytorch_sizes::kLargestSmallBlock) {
       block->size = room;
     }
     block->size = std::min(block->size, room);
@@ -54,11 +53,11 @@ std::vector<SegmentState> state_at(const DeviceTrace& trace, std::size_t moment)
   for (const Segment& segment : layout.segments) segments.add(segment);
   absl::flat_hash_map<BlockNumber, PlacedBlock> live;
   for (const Op& op : std::span(trace.ops).first(moment)) {
-    if (op.kind == OpKind::kAllocate) live[op.block].request = &op;
-    if (op.kind == OpKind::kFreePending) live[op.block].is_pending = true;
-    if (op.kind == OpKind::kFree) live.erase(op.block);
-    if (op.kind == OpKind::kMemoryObtained) segments.add(segment_of(op));
-    if (op.kind == OpKind::kMemoryReleased) segments.remove(op.address, op.size);
+    if (op.kind == Action::kAllocate) live[op.block].request = &op;
+    if (op.kind == Action::kFreePending) live[op.block].is_pending = true;
+    if (op.kind == Action::kFree) live.erase(op.block);
+    if (op.kind == Action::kMemoryObtained) segments.add(segment_of(op));
+    if (op.kind == Action::kMemoryReleased) segments.remove(op.address, op.size);
   }
 
   std::vector<PlacedBlock> blocks;
@@ -71,7 +70,7 @@ std::vector<SegmentState> state_at(const DeviceTrace& trace, std::size_t moment)
     const Op& request = *block.request;
     if (segments.find(request.address) != nullptr) continue;
     segments.add(
-        {request.address, round_up(request.size, kRounding), request.stream, request.pool});
+        {request.address, pytorch_sizes::rounded(request.size), request.stream, request.pool});
   }
 
   std::vector<SegmentState> states = join_pages(segments.in_order());

@@ -51,17 +51,17 @@ class MadeUpAddresses {
 
 }  // namespace
 
-std::optional<Value> ProfilerReader::fold(Value dict) {
+std::optional<Value> ProfilerReader::compact(Value dict) {
   const Record event(tree_, dict, "trace event", events_seen_);
   if (!event.has("ph")) return std::nullopt;
   ++events_seen_;
-  const std::string_view name = event["name"].kind == Kind::kText ? event.text("name") : "";
+  const std::string_view name = event["name"].kind == ValueKind::kText ? event.text("name") : "";
   if (name == "[memory]" || name == "[OutOfMemory]") {
     add_change(event, name != "[memory]");
   } else if (event.find_text("ph") == "X") {
     add_span(event, name, event.find_text("cat").value_or(""));
   }
-  return Value{Kind::kDropped};
+  return Value{ValueKind::kDropped};
 }
 
 void ProfilerReader::add_change(const Record& event, bool is_refused) {
@@ -141,12 +141,12 @@ DeviceSnapshot ProfilerReader::replay_device(int device) {
     event.time = change.time;
     allocated = change.allocated;
     if (change.is_refused) {
-      event.kind = EventKind::kOom;
+      event.kind = Action::kOutOfMemory;
     } else if (change.bytes > 0) {
       event.address = change.address ? Address{*change.address} : made_up.allocate(event.size);
       live[event.address] = event.size;
     } else {
-      event.kind = EventKind::kFreeCompleted;
+      event.kind = Action::kFreeDone;
       event.address = change.address ? Address{*change.address} : made_up.free(event.size);
       live.erase(event.address);
     }
@@ -186,7 +186,7 @@ Snapshot ProfilerReader::finish(Value root) && {
       snapshot.devices[change.device] = replay_device(change.device);
     }
   }
-  const std::span<const Value> cards = root.kind == Kind::kDict
+  const std::span<const Value> cards = root.kind == ValueKind::kDict
                                            ? Record(tree_, root, "trace").list("deviceProperties")
                                            : std::span<const Value>();
   for (std::size_t i = 0; i < cards.size(); ++i) {

@@ -16,7 +16,7 @@ class ProfilerReader {
   ProfilerReader(Tree& tree, Trace& trace) : tree_(tree), trace_(trace) {}
 
   // For each dict, as it is read.
-  std::optional<Value> fold(Value dict);
+  std::optional<Value> compact(Value dict);
   bool has_seen_events() const { return events_seen_ > 0; }
   // Throws `Error`.
   Snapshot finish(Value root) &&;

@@ -65,14 +65,14 @@ SnapshotEvent read_row(const Cells& cells, const Columns& columns) {
   SnapshotEvent event;
   const std::string_view action = cells[columns.action];
   if (equal_but_for_case(action, "free")) {
-    event.kind = EventKind::kFreeCompleted;
+    event.kind = Action::kFreeDone;
   } else if (equal_but_for_case(action, "allocate failure")) {
-    event.kind = EventKind::kOom;
+    event.kind = Action::kOutOfMemory;
   } else if (!equal_but_for_case(action, "allocate")) {
     reject("{} is not allocate, free or allocate failure", excerpt(action));
   }
   event.size = to_number(cells[columns.size], "the size");
-  if (event.kind != EventKind::kOom)
+  if (event.kind != Action::kOutOfMemory)
     event.address = Address{handle_in(cells[columns.pointer], "the pointer")};
   if (std::max(event.size, raw(event.address)) > kLargestNumber) reject("a number is out of range");
   if (columns.stream < columns.count) event.stream = handle_in(cells[columns.stream], "the stream");

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <iterator>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "tools/trace/trace.hpp"
@@ -12,20 +14,31 @@ namespace caulk::trace {
 
 class SegmentMap {
  public:
+  // Told of each segment that comes or goes. One that is trimmed goes whole, and its rest comes
+  // anew.
+  using Watcher = std::function<void(const Segment& segment, bool has_come)>;
+
+  SegmentMap() = default;
+  explicit SegmentMap(Watcher watcher) : watcher_(std::move(watcher)) {}
+
   void add(const Segment& segment) {
     if (segment.size == 0) return;
     remove(segment.address, segment.size);
-    segments_[segment.address] = segment;
-    bytes_ += segment.size;
+    insert(segment, segment.address, segment.end());
   }
 
   // Trims the segments that reach outside the range.
   void remove(Address address, std::size_t size) {
-    split_at(address);
-    split_at(address + size);
-    auto each = segments_.lower_bound(address);
-    for (; each != segments_.end() && each->first < address + size; each = segments_.erase(each)) {
-      bytes_ -= each->second.size;
+    const Address end = address + size;
+    const Segment* const lowest = find(address);
+    auto each = segments_.lower_bound(lowest != nullptr ? lowest->address : address);
+    while (each != segments_.end() && each->first < end) {
+      const Segment whole = each->second;
+      each = segments_.erase(each);
+      bytes_ -= whole.size;
+      if (watcher_) watcher_(whole, false);
+      if (whole.address < address) insert(whole, whole.address, address);
+      if (end < whole.end()) insert(whole, end, whole.end());
     }
   }
 
@@ -57,16 +70,15 @@ class SegmentMap {
   }
 
  private:
-  void split_at(Address address) {
-    const Segment* const whole = find(address);
-    if (whole == nullptr || whole->address == address) return;
-    Segment upper = *whole;
-    upper.address = address;
-    upper.size = whole->end() - address;
-    segments_.at(whole->address).size -= upper.size;
-    segments_[address] = upper;
+  void insert(Segment part, Address begin, Address end) {
+    part.address = begin;
+    part.size = end - begin;
+    segments_[begin] = part;
+    bytes_ += part.size;
+    if (watcher_) watcher_(part, true);
   }
 
+  Watcher watcher_;
   std::map<Address, Segment> segments_;
   std::size_t bytes_ = 0;
 };

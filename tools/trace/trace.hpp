@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "caulk/history.hpp"
 #include "caulk/types.hpp"
 #include "tools/trace/stacks.hpp"
 
@@ -17,40 +18,21 @@ namespace caulk::trace {
 // Counts a device's allocations from 0. Unlike an address, it is never reused.
 using BlockNumber = std::size_t;
 
-enum class OpKind : std::uint8_t {
-  kAllocate,
-  // A request that failed when it was recorded.
-  kRefused,
-  // From here on the block is reusable, unless a kRecordStream holds it back.
-  kFree,
-  // The program has let go, but the block waits for another stream until its kFree.
-  kFreePending,
-  kRecordStream,
-  kEmptyCache,
-  // Not recorded, but the likeliest reason for the releases before it.
-  kInferredEmptyCache,
-  kRetireStream,
-  kCreatePool,
-  kReleasePool,
-  kBeginCapture,
-  kEndCapture,
-  kSetLimit,
-  // What the recorded allocator did with the driver. A replay makes its own decisions.
-  kMemoryObtained,
-  kMemoryReleased,
-  // An annotated scope begins.
-  kMark,
-};
-
+// One event of a trace. Readers leave out three actions: `kStart` becomes the trace's `card`,
+// `kLive` a `kAllocate` among its starting blocks, and `kFreeDone` a `kFree`. So a `kFree` makes
+// its block reusable, unless a `kRecordStream` holds it back, and may follow a `kFreePending`.
 struct Op {
-  OpKind kind = OpKind::kAllocate;
+  Action kind = Action::kAllocate;
   PoolKind pool_kind = PoolKind::kPrivate;
   // As in `Segment`, for memory obtained or released.
   bool is_small = false;
   bool is_expandable = false;
   // Of a request.
   StackId stack = StackId::kNone;
-  // For kRefused, an index into `rooms`; for kMark, the `TextId` of its name.
+  // Of a kMark.
+  TextId name = TextId::kEmpty;
+  // Of a kOutOfMemory: how many came before it, which is its index in `DeviceTrace::rooms`.
+  std::uint32_t refusal = 0;
   BlockNumber block = 0;
   std::size_t size = 0;
   // 0 is the default stream.
@@ -73,9 +55,6 @@ struct Segment {
 
   Address end() const { return address + size; }
 };
-
-// PyTorch's limit for its small pool.
-inline constexpr std::size_t kLargestSmallRequest = kMiB;
 
 inline Segment segment_of(const Op& memory) {
   return {memory.address, memory.size,     memory.stream,

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "allocator/base/check.hpp"
-#include "allocator/base/mutex.hpp"
+#include "allocator/base/guarded.hpp"
+#include "allocator/device/prices.hpp"
 #include "allocator/device/sim/block_watch.hpp"
 #include "allocator/device/sim/captures.hpp"
 #include "allocator/device/sim/memory.hpp"
@@ -30,18 +31,92 @@ struct Injection {
   InjectedError error = InjectedError::kUnknown;
 };
 
-class Simulation final : public SimulatedDevice {
- public:
-  explicit Simulation(const SimulatedDeviceConfig& config) : config_(config) {}
+// All that the lock guards.
+struct Gpu {
+  explicit Gpu(const SimulatedDeviceConfig& settings) : config(settings) {}
 
-  int ordinal() const override { return config_.ordinal; }
+  void count(DriverCall call, std::size_t units) {
+    calls.at(static_cast<std::size_t>(call)) += units;
+    total_us += units * price_of(call);
+  }
+
+  void fail_if_injected(DriverCall call) {
+    std::optional<Injection>& injection = failures.at(static_cast<std::size_t>(call));
+    if (!injection || injection->skip-- > 0) return;
+    const auto result = static_cast<int>(injection->error);
+    injection.reset();
+    throw DriverError(result, std::string(name_of(call)) + " failed: injected failure");
+  }
+
+  void require_virtual_memory() {
+    rules.require(config.has_virtual_memory, "the device has no virtual memory",
+                  Result::kNotSupported);
+  }
+
+  StreamId uncaptured(Stream stream, const char* rule) {
+    const StreamId id = timeline.find(stream);
+    captures.forbid_on(id, rule);
+    return id;
+  }
+
+  const SimulatedDeviceConfig config;
+  Rules rules;
+  Timeline timeline{config.lag, rules};
+  Captures captures{rules};
+  Memory memory{config, rules, timeline};
+  BlockWatch watch{config.ordinal, rules, timeline, memory};
+  std::array<std::uint64_t, kDriverCallKinds> calls{};
+  std::array<std::optional<Injection>, kDriverCallKinds> failures{};
+  std::uint64_t total_us = 0;
+  std::uint64_t host_waits = 0;
+};
+
+// A call counts once, but one that finds the card full does not count, and one over a range counts
+// for each page.
+enum class PageCount : std::size_t {};
+std::size_t units_of(PageCount pages) { return static_cast<std::size_t>(pages); }
+std::size_t units_of(const std::optional<Address>& segment) { return segment ? 1 : 0; }
+std::size_t units_of(const std::optional<PageHandle>& page) { return page ? 1 : 0; }
+template <typename Other>
+std::size_t units_of(const Other& /*result*/) {
+  return 1;
+}
+
+class Simulation final : public SimulatedDevice {
+  // One driver call. It needs the context, may fail by injection, and is counted unless it throws.
+  template <typename Body>
+  auto call(DriverCall kind, Body body) {
+    return gpu_.change([&](Gpu& gpu) {
+      gpu.rules.require(this_thread.current() == this,
+                        "a call was made without the device's context", Result::kInvalidContext);
+      gpu.fail_if_injected(kind);
+      if constexpr (std::is_void_v<decltype(body(gpu))>) {
+        body(gpu);
+        gpu.count(kind, 1);
+      } else {
+        const auto result = body(gpu);
+        gpu.count(kind, units_of(result));
+        return result;
+      }
+    });
+  }
+
+  const int ordinal_;
+  mutable Guarded<Gpu> gpu_;
+
+ public:
+  explicit Simulation(const SimulatedDeviceConfig& config)
+      : ordinal_(config.ordinal), gpu_("the simulated device", config) {}
+
+  int ordinal() const override { return ordinal_; }
 
   void push_context() override {
-    const Lock lock(mutex_);
-    fail_if_injected(DriverCall::kPushContext);
-    this_thread.contexts.at(this_thread.depth) = this;
-    ++this_thread.depth;
-    count(DriverCall::kPushContext);
+    gpu_.use([&](Gpu& gpu) {
+      gpu.fail_if_injected(DriverCall::kPushContext);
+      this_thread.contexts.at(this_thread.depth) = this;
+      ++this_thread.depth;
+      gpu.count(DriverCall::kPushContext, 1);
+    });
   }
 
   void pop_context() noexcept override {
@@ -54,290 +129,236 @@ class Simulation final : public SimulatedDevice {
   }
 
   MemoryInfo memory_info() override {
-    const Call call(*this, DriverCall::kMemoryInfo);
-    return memory_.info();
+    return call(DriverCall::kMemoryInfo, [&](Gpu& gpu) { return gpu.memory.info(); });
   }
 
   std::optional<Address> allocate_segment(std::size_t size) override {
-    Call call(*this, DriverCall::kAllocateSegment);
-    captures_.forbid_unsafe_call(this_thread.capture_mode);
-    return call.counted_if(memory_.allocate_segment(size));
+    return call(DriverCall::kAllocateSegment, [&](Gpu& gpu) {
+      gpu.captures.forbid_unsafe_call(this_thread.capture_mode);
+      return gpu.memory.allocate_segment(size);
+    });
   }
 
   void free_segment(Address address) override {
-    const Call call(*this, DriverCall::kFreeSegment);
-    captures_.forbid_during_any("a segment was freed during a capture");
-    memory_.free_segment(address);
+    call(DriverCall::kFreeSegment, [&](Gpu& gpu) {
+      gpu.captures.forbid_during_any("a segment was freed during a capture");
+      gpu.memory.free_segment(address);
+    });
   }
 
   std::optional<std::size_t> page_granularity() override {
-    const Call call(*this, DriverCall::kPageGranularity);
-    return config_.has_virtual_memory ? std::optional(kGranularity) : std::nullopt;
+    return call(DriverCall::kPageGranularity, [&](Gpu& gpu) {
+      return gpu.config.has_virtual_memory ? std::optional(kGranularity) : std::nullopt;
+    });
   }
 
   Address reserve_addresses(std::size_t size) override {
-    const Call call(*this, DriverCall::kReserveAddresses);
-    require_virtual_memory();
-    return memory_.reserve(size);
+    return call(DriverCall::kReserveAddresses, [&](Gpu& gpu) {
+      gpu.require_virtual_memory();
+      return gpu.memory.reserve(size);
+    });
   }
 
   void free_addresses(Address address, std::size_t size) override {
-    const Call call(*this, DriverCall::kFreeAddresses);
-    memory_.unreserve(address, size);
+    call(DriverCall::kFreeAddresses, [&](Gpu& gpu) { gpu.memory.unreserve(address, size); });
   }
 
   std::optional<PageHandle> create_page(std::size_t size) override {
-    Call call(*this, DriverCall::kCreatePage);
-    require_virtual_memory();
-    captures_.forbid_unsafe_call(this_thread.capture_mode);
-    return call.counted_if(memory_.create_page(size));
+    return call(DriverCall::kCreatePage, [&](Gpu& gpu) {
+      gpu.require_virtual_memory();
+      gpu.captures.forbid_unsafe_call(this_thread.capture_mode);
+      return gpu.memory.create_page(size);
+    });
   }
 
   void release_page(PageHandle page) override {
-    const Call call(*this, DriverCall::kReleasePage);
-    memory_.release_page(page);
+    call(DriverCall::kReleasePage, [&](Gpu& gpu) { gpu.memory.release_page(page); });
   }
 
   void map(Address address, std::size_t size, PageHandle page) override {
-    const Call call(*this, DriverCall::kMap);
-    memory_.map(address, size, page);
+    call(DriverCall::kMap, [&](Gpu& gpu) { gpu.memory.map(address, size, page); });
   }
 
   void set_access(Address address, std::size_t size, int accessor) override {
-    Call call(*this, DriverCall::kSetAccess);
-    call.count_as(memory_.set_access(address, size, accessor));
+    call(DriverCall::kSetAccess,
+         [&](Gpu& gpu) { return PageCount{gpu.memory.set_access(address, size, accessor)}; });
   }
 
   void unmap(Address address, std::size_t size) override {
-    Call call(*this, DriverCall::kUnmap);
-    captures_.forbid_during_any("a page was unmapped during a capture");
-    call.count_as(memory_.unmap(address, size));
+    call(DriverCall::kUnmap, [&](Gpu& gpu) {
+      gpu.captures.forbid_during_any("a page was unmapped during a capture");
+      return PageCount{gpu.memory.unmap(address, size)};
+    });
   }
 
   void write_word(Address address, std::uint64_t value) override {
-    const Call call(*this, DriverCall::kCopyWord);
-    memory_.word_at(address) = value;
+    call(DriverCall::kCopyWord, [&](Gpu& gpu) { gpu.memory.word_at(address) = value; });
   }
 
   std::uint64_t read_word(Address address) override {
-    const Call call(*this, DriverCall::kCopyWord);
-    return memory_.word_at(address);
+    return call(DriverCall::kCopyWord, [&](Gpu& gpu) { return gpu.memory.word_at(address); });
   }
 
   Event create_event() override {
-    const Call call(*this, DriverCall::kCreateEvent);
-    return timeline_.create_event();
+    return call(DriverCall::kCreateEvent, [&](Gpu& gpu) { return gpu.timeline.create_event(); });
   }
 
   void destroy_event(Event event) override {
-    const Call call(*this, DriverCall::kDestroyEvent);
-    timeline_.destroy_event(event);
+    call(DriverCall::kDestroyEvent, [&](Gpu& gpu) { gpu.timeline.destroy_event(event); });
   }
 
   void record_event(Event event, Stream stream) override {
-    const Call call(*this, DriverCall::kRecordEvent);
-    timeline_.record(event, uncaptured(stream, "an event was recorded on a capturing stream"));
+    call(DriverCall::kRecordEvent, [&](Gpu& gpu) {
+      gpu.timeline.record(event,
+                          gpu.uncaptured(stream, "an event was recorded on a capturing stream"));
+    });
   }
 
   bool is_finished(Event event) override {
-    const Call call(*this, DriverCall::kQueryEvent);
-    captures_.forbid_unsafe_call(this_thread.capture_mode);
-    return timeline_.query(event);
+    return call(DriverCall::kQueryEvent, [&](Gpu& gpu) {
+      gpu.captures.forbid_unsafe_call(this_thread.capture_mode);
+      return gpu.timeline.query(event);
+    });
   }
 
   void order_after(Stream stream, Event event) override {
-    const Call call(*this, DriverCall::kOrderAfter);
-    timeline_.order_after(uncaptured(stream, "a capturing stream waited for an outside event"),
-                          event);
+    call(DriverCall::kOrderAfter, [&](Gpu& gpu) {
+      gpu.timeline.order_after(
+          gpu.uncaptured(stream, "a capturing stream waited for an outside event"), event);
+    });
   }
 
   void synchronize_event(Event event) override {
-    const Call call(*this, DriverCall::kSynchronizeEvent);
-    captures_.forbid_unsafe_call(this_thread.capture_mode);
-    if (!timeline_.query(event)) ++host_waits_;
-    timeline_.finish(event);
+    call(DriverCall::kSynchronizeEvent, [&](Gpu& gpu) {
+      gpu.captures.forbid_unsafe_call(this_thread.capture_mode);
+      if (!gpu.timeline.query(event)) ++gpu.host_waits;
+      gpu.timeline.finish(event);
+    });
   }
 
   void synchronize_stream(Stream stream) override {
-    const Call call(*this, DriverCall::kSynchronizeStream);
-    timeline_.finish(uncaptured(stream, "a capturing stream was synchronised"));
-    ++host_waits_;
+    call(DriverCall::kSynchronizeStream, [&](Gpu& gpu) {
+      gpu.timeline.finish(gpu.uncaptured(stream, "a capturing stream was synchronised"));
+      ++gpu.host_waits;
+    });
   }
 
   void synchronize() override {
-    const Call call(*this, DriverCall::kSynchronizeDevice);
-    captures_.forbid_during_any("the device was synchronised during a capture");
-    timeline_.finish_all();
-    ++host_waits_;
+    call(DriverCall::kSynchronizeDevice, [&](Gpu& gpu) {
+      gpu.captures.forbid_during_any("the device was synchronised during a capture");
+      gpu.timeline.finish_all();
+      ++gpu.host_waits;
+    });
   }
 
   bool is_capturing(Stream stream) override {
-    const Call call(*this, DriverCall::kQueryCapture);
-    return captures_.includes(timeline_.find(stream));
+    return call(DriverCall::kQueryCapture,
+                [&](Gpu& gpu) { return gpu.captures.includes(gpu.timeline.find(stream)); });
   }
 
   void launch(Stream stream) override {
-    const Lock lock(mutex_);
-    timeline_.tick();
-    timeline_.launch(timeline_.open(stream));
+    gpu_.change([&](Gpu& gpu) {
+      gpu.timeline.tick();
+      gpu.timeline.launch(gpu.timeline.open(stream));
+    });
   }
 
   void begin_block(Address address, std::size_t size, Stream stream) override {
-    const Lock lock(mutex_);
-    timeline_.tick();
-    watch_.begin(address, size, timeline_.open(stream));
+    gpu_.change([&](Gpu& gpu) {
+      gpu.timeline.tick();
+      gpu.watch.begin(address, size, gpu.timeline.open(stream));
+    });
   }
 
   void use_block(Address address, Stream stream) override {
-    const Lock lock(mutex_);
-    watch_.use(address, timeline_.open(stream));
+    gpu_.change([&](Gpu& gpu) { gpu.watch.use(address, gpu.timeline.open(stream)); });
   }
 
   void end_block(Address address) override {
-    const Lock lock(mutex_);
-    timeline_.tick();
-    watch_.end(address);
+    gpu_.change([&](Gpu& gpu) {
+      gpu.timeline.tick();
+      gpu.watch.end(address);
+    });
   }
 
   bool can_access(Address address, std::size_t size, int accessor) const override {
-    const Lock lock(mutex_);
-    bool open = true;
-    const auto visit = [&](const Mapping& mapping, PhysicalAddress, std::size_t) {
-      open = open && mapping.is_open_to(accessor);
-    };
-    return memory_.for_each_piece(address, size, visit) && open;
+    return gpu_.use([&](Gpu& gpu) {
+      bool open = true;
+      const auto visit = [&](const Mapping& mapping, PhysicalAddress, std::size_t) {
+        open = open && mapping.is_open_to(accessor);
+      };
+      return gpu.memory.for_each_piece(address, size, visit) && open;
+    });
   }
 
   Extent mapping_at(Address address) const override {
-    const Lock lock(mutex_);
-    Extent found;
-    memory_.for_each_piece(address, 1,
-                           [&](const Mapping& mapping, PhysicalAddress at, std::size_t) {
-                             found.begin = address - (at - mapping.physical);
-                             found.end = found.begin + mapping.size;
-                           });
-    return found;
+    return gpu_.use([&](Gpu& gpu) {
+      Extent found;
+      gpu.memory.for_each_piece(address, 1,
+                                [&](const Mapping& mapping, PhysicalAddress at, std::size_t) {
+                                  found.begin = address - (at - mapping.physical);
+                                  found.end = found.begin + mapping.size;
+                                });
+      return found;
+    });
   }
 
   void begin_capture(Stream stream, CaptureMode mode) override {
-    const Lock lock(mutex_);
-    captures_.begin(timeline_.open(stream), mode);
+    gpu_.change([&](Gpu& gpu) { gpu.captures.begin(gpu.timeline.open(stream), mode); });
   }
 
   bool end_capture(Stream stream) override {
-    const Lock lock(mutex_);
-    return captures_.end(timeline_.open(stream));
+    return gpu_.change([&](Gpu& gpu) { return gpu.captures.end(gpu.timeline.open(stream)); });
   }
 
   void destroy_stream(Stream stream) override {
-    const Lock lock(mutex_);
-    watch_.forget_stream(timeline_.open(stream));
-    timeline_.destroy(stream);
+    gpu_.change([&](Gpu& gpu) {
+      gpu.watch.forget_stream(gpu.timeline.open(stream));
+      gpu.timeline.destroy(stream);
+    });
   }
 
   void inject_failure(DriverCall call, std::uint64_t skip, InjectedError error) override {
-    const Lock lock(mutex_);
-    failures_.at(static_cast<std::size_t>(call)) = {skip, error};
+    gpu_.change([&](Gpu& gpu) { gpu.failures.at(static_cast<std::size_t>(call)) = {skip, error}; });
   }
 
   void clear_injected_failures() override {
-    const Lock lock(mutex_);
-    failures_.fill(std::nullopt);
+    gpu_.change([&](Gpu& gpu) { gpu.failures.fill(std::nullopt); });
   }
 
   void place_next_at(std::optional<Address> address) override {
-    const Lock lock(mutex_);
-    memory_.place_next_at(address);
+    gpu_.change([&](Gpu& gpu) { gpu.memory.place_next_at(address); });
   }
 
   DeviceReport report() const override {
-    const Lock lock(mutex_);
-    DeviceReport report;
-    memory_.add_to(report);
-    rules_.add_to(report);
-    report.events = timeline_.event_count();
-    report.host_waits = host_waits_;
-    report.calls = calls_;
-    // Pages created and never mapped would otherwise count as mapped once.
-    report.growth_us = std::min(report.growth_us, total_us_);
-    report.churn_us = total_us_ - report.growth_us;
-    return report;
+    return gpu_.use([&](Gpu& gpu) {
+      DeviceReport report;
+      gpu.memory.add_to(report);
+      gpu.rules.add_to(report);
+      report.events = gpu.timeline.event_count();
+      report.host_waits = gpu.host_waits;
+      report.calls = gpu.calls;
+      // Pages created and never mapped would otherwise count as mapped once.
+      report.growth_us = std::min(report.growth_us, gpu.total_us);
+      report.churn_us = gpu.total_us - report.growth_us;
+      return report;
+    });
   }
-
- private:
-  // Holds the lock for one driver call, and counts the call unless it throws.
-  class Call {
-   public:
-    Call(Simulation& device, DriverCall kind) : lock_(device.mutex_), device_(device), kind_(kind) {
-      device.rules_.require(this_thread.current() == &device,
-                            "a call was made without the device's context",
-                            Result::kInvalidContext);
-      device.fail_if_injected(kind);
-    }
-    Call(const Call&) = delete;
-    Call& operator=(const Call&) = delete;
-    ~Call() {
-      if (std::uncaught_exceptions() == exceptions_) device_.count(kind_, units_);
-    }
-
-    void count_as(std::size_t units) { units_ = units; }
-
-    template <typename T>
-    std::optional<T> counted_if(std::optional<T> granted) {
-      count_as(granted ? 1 : 0);
-      return granted;
-    }
-
-   private:
-    const Lock lock_;
-    Simulation& device_;
-    const DriverCall kind_;
-    const int exceptions_ = std::uncaught_exceptions();
-    std::size_t units_ = 1;
-  };
-
-  void count(DriverCall call, std::size_t units = 1) {
-    calls_.at(static_cast<std::size_t>(call)) += units;
-    total_us_ += units * price_us(call);
-  }
-
-  void fail_if_injected(DriverCall call) {
-    std::optional<Injection>& injection = failures_.at(static_cast<std::size_t>(call));
-    if (!injection || injection->skip-- > 0) return;
-    const auto result = static_cast<int>(injection->error);
-    injection.reset();
-    throw DriverError(result, std::string(name_of(call)) + " failed: injected failure");
-  }
-
-  void require_virtual_memory() {
-    rules_.require(config_.has_virtual_memory, "the device has no virtual memory",
-                   Result::kNotSupported);
-  }
-
-  StreamId uncaptured(Stream stream, const char* rule) {
-    const StreamId id = timeline_.find(stream);
-    captures_.forbid_on(id, rule);
-    return id;
-  }
-
-  const SimulatedDeviceConfig config_;
-  // Guards all below.
-  mutable Mutex mutex_;
-  Rules rules_;
-  Timeline timeline_{config_.lag, rules_};
-  Captures captures_{rules_};
-  mutable Memory memory_{config_, rules_, timeline_};
-  BlockWatch watch_{config_.ordinal, rules_, timeline_, memory_};
-  std::array<std::uint64_t, kDriverCallKinds> calls_{};
-  std::array<std::optional<Injection>, kDriverCallKinds> failures_{};
-  std::uint64_t total_us_ = 0;
-  std::uint64_t host_waits_ = 0;
 };
 
 }  // namespace
 }  // namespace caulk::sim
 
-std::shared_ptr<caulk::SimulatedDevice> caulk::SimulatedDevice::create(
-    const SimulatedDeviceConfig& config) {
+namespace caulk {
+
+std::shared_ptr<SimulatedDevice> SimulatedDevice::create(const SimulatedDeviceConfig& config) {
   return std::make_shared<sim::Simulation>(config);
 }
+
+std::string_view name_of(DriverCall call) {
+  return kPrices.at(static_cast<std::size_t>(call)).function;
+}
+
+std::uint64_t price_us(DriverCall call) { return price_of(call); }
+
+}  // namespace caulk

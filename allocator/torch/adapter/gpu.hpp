@@ -2,60 +2,51 @@
 #pragma once
 
 #include <mutex>
-#include <optional>
-#include <utility>
 
-#include "allocator/base/nap_lock.hpp"
-#include "allocator/torch/adapter/history.hpp"
-#include "allocator/torch/adapter/tally.hpp"
-#include "allocator/torch/pool_book.hpp"
+#include "allocator/torch/adapter/registered_memory.hpp"
+#include "allocator/torch/adapter/statistics.hpp"
+#include "allocator/torch/counted_pools.hpp"
 
 namespace caulk::torch {
 
-class Gpu final : public HistorySink {
+class Gpu {
  public:
-  Gpu(c10::DeviceIndex device, History& history) : index(device), history_(history) {}
-
-  void record(const HistoryEvent& event) noexcept override {
-    {
-      const std::lock_guard lock(tally_mutex_);
-      tally_.count(event);
-      tell_profiler(event);
-    }
-    if (event.action == Action::kBeginCapture) has_captured = true;
-    if (history_.is_wanted()) [[unlikely]] {
-      add_to_history(event);
-    }
+  explicit Gpu(c10::DeviceIndex device) : index(device) {
+    allocator.add_free_memory_callback([this] {
+      // PyTorch registers one, which frees the tensors that other processes have finished with.
+      for (const auto& key : c10::FreeCudaMemoryCallbacksRegistry()->Keys()) {
+        c10::FreeCudaMemoryCallbacksRegistry()->Create(key)->Execute();
+      }
+      registered.let_go();
+    });
   }
 
-  template <typename Body>
-  auto with_tally(Body body) {
-    const std::lock_guard lock(tally_mutex_);
-    return body(tally_);
+  void empty_cache() {
+    registered.let_go();
+    allocator.empty_cache();
   }
 
-  Entry entry(TraceEntry::Action action, std::size_t address, std::size_t size, Stream stream = {},
-              PoolId pool = PoolId::kDefault) {
-    return {action, index, address, size, stream.native(), pools.name_of(pool)};
+  double memory_fraction() const {
+    const std::size_t limit = allocator.limit();
+    if (limit == kUnlimited) return 1;
+    const c10::cuda::CUDAGuard guard(index);
+    std::size_t free = 0;
+    std::size_t total = 0;
+    C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+    return static_cast<double>(limit) / static_cast<double>(total);
   }
 
-  // From cuMemAlloc, for RDMA and IPC. The pool is not let go of while a request is under way.
-  void* allocate_registered(std::size_t size, Stream stream) {
-    std::unique_lock lock(registered_mutex_);
-    if (!registered_) registered_ = allocator.create_pool(PoolKind::kRegistered);
-    const PoolId pool = *registered_;
-    ++registered_requests_;
-    lock.unlock();
-    const auto finish = c10::make_scope_exit([&] { --registered_requests_; });
-    return allocator.allocate(size, stream, pool);
+  void set_memory_fraction(double fraction) {
+    TORCH_CHECK(fraction >= 0 && fraction <= 1, "invalid fraction: ", fraction,
+                ". Please set within [0, 1].");
+    allocator.set_limit(fraction == 1 ? Amount{.bytes = kUnlimited} : Amount{.share = fraction});
   }
 
-  // Makes its idle memory releasable. Live blocks are unaffected.
-  void let_go_of_registered() {
-    const std::lock_guard lock(registered_mutex_);
-    if (!registered_ || registered_requests_ > 0) return;
-    allocator.release_pool(*registered_);
-    registered_.reset();
+  void begin_pool_scope(MempoolId pool, TorchFilter filter) {
+    cudaStream_t current = c10::cuda::getCurrentCUDAStream(index);
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    C10_CUDA_CHECK(cudaStreamIsCapturing(current, &status));
+    pools.begin_scope(pool, std::move(filter), current, status != cudaStreamCaptureStatusNone);
   }
 
   // Stands in for this device's default stream, which no handle names from another device. Events
@@ -70,51 +61,11 @@ class Gpu final : public HistorySink {
 
   const c10::DeviceIndex index;
   Allocator& allocator = device_allocator(index);
-  PoolBook pools{allocator};
-  std::atomic<bool> has_captured{false};
+  CountedPools pools{allocator};
+  RegisteredMemory registered{allocator};
+  Statistics statistics{allocator};
 
  private:
-  void tell_profiler(const HistoryEvent& event) const {
-    const bool is_free = event.action == Action::kFree || event.action == Action::kFreePending;
-    const auto size = static_cast<std::int64_t>(event.full_size);
-    const c10::Device device(c10::kCUDA, index);
-    if (is_free || event.action == Action::kAllocate) {
-      c10::reportMemoryUsageToProfiler(pointer_to(event.address), is_free ? -size : size,
-                                       tally_.allocated(), tally_.reserved(), device);
-    } else if (event.action == Action::kOutOfMemory) {
-      c10::reportOutOfMemoryToProfiler(size, tally_.allocated(), tally_.reserved(), device);
-    }
-  }
-
-  void add_to_history(const HistoryEvent& event) {
-    const auto add = [&](TraceEntry::Action action, std::size_t size) {
-      history_.add(entry(action, raw(event.address), size, event.handle, event.pool));
-    };
-    switch (event.action) {
-      case Action::kAllocate: return add(TraceEntry::ALLOC, event.size);
-      case Action::kFreePending: return add(TraceEntry::FREE_REQUESTED, event.size);
-      case Action::kFree: add(TraceEntry::FREE_REQUESTED, event.size); [[fallthrough]];
-      case Action::kFreeDone: return add(TraceEntry::FREE_COMPLETED, event.size);
-      case Action::kMemoryObtained:
-        return add(event.is_pages ? TraceEntry::SEGMENT_MAP : TraceEntry::SEGMENT_ALLOC,
-                   event.full_size);
-      case Action::kMemoryReleased:
-        return add(event.is_pages ? TraceEntry::SEGMENT_UNMAP : TraceEntry::SEGMENT_FREE,
-                   event.full_size);
-      case Action::kOutOfMemory:
-        // PyTorch keeps the card's free memory in place of an address.
-        return history_.add(
-            entry(TraceEntry::OOM, event.device_free, event.full_size, event.handle, event.pool));
-      default: return;
-    }
-  }
-
-  History& history_;
-  NapLock tally_mutex_;
-  Tally tally_;
-  std::mutex registered_mutex_;
-  std::atomic<int> registered_requests_{0};
-  std::optional<PoolId> registered_;
   std::once_flag has_proxy_;
   cudaStream_t proxy_ = nullptr;
 };

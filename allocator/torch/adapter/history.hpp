@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <deque>
 #include <mutex>
 #include <utility>
@@ -39,12 +40,18 @@ struct Entry {
     const Caption labels = caption != nullptr ? *caption : Caption{};
     TraceEntry entry(action, device, address, size, stream, pool, time, context,
                      labels.compile_context);
-#if CAULK_TORCH_MINOR >= 10
-    entry.user_metadata_ = labels.metadata;
-#endif
+    set_user_metadata(entry, labels.metadata);
     return entry;
   }
 };
+
+// Events come from the middle of a change to the allocator, which an exception must not stop. It is
+// not one of PyTorch's warnings, since a program can turn those into exceptions.
+inline void warn_of_lost_event(const char* cause) noexcept {
+  static std::atomic<bool> has_warned{false};
+  if (has_warned.exchange(true)) return;
+  std::fprintf(stderr, "caulk: %s, so it has missed an event; the job goes on\n", cause);
+}
 
 // For all devices. Its lock is taken after the allocator's.
 class History {
@@ -54,7 +61,7 @@ class History {
   class Call {
    public:
     Call(const History& history, RecordContext needed) {
-      if (history.stacks_.load(std::memory_order_relaxed) < needed) return;
+      if (!history.wants_stack(needed)) return;
       const native::CreateContextFn gather = history.gather_;
       if (gather == nullptr) return;
       context_ = gather();
@@ -99,19 +106,32 @@ class History {
   }
 
   bool is_enabled() const { return is_enabled_; }
+  bool wants_stack(RecordContext needed) const {
+    return stacks_.load(std::memory_order_relaxed) >= needed;
+  }
+  // Whether anything would be done with an event.
   bool is_wanted() const { return is_wanted_.load(std::memory_order_relaxed); }
 
   void add(Entry entry) {
     const std::lock_guard lock(mutex_);
     Context context = context_for(entry);
     if (settings_.stacks >= RecordContext::ALLOC) entry.context = std::move(context);
-    for (const native::AllocatorTraceTracker& tracker : trackers_) tracker(entry.expand());
+    for (const native::AllocatorTraceTracker& tracker : trackers_) {
+      try {
+        tracker(entry.expand());
+      } catch (...) {
+        warn_of_lost_event("a trace tracker threw an exception");
+      }
+    }
     if (!is_enabled_ || std::ranges::count(settings_.skipped, entry.action) > 0) return;
     std::deque<Entry>& ring = ring_of(entry.device);
     push(ring, std::move(entry));
   }
 
-  void annotate(Annotation annotation) {
+  void annotate(c10::DeviceIndex device,
+                const std::vector<std::pair<std::string, std::string>>& fields) {
+    Annotation annotation(device, c10::getApproximateTime());
+    for (const auto& [key, value] : fields) annotation.recordUserMetadata(key, value);
     const std::lock_guard lock(mutex_);
     if (is_enabled_) push(annotations_, std::move(annotation));
   }
@@ -134,6 +154,9 @@ class History {
     const std::lock_guard lock(mutex_);
     return {annotations_.begin(), annotations_.end()};
   }
+
+  // Turns the entries' times into the wall's.
+  c10::ApproximateClockToUnixTimeConverter clock;
 
  private:
   void note_whether_wanted() {

@@ -1,7 +1,9 @@
-// PyTorch's headers, and the names that the adapter uses from them.
+// PyTorch's headers, and every way in which its versions differ. No other file asks for the
+// version.
 //
 // The adapter is compiled against the installed PyTorch, whose allocator interface changes in most
-// releases. CAULK_TORCH_MINOR is the x of 2.x.
+// releases. CAULK_TORCH_MINOR is the x of 2.x. The adapter has each method in every form that it
+// has had, and the macros below mark the forms that this version must have as overrides.
 #pragma once
 
 #include <c10/cuda/CUDACachingAllocator.h>
@@ -9,7 +11,10 @@
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/cuda/CUDAPluggableAllocator.h>
 
+#include <cstddef>
 #include <memory>
+#include <string>
+#include <vector>
 
 namespace caulk::torch {
 
@@ -20,5 +25,56 @@ using c10::CachingDeviceAllocator::DeviceStats;
 using Annotation = decltype(native::SnapshotInfo::external_annotations)::value_type;
 using native::RecordContext;
 using native::TraceEntry;
+
+#if CAULK_TORCH_MINOR >= 10
+#define CAULK_OVERRIDE_SINCE_2_10 override
+inline void set_user_metadata(TraceEntry& entry, const std::string& text) {
+  entry.user_metadata_ = text;
+}
+#else
+#define CAULK_OVERRIDE_SINCE_2_10
+inline void set_user_metadata(TraceEntry& /*entry*/, const std::string& /*text*/) {}
+#endif
+
+#if CAULK_TORCH_MINOR >= 11
+#define CAULK_OVERRIDE_SINCE_2_11 override
+#define CAULK_OVERRIDE_BEFORE_2_11
+using SourceAllocator = std::shared_ptr<native::CUDAAllocator>;
+inline std::vector<TraceEntry::Action> actions_named(const std::vector<std::string>& names) {
+  std::vector<TraceEntry::Action> actions;
+  actions.reserve(names.size());
+  for (const std::string& name : names) {
+    actions.push_back(c10::CachingDeviceAllocator::parseTraceEntryAction(name));
+  }
+  return actions;
+}
+#else
+#define CAULK_OVERRIDE_SINCE_2_11
+#define CAULK_OVERRIDE_BEFORE_2_11 override
+using SourceAllocator = native::CUDAAllocator*;
+inline std::vector<TraceEntry::Action> actions_named(const std::vector<std::string>& /*names*/) {
+  return {};
+}
+#endif
+
+#if CAULK_TORCH_MINOR >= 12
+#define CAULK_OVERRIDE_SINCE_2_12 override
+using native::OomRejectionObserver;
+#else
+#define CAULK_OVERRIDE_SINCE_2_12
+using OomRejectionObserver = std::nullptr_t;
+#endif
+
+#if CAULK_TORCH_MINOR >= 13
+#define CAULK_OVERRIDE_SINCE_2_13 override
+#else
+#define CAULK_OVERRIDE_SINCE_2_13
+#endif
+
+#if CAULK_TORCH_MINOR >= 14
+#define CAULK_OVERRIDE_SINCE_2_14 override
+#else
+#define CAULK_OVERRIDE_SINCE_2_14
+#endif
 
 }  // namespace caulk::torch

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "allocator/torch/adapter/gpu.hpp"
+#include "allocator/torch/adapter/gpus.hpp"
 
 namespace caulk::torch {
 
@@ -42,7 +42,7 @@ inline void add_to_snapshot(native::SnapshotInfo& snapshot, Gpu& gpu, History& h
     }
     if (!with_events) return;
     snapshot.device_traces.at(static_cast<std::size_t>(gpu.index)) = history.entries_of(gpu.index);
-    if (history.is_enabled()) history.add(gpu.entry(TraceEntry::SNAPSHOT, 0, active));
+    if (history.is_enabled()) history.add({TraceEntry::SNAPSHOT, gpu.index, 0, active});
   });
 }
 
@@ -50,6 +50,30 @@ template <typename Entries>
 void convert_times(Entries& entries,
                    const std::function<time_t(c10::approx_time_t)>& to_nanoseconds) {
   for (auto& entry : entries) entry.time_.t_ = to_nanoseconds(entry.time_.approx_t_) / 1000;
+}
+
+// `only_pool` is all pools if it is the default one.
+inline native::SnapshotInfo take_snapshot(Gpus& gpus, History& history, MempoolId only_pool,
+                                          bool with_events) {
+  native::SnapshotInfo snapshot{};
+  if (with_events) {
+    snapshot.device_traces.resize(static_cast<std::size_t>(c10::cuda::device_count()));
+    snapshot.external_annotations = history.annotations();
+  }
+  gpus.for_each(
+      [&](Gpu& each) { add_to_snapshot(snapshot, each, history, only_pool, with_events); });
+  const auto to_nanoseconds = history.clock.makeConverter();
+  for (std::vector<TraceEntry>& entries : snapshot.device_traces)
+    convert_times(entries, to_nanoseconds);
+  convert_times(snapshot.external_annotations, to_nanoseconds);
+
+  // PyTorch reads one for each power of two from 1 MiB to 32 GiB.
+  constexpr std::size_t kDivisionSlots = 16;
+  snapshot.config_metadata.max_split_size = kUnlimited;
+  snapshot.config_metadata.roundup_power2_divisions.resize(kDivisionSlots);
+  snapshot.config_metadata.expandable_segments =
+      gpus.any([](Gpu& each) { return each.allocator.backing().kind == BackingKind::kPages; });
+  return snapshot;
 }
 
 }  // namespace caulk::torch

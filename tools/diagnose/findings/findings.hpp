@@ -8,7 +8,7 @@
 
 #include "caulk/error.hpp"
 #include "tools/diagnose/breakdown.hpp"
-#include "tools/diagnose/outlook.hpp"
+#include "tools/diagnose/need_estimate.hpp"
 #include "tools/diagnose/platform.hpp"
 #include "tools/diagnose/run.hpp"
 #include "tools/diagnose/wording.hpp"
@@ -46,19 +46,19 @@ inline std::size_t room_of(const Shortage& shortage) {
 // The figures of a failure.
 struct Crash {
   const Run& run;
-  const Usage& usage;
-  const Outlook& outlook;
+  const Occupancy& occupancy;
+  const NeedEstimate& need;
   Shortage shortage;
   // By `advise_on_settings`.
   std::vector<std::string> on_settings;
 
   // A lower bound.
-  std::size_t shortfall() const { return minus(outlook.shown, room_of(shortage)); }
+  std::size_t shortfall() const { return minus(need.shown, room_of(shortage)); }
   // The request, and where the card's memory was.
   std::vector<Fact> facts() const;
 };
 
-Shortage shortage_of(const Run& run, const Usage& usage);
+Shortage shortage_of(const Run& run, const Occupancy& occupancy);
 Finding describe_oversized_request(const Crash& crash);
 Finding describe_limit(const Crash& crash);
 Finding describe_external(const Crash& crash);
@@ -68,8 +68,8 @@ Finding describe_unknown(const Crash& crash);
 Finding describe_fragmentation(const Crash& crash);
 
 // For a run that did not fail. A history must bear it out in `trials`.
-bool may_be_fragmented(const Usage& usage);
-std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage,
+bool may_be_fragmented(const Occupancy& occupancy);
+std::optional<Finding> find_fragmentation(const Run& run, const Occupancy& occupancy,
                                           const std::vector<Trial>& trials,
                                           const Platform& platform);
 

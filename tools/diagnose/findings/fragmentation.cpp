@@ -14,10 +14,10 @@ struct WorstLine {
   std::size_t unusable = 0;
 };
 
-WorstLine worst_line(const Usage& usage) {
+WorstLine worst_line(const Occupancy& occupancy) {
   std::map<std::string, WorstLine> lines;
   WorstLine worst;
-  for (const Pin& pin : usage.pins) {
+  for (const Pin& pin : occupancy.pins) {
     WorstLine& line = lines.try_emplace(pin.place, WorstLine{&pin}).first->second;
     ++line.segments;
     line.unusable += pin.unusable;
@@ -26,9 +26,9 @@ WorstLine worst_line(const Usage& usage) {
   return worst;
 }
 
-Finding describe(const Usage& usage) {
-  const Breakdown& parts = usage.parts;
-  Finding finding{.kind = Kind::kFragmentation, .bytes = parts.unusable()};
+Finding describe(const Occupancy& occupancy) {
+  const Breakdown& parts = occupancy.parts;
+  Finding finding{.kind = Cause::kFragmentation, .bytes = parts.unusable()};
   if (2 * parts.private_pools > parts.unusable()) {
     finding.evidence.push_back(fmt::format(
         "{} is idle in private pools (CUDA graphs or MemPool), which nothing else "
@@ -40,7 +40,7 @@ Finding describe(const Usage& usage) {
                     "own. Fewer, longer-lived streams strand less.",
                     Bytes{parts.other_streams}));
   }
-  const WorstLine line = worst_line(usage);
+  const WorstLine line = worst_line(occupancy);
   if (line.example == nullptr) return finding;
   const Pin& pin = *line.example;
   finding.site = finding.allocated_at = pin.site;
@@ -60,14 +60,14 @@ Finding describe(const Usage& usage) {
 }  // namespace
 
 Finding describe_fragmentation(const Crash& crash) {
-  Finding finding = describe(crash.usage);
-  const bool will_fit = crash.outlook.estimated <= room_of(crash.shortage);
+  Finding finding = describe(crash.occupancy);
+  const bool will_fit = crash.need.estimated <= room_of(crash.shortage);
   finding.headline = fmt::format("ran out of memory through FRAGMENTATION. Your data fits{}.",
                                  will_fit ? "" : " so far");
   finding.facts = crash.facts();
-  if (!crash.outlook.reason.empty()) finding.evidence.push_back(crash.outlook.reason);
+  if (!crash.need.reason.empty()) finding.evidence.push_back(crash.need.reason);
   finding.advice = crash.on_settings;
-  const WorstLine line = worst_line(crash.usage);
+  const WorstLine line = worst_line(crash.occupancy);
   if (!finding.site.empty() && line.example != nullptr && 2 * line.unusable >= finding.bytes) {
     finding.advice.push_back(
         fmt::format("In the code: the tensor in the way is from {}. Free it sooner, keep it on the "
@@ -78,21 +78,21 @@ Finding describe_fragmentation(const Crash& crash) {
   return finding;
 }
 
-bool may_be_fragmented(const Usage& usage) {
-  return usage.parts.unusable() >= std::max(128 * kMiB, usage.parts.reserved / 10);
+bool may_be_fragmented(const Occupancy& occupancy) {
+  return occupancy.parts.unusable() >= std::max(128 * kMiB, occupancy.parts.reserved / 10);
 }
 
-std::optional<Finding> find_fragmentation(const Run& run, const Usage& usage,
+std::optional<Finding> find_fragmentation(const Run& run, const Occupancy& occupancy,
                                           const std::vector<Trial>& trials,
                                           const Platform& platform) {
-  const Breakdown& parts = usage.parts;
+  const Breakdown& parts = occupancy.parts;
   // A model cannot know how the memory lay when the history began, or what another allocator does.
   const bool is_modelled = run.trace.layout && run.trace.layout->is_modelled;
   const replay::PolicyName policy(run.trace.recorded_policy);
   const bool is_guess =
       is_modelled && (run.trace.starting_blocks > 0 || !(policy.is_pytorch() || policy.is_caulk()));
-  if (is_guess || !may_be_fragmented(usage)) return std::nullopt;
-  Finding finding = describe(usage);
+  if (is_guess || !may_be_fragmented(occupancy)) return std::nullopt;
+  Finding finding = describe(occupancy);
   if (!run.has_history()) {
     if (parts.unusable() < std::max(256 * kMiB, parts.reserved / 4)) return std::nullopt;
     finding.headline =

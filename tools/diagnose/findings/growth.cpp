@@ -12,7 +12,7 @@ namespace {
 struct Fate {
   // Bytes still live at the last step, by the step of their birth.
   std::map<std::size_t, std::size_t> survivors;
-  const Block* latest = nullptr;
+  const Allocation* latest = nullptr;
   std::size_t surviving = 0;
   // Bytes that were held over whole steps and then freed: in all, and in the last two steps.
   std::size_t released = 0;
@@ -37,7 +37,7 @@ class Ledger {
         last_(loop.starts.size() - 1),
         horizon_(run.failure != nullptr ? run.end : loop.starts.back()) {
     std::size_t step = 0;
-    for (const Block& block : run.history()) {
+    for (const Allocation& block : run.history()) {
       if (block.born < loop.starts.front()) continue;
       while (step < last_ && block.born >= loop.starts[step + 1]) ++step;
       if (step == last_) break;
@@ -67,7 +67,7 @@ class Ledger {
       growth.per_step += each.per_step;
     }
     const std::vector<bool> is_listed = listed_in(growth);
-    for (const Block& block : run_.blocks) {
+    for (const Allocation& block : run_.blocks) {
       const auto fate = block.is_live_at(horizon_) ? fates_.find(block.stack) : fates_.end();
       const bool is_known = block.born >= run_.begin || block.stack != trace::StackId::kNone;
       if (fate != fates_.end() && is_known && is_listed[index_of(block.stack)])
@@ -112,7 +112,7 @@ class Ledger {
     return is_listed;
   }
 
-  void enter(const Block& block, std::size_t step) {
+  void enter(const Allocation& block, std::size_t step) {
     Fate& fate = fates_[block.stack];
     if (block.died >= loop_.starts.back()) fate.latest = &block;
     if (run_.sites[block.stack].role == Role::kOther) fate.carried[step] += block.size;
@@ -147,7 +147,7 @@ class Ledger {
   // A queue that is longer than the history frees only blocks from before it.
   bool replaces_starting_blocks(std::size_t surviving) const {
     std::map<std::size_t, std::size_t> freed;
-    for (const Block& block : std::span(run_.blocks).first(run_.trace.starting_blocks)) {
+    for (const Allocation& block : std::span(run_.blocks).first(run_.trace.starting_blocks)) {
       if (block.died < horizon_ && loop_.step_of(block.died) >= 2)
         freed[loop_.step_of(block.died)] += block.size;
     }
@@ -159,7 +159,7 @@ class Ledger {
   std::size_t other_volume(const Growth& growth, std::size_t first, std::size_t end) const {
     const std::vector<bool> is_listed = listed_in(growth);
     std::size_t bytes = 0;
-    for (const Block& block : run_.history()) {
+    for (const Allocation& block : run_.history()) {
       const bool is_within = block.born >= loop_.starts[first] && block.born < loop_.starts[end];
       if (is_within && !is_listed[index_of(block.stack)]) bytes += block.size;
     }
@@ -186,7 +186,7 @@ bool is_working_loop(const Run& run, const Loop& loop) {
   std::size_t made = 0;
   std::size_t freed = 0;
   bool runs_model = false;
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     if (block.born < loop.starts.front()) continue;
     made += block.size;
     freed += block.died < run.end ? block.size : 0;

@@ -10,7 +10,7 @@ namespace caulk::diagnose {
 
 struct GrowingStack {
   // Its latest block.
-  const Block* latest = nullptr;
+  const Allocation* latest = nullptr;
   std::size_t per_step = 0;
 };
 

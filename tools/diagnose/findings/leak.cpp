@@ -2,12 +2,13 @@
 
 #include "tools/diagnose/findings/findings.hpp"
 #include "tools/diagnose/findings/growth.hpp"
+#include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::diagnose {
 namespace {
 
 // A profiler trace rounds a number up to this.
-constexpr std::size_t kLargestScalar = 512;
+constexpr std::size_t kLargestScalar = pytorch_sizes::kSmallestBlock;
 
 struct Suspects {
   // The largest part that has a line of the user's, if any has.
@@ -125,7 +126,7 @@ std::optional<Leak> find_leak(const Run& run) {
   if (!growth) return std::nullopt;
   const Suspects suspects = find_suspects(run, *growth);
 
-  Finding finding{.kind = Kind::kLeak, .bytes = growth->piled};
+  Finding finding{.kind = Cause::kLeak, .bytes = growth->piled};
   finding.site = finding.allocated_at = run.sites[suspects.allocator->latest->stack].site;
   if (suspects.keeper != nullptr)
     finding.site = finding.kept_at = run.sites[suspects.keeper->latest->stack].site;

@@ -11,14 +11,14 @@ namespace {
 
 // The activations that one line of the program holds at the focus.
 struct Held {
-  std::vector<const Block*> blocks;
+  std::vector<const Allocation*> blocks;
   std::size_t bytes = 0;
 };
 
 // A backward pass frees as it allocates.
-bool dies_in_backward(const Run& run, const Block& block) {
+bool dies_in_backward(const Run& run, const Allocation& block) {
   if (block.died == kNever) return false;
-  const auto next = std::ranges::lower_bound(run.blocks, block.died, {}, &Block::born);
+  const auto next = std::ranges::lower_bound(run.blocks, block.died, {}, &Allocation::born);
   return next != run.blocks.begin() && run.role_of(*std::prev(next)) == Role::kGradients;
 }
 
@@ -27,22 +27,22 @@ bool dies_in_backward(const Run& run, const Block& block) {
 bool looks_saved(const Run& run, const Held& held, std::uint32_t line) {
   constexpr std::size_t kFewestAfterCall = 4;
   constexpr std::size_t kFewestWithinCall = 16;
-  const auto is_own = [&](const Block& block) { return run.sites[block.stack].call == line; };
-  const auto is_made = [&](const Block& block) {
+  const auto is_own = [&](const Allocation& block) { return run.sites[block.stack].call == line; };
+  const auto is_made = [&](const Allocation& block) {
     return is_own(block) && run.role_of(block) == Role::kActivations;
   };
-  const Block* const end = run.history().data() + run.history().size();
-  const Block* const after_call = std::find_if_not(held.blocks.back(), end, is_own);
-  const auto is_share = [&](const std::vector<const Block*>& kept, const Block* until) {
+  const Allocation* const end = run.history().data() + run.history().size();
+  const Allocation* const after_call = std::find_if_not(held.blocks.back(), end, is_own);
+  const auto is_share = [&](const std::vector<const Allocation*>& kept, const Allocation* until) {
     std::set<trace::StackId> stacks;
-    for (const Block* const block : kept) stacks.insert(block->stack);
+    for (const Allocation* const block : kept) stacks.insert(block->stack);
     const auto made = static_cast<std::size_t>(std::count_if(held.blocks.front(), until, is_made));
     // Keys and values are two stacks as well, but a smaller share.
     return stacks.size() >= 2 && ratio(kept.size(), made) >= (stacks.size() > 2 ? 0.25 : 0.4);
   };
   if (held.blocks.size() >= kFewestWithinCall) return is_share(held.blocks, held.blocks.back() + 1);
-  std::vector<const Block*> outlasting = held.blocks;
-  std::erase_if(outlasting, [&](const Block* block) {
+  std::vector<const Allocation*> outlasting = held.blocks;
+  std::erase_if(outlasting, [&](const Allocation* block) {
     return after_call == end || block->died < after_call->born;
   });
   return outlasting.size() >= kFewestAfterCall && is_share(outlasting, after_call);
@@ -54,7 +54,7 @@ bool is_evaluation(const Run& run, const Held& held, std::uint32_t line) {
       "(?i)(^|_)(val|valid|validate|validation|eval|evaluate|evaluation|predict|infer|"
       "inference)(_|$)");
   bool has_trained = false;
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     if (run.role_of(block) != Role::kActivations || !dies_in_backward(run, block)) continue;
     if (run.sites[block.stack].call == line) return false;
     has_trained = true;
@@ -74,7 +74,7 @@ std::optional<Finding> examine(const Run& run, const Held& held, std::uint32_t l
   if (5 * held.bytes < run.live[run.focus] || !looks_saved(run, held, line)) return std::nullopt;
   std::size_t used = 0;
   std::size_t dropped = 0;
-  for (const Block* const block : held.blocks) {
+  for (const Allocation* const block : held.blocks) {
     // An exception frees everything, which says nothing.
     if (block->died < run.end) (dies_in_backward(run, *block) ? used : dropped) += block->size;
   }
@@ -82,11 +82,13 @@ std::optional<Finding> examine(const Run& run, const Held& held, std::uint32_t l
   if (is_seen_through ? 10 * used >= held.bytes : !is_evaluation(run, held, line))
     return std::nullopt;
 
-  const Block& largest = **std::ranges::max_element(held.blocks, {}, &Block::size);
+  const Allocation& largest = **std::ranges::max_element(held.blocks, {}, &Allocation::size);
   const StackFacts& facts = run.sites[largest.stack];
   const std::string place = run.sites.describe_call(largest.stack);
-  Finding finding{
-      .kind = Kind::kRetained, .bytes = held.bytes, .site = facts.site, .allocated_at = facts.site};
+  Finding finding{.kind = Cause::kRetained,
+                  .bytes = held.bytes,
+                  .site = facts.site,
+                  .allocated_at = facts.site};
   finding.kept_at.assign(facts.site.begin() + static_cast<std::ptrdiff_t>(facts.caller.value_or(0)),
                          facts.site.end());
   finding.site = finding.kept_at;
@@ -111,7 +113,7 @@ std::optional<Finding> examine(const Run& run, const Held& held, std::uint32_t l
 
 std::optional<Finding> find_retained(const Run& run, const std::vector<bool>& excluded) {
   std::map<std::uint32_t, Held> by_line;
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     if (!block.is_live_at(run.focus) || run.role_of(block) != Role::kActivations) continue;
     if (!excluded.empty() && excluded[index_of(block.stack)]) continue;
     Held& held = by_line[run.sites[block.stack].call];

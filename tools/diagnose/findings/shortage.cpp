@@ -1,5 +1,6 @@
 // The findings that the figures of the failure decide.
 #include "tools/diagnose/findings/findings.hpp"
+#include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::diagnose {
 namespace {
@@ -8,7 +9,7 @@ std::size_t outside_of(const Shortage& shortage) {
   return minus(shortage.device_total, room_of(shortage));
 }
 
-Finding begin(const Crash& crash, Kind kind, std::size_t bytes, std::string headline) {
+Finding begin(const Crash& crash, Cause kind, std::size_t bytes, std::string headline) {
   const Site& site = crash.run.sites[crash.run.failing_stack()].site;
   return {.kind = kind,
           .bytes = bytes,
@@ -33,8 +34,8 @@ bool steps_keep_growing(const Run& run) {
 
 }  // namespace
 
-Shortage shortage_of(const Run& run, const Usage& usage) {
-  const Breakdown& parts = usage.parts;
+Shortage shortage_of(const Run& run, const Occupancy& occupancy) {
+  const Breakdown& parts = occupancy.parts;
   // What could be released is as good as free.
   const std::size_t reserved = parts.reserved - parts.releasable;
   const std::size_t room = std::max(reserved, run.room.value_or(run.card.value_or(0)));
@@ -50,20 +51,21 @@ Shortage shortage_of(const Run& run, const Usage& usage) {
     shortage.request = room;
   }
   // A segment is up to 20 MiB larger than its request.
-  if (reserved + shortage.request + 20 * kMiB > run.limit) shortage.limit = run.limit;
+  if (reserved + shortage.request + pytorch_sizes::kLargeSegment > run.limit)
+    shortage.limit = run.limit;
   return shortage;
 }
 
 std::vector<Fact> Crash::facts() const {
   std::string asked = run.describe_failure();
-  if (outlook.earlier_successes > 0)
-    asked += fmt::format("; this size had worked {}", counted(outlook.earlier_successes, "time"));
+  if (need.earlier_successes > 0)
+    asked += fmt::format("; this size had worked {}", counted(need.earlier_successes, "time"));
   std::vector<Fact> facts = {{"Asked for", run.request(), asked},
                              {"Your tensors", shortage.allocated},
                              {"Held but unusable", shortage.split_idle,
-                              usage.largest_gap > 0 && usage.largest_gap < run.request()
+                              occupancy.largest_gap > 0 && occupancy.largest_gap < run.request()
                                   ? fmt::format("the largest gap is {} too small",
-                                                Bytes{run.request() - usage.largest_gap})
+                                                Bytes{run.request() - occupancy.largest_gap})
                                   : ""}};
   if (run.room) facts.push_back({"Free on the card", shortage.device_free});
   if (run.card && run.room) {
@@ -75,7 +77,7 @@ std::vector<Fact> Crash::facts() const {
 
 Finding describe_oversized_request(const Crash& crash) {
   Finding finding =
-      begin(crash, Kind::kOversizedRequest, crash.run.request(),
+      begin(crash, Cause::kOversizedRequest, crash.run.request(),
             fmt::format("was given an OVERSIZED REQUEST: {} for one tensor, where {} {}.",
                         Bytes{crash.run.request()},
                         crash.run.card ? "the whole card has" : "PyTorch could get only",
@@ -91,19 +93,19 @@ Finding describe_oversized_request(const Crash& crash) {
 
 Finding describe_limit(const Crash& crash) {
   Finding finding =
-      begin(crash, Kind::kLimit, crash.shortage.limit,
+      begin(crash, Cause::kLimit, crash.shortage.limit,
             fmt::format("hit a configured LIMIT of {}.{}", Bytes{crash.shortage.limit},
                         crash.run.room ? " The card had room." : ""));
   finding.advice = {fmt::format(
       "Raise the limit to {} or more. It comes from set_per_process_memory_fraction(), the setting "
       "per_process_memory_fraction, or Caulk's option limit.",
-      Bytes{crash.outlook.estimated})};
+      Bytes{crash.need.estimated})};
   return finding;
 }
 
 Finding describe_external(const Crash& crash) {
   const std::size_t outside = outside_of(crash.shortage);
-  Finding finding = begin(crash, Kind::kExternal, outside,
+  Finding finding = begin(crash, Cause::kExternal, outside,
                           fmt::format("is full, and {} of it is held OUTSIDE PyTorch's allocator.",
                                       percent(outside, crash.shortage.device_total)));
   finding.advice = {
@@ -130,7 +132,7 @@ std::vector<std::string> causes_outside_the_card(const Platform& platform) {
 
 Finding describe_unexplained(const Crash& crash, const Platform& platform) {
   Finding finding = begin(
-      crash, Kind::kUnexplained, crash.run.request(),
+      crash, Cause::kUnexplained, crash.run.request(),
       fmt::format("refused a request although {} was free. The trace leaves that UNEXPLAINED.",
                   Bytes{crash.shortage.device_free}));
   finding.advice = causes_outside_the_card(platform);
@@ -139,7 +141,7 @@ Finding describe_unexplained(const Crash& crash, const Platform& platform) {
 
 Finding describe_unknown(const Crash& crash) {
   Finding finding = begin(
-      crash, Kind::kUnknown, crash.run.request(),
+      crash, Cause::kUnknown, crash.run.request(),
       "ran out of memory. The trace does not say how much was free, so the cause is UNKNOWN.");
   finding.advice = {
       "Give the error's own text to caulk explain, or name the card's size with --capacity."};
@@ -148,30 +150,30 @@ Finding describe_unknown(const Crash& crash) {
 
 Finding describe_too_large(const Crash& crash) {
   const std::size_t room = room_of(crash.shortage);
-  const std::size_t lacking = minus(crash.outlook.estimated, room);
-  Finding finding = begin(crash, Kind::kTooLarge, std::max(lacking, crash.shortfall()),
+  const std::size_t lacking = minus(crash.need.estimated, room);
+  Finding finding = begin(crash, Cause::kTooLarge, std::max(lacking, crash.shortfall()),
                           "ran out of memory because the job is TOO LARGE for it.");
-  finding.figures = {{"shortfall", crash.shortfall()}, {"estimated_need", crash.outlook.estimated}};
+  finding.figures = {{"shortfall", crash.shortfall()}, {"estimated_need", crash.need.estimated}};
   if (!crash.run.room) {
     finding.evidence.push_back(
         fmt::format("It needed at least {}. The trace does not say how much was free.",
-                    Bytes{crash.outlook.shown}));
+                    Bytes{crash.need.shown}));
   } else if (crash.shortfall() > 0) {
     finding.evidence.push_back(fmt::format(
         "It needed {} at that moment and had room for {}, so it is short by at least {}.",
-        Bytes{crash.outlook.shown}, Bytes{room}, Bytes{crash.shortfall()}));
+        Bytes{crash.need.shown}, Bytes{room}, Bytes{crash.shortfall()}));
   } else {
     finding.evidence.push_back(
         fmt::format("It needed {} at that moment, {} of its room of {}, and the step was not over.",
-                    Bytes{crash.outlook.shown}, percent(crash.outlook.shown, room), Bytes{room}));
+                    Bytes{crash.need.shown}, percent(crash.need.shown, room), Bytes{room}));
   }
-  if (!crash.outlook.reason.empty()) finding.evidence.push_back(crash.outlook.reason);
+  if (!crash.need.reason.empty()) finding.evidence.push_back(crash.need.reason);
   if (steps_keep_growing(crash.run)) {
     finding.evidence.emplace_back(
         "Each of the last steps needed more than the one before, as with growing inputs or a cache "
         "of keys and values.");
   }
-  finding.advice = ways_to_shrink(crash.outlook, std::max(finding.bytes, room / 20));
+  finding.advice = ways_to_shrink(crash.need, std::max(finding.bytes, room / 20));
   finding.advice.insert(finding.advice.end(), crash.on_settings.begin(), crash.on_settings.end());
   return finding;
 }

@@ -8,14 +8,13 @@ namespace caulk::diagnose {
 namespace {
 
 using trace::Op;
-using trace::OpKind;
 
 // The stacks of at least half of the steps other than `odd`. Another phase has other stacks.
 std::vector<bool> usual_stacks(const Run& run, const Loop& loop, std::size_t odd) {
   std::vector<std::size_t> steps(run.sites.size());
   std::vector<std::size_t> latest(run.sites.size(), kNever);
   std::size_t step = 0;
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     while (step + 1 < loop.starts.size() && block.born >= loop.starts[step + 1]) ++step;
     if (step == odd || block.born < loop.starts.front()) continue;
     if (std::exchange(latest[index_of(block.stack)], step) != step) ++steps[index_of(block.stack)];
@@ -37,10 +36,10 @@ std::vector<std::size_t> demands_of(const Run& run, const Loop& loop,
     for (std::size_t moment = start;
          moment < (step + 1 < demands.size() ? loop.starts[step + 1] : end); ++moment) {
       const Op& op = run.trace.ops[moment];
-      if ((op.kind == OpKind::kAllocate || &op == run.failure) && is_usual[index_of(op.stack)]) {
+      if ((op.kind == Action::kAllocate || &op == run.failure) && is_usual[index_of(op.stack)]) {
         demands[step] = std::max(demands[step], held += op.size);
-      } else if (op.kind == OpKind::kFree) {
-        const Block& block = run.blocks[op.block];
+      } else if (op.kind == Action::kFree) {
+        const Allocation& block = run.blocks[op.block];
         if (block.born >= start && is_usual[index_of(block.stack)]) held -= block.size;
       }
     }
@@ -49,13 +48,13 @@ std::vector<std::size_t> demands_of(const Run& run, const Loop& loop,
 }
 
 // The request that failed, or else the largest block at the peak that was made since `from`.
-std::optional<Block> culprit_of(const Run& run, std::size_t from) {
-  if (run.failure != nullptr) return Block{run.end, kNever, run.request(), run.failure->stack};
-  std::optional<Block> largest;
-  const auto rank = [&](const Block& block) {
+std::optional<Allocation> culprit_of(const Run& run, std::size_t from) {
+  if (run.failure != nullptr) return Allocation{run.end, kNever, run.request(), run.failure->stack};
+  std::optional<Allocation> largest;
+  const auto rank = [&](const Allocation& block) {
     return std::pair(!run.sites[block.stack].site.empty(), block.size);
   };
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     if (block.born >= from && block.is_live_at(run.focus) &&
         (!largest || rank(block) > rank(*largest)))
       largest = block;
@@ -63,12 +62,12 @@ std::optional<Block> culprit_of(const Run& run, std::size_t from) {
   return largest;
 }
 
-std::string describe(const Run& run, const Block& culprit) {
+std::string describe(const Run& run, const Allocation& culprit) {
   return run.failure != nullptr ? run.describe_failure() : run.describe(culprit);
 }
 
-Finding finding_for(const Run& run, const Block& culprit, std::size_t excess) {
-  Finding finding{.kind = Kind::kSpike, .bytes = excess};
+Finding finding_for(const Run& run, const Allocation& culprit, std::size_t excess) {
+  Finding finding{.kind = Cause::kSpike, .bytes = excess};
   finding.site = finding.allocated_at =
       run.sites[run.failure != nullptr ? run.failing_stack() : culprit.stack].site;
   return finding;
@@ -87,12 +86,12 @@ std::optional<Finding> among_steps(const Run& run, const Loop& loop) {
   const bool stands_out = has_failed
                               ? ratio(demand, high) >= 1.5 && ratio(demand, others.back()) >= 1.1
                               : ratio(demand, others.back()) >= 2;
-  const std::optional<Block> culprit = culprit_of(run, loop.starts[odd]);
+  const std::optional<Allocation> culprit = culprit_of(run, loop.starts[odd]);
   if (!stands_out || !culprit || high == 0 || 10 * (demand - high) < run.live[run.focus])
     return std::nullopt;
 
   std::size_t usual_size = 0;
-  for (const Block& block : run.history()) {
+  for (const Allocation& block : run.history()) {
     if (block.stack == culprit->stack && loop.step_of(block.born) != odd)
       usual_size = std::max(usual_size, block.size);
   }
@@ -109,7 +108,8 @@ std::optional<Finding> among_steps(const Run& run, const Loop& loop) {
   finding.evidence = {fmt::format(
       "Look at {}. It asked for {} in this step{}.", describe(run, *culprit), Bytes{culprit->size},
       usual_size > 0 ? fmt::format(", and at most {} in any other", Bytes{usual_size}) : "")};
-  const auto opening = std::ranges::lower_bound(run.blocks, loop.starts[odd], {}, &Block::born);
+  const auto opening =
+      std::ranges::lower_bound(run.blocks, loop.starts[odd], {}, &Allocation::born);
   const bool has_line = opening != run.blocks.end() && !run.sites[opening->stack].site.empty();
   finding.advice = {fmt::format(
       "Find the input of step {}, counting from 1 at the start of the recording{}. Cap or split "
@@ -126,7 +126,7 @@ std::size_t largest_like(const Run& run, std::size_t signature) {
 
 std::optional<Finding> among_peers(const Run& run, std::span<const Peer> peers) {
   constexpr std::size_t kMostNamed = 4;
-  const std::optional<Block> culprit = culprit_of(run, 0);
+  const std::optional<Allocation> culprit = culprit_of(run, 0);
   if (!culprit || run.sites[culprit->stack].signature == 0) return std::nullopt;
   std::vector<std::size_t> sizes;
   std::vector<std::string> named;

@@ -28,7 +28,7 @@ Platform platform_of(const Message& message, const Paste& paste) {
 void mark_odd_ones(std::vector<Explanation>& explanations) {
   std::vector<Explanation*> ranks;
   std::set<std::string> sources;
-  std::map<Kind, std::size_t> votes;
+  std::map<Cause, std::size_t> votes;
   for (Explanation& each : explanations) {
     if (order_of(each.message) > 0) continue;
     for (const std::string& source : each.sources) {

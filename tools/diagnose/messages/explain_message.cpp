@@ -30,10 +30,10 @@ class Explainer {
     draw_card();
     describe();
     std::vector<std::string> hints =
-        finding_.kind == Kind::kRecovered ? std::vector<std::string>() : hints_for(message_);
+        finding_.kind == Cause::kRecovered ? std::vector<std::string>() : hints_for(message_);
     // Fragmentation, a cap and another process have their own fix, wherever they strike.
-    const bool is_general = finding_.kind == Kind::kTooLarge || finding_.kind == Kind::kUnknown ||
-                            finding_.kind == Kind::kOversizedRequest;
+    const bool is_general = finding_.kind == Cause::kTooLarge || finding_.kind == Cause::kUnknown ||
+                            finding_.kind == Cause::kOversizedRequest;
     finding_.advice.insert(is_general ? finding_.advice.begin() : finding_.advice.end(),
                            hints.begin(), hints.end());
     return {message_, finding_, limits()};
@@ -55,30 +55,30 @@ class Explainer {
     return has(Field::kDevice) ? fmt::format("GPU {}", value(Field::kDevice)) : "The GPU";
   }
 
-  Kind verdict() const {
+  Cause verdict() const {
     switch (message_.form) {
-      case Form::kRetry: return Kind::kRecovered;
-      case Form::kExabyte: return Kind::kOversizedRequest;
-      case Form::kBlockLimit: return Kind::kLimit;
+      case Form::kRetry: return Cause::kRecovered;
+      case Form::kExabyte: return Cause::kOversizedRequest;
+      case Form::kBlockLimit: return Cause::kLimit;
       case Form::kMetal:
-        if (!has(Field::kAllowed)) return Kind::kUnknown;
-        return others() > figures_.allocated ? Kind::kExternal : Kind::kLimit;
+        if (!has(Field::kAllowed)) return Cause::kUnknown;
+        return others() > figures_.allocated ? Cause::kExternal : Cause::kLimit;
       default: break;
     }
-    if (figures_.request >= kTiB) return Kind::kOversizedRequest;
-    if (!has(Field::kRequested) || !has(Field::kTotal)) return Kind::kUnknown;
-    const Kind kind = kind_of(judge(figures_));
+    if (figures_.request >= kTiB) return Cause::kOversizedRequest;
+    if (!has(Field::kRequested) || !has(Field::kTotal)) return Cause::kUnknown;
+    const Cause kind = cause_of(judge(figures_));
     if (has(Field::kAllocated) &&
         (has_cache() || (message_.form == Form::kAsync && has(Field::kFree))))
       return kind;
     // It is cut short, so only what the missing figures cannot overturn is said.
-    if (kind == Kind::kOversizedRequest) return kind;
-    if (kind == Kind::kUnexplained && has(Field::kFree)) return kind;
+    if (kind == Cause::kOversizedRequest) return kind;
+    if (kind == Cause::kUnexplained && has(Field::kFree)) return kind;
     const bool is_plain =
         has(Field::kAllocated) &&
         20 * minus(figures_.device_total, figures_.allocated + value(Field::kFree)) <
             figures_.device_total;
-    return kind == Kind::kTooLarge && is_plain ? kind : Kind::kUnknown;
+    return kind == Cause::kTooLarge && is_plain ? kind : Cause::kUnknown;
   }
 
   void draw_card() {
@@ -114,13 +114,13 @@ class Explainer {
 
   void describe() {
     switch (finding_.kind) {
-      case Kind::kOversizedRequest: return describe_oversized();
-      case Kind::kLimit: return describe_limit();
-      case Kind::kFragmentation: return describe_fragmentation();
-      case Kind::kExternal: return describe_external();
-      case Kind::kUnexplained: return describe_unexplained();
-      case Kind::kTooLarge: return describe_too_large();
-      case Kind::kRecovered:
+      case Cause::kOversizedRequest: return describe_oversized();
+      case Cause::kLimit: return describe_limit();
+      case Cause::kFragmentation: return describe_fragmentation();
+      case Cause::kExternal: return describe_external();
+      case Cause::kUnexplained: return describe_unexplained();
+      case Cause::kTooLarge: return describe_too_large();
+      case Cause::kRecovered:
         finding_.headline =
             "This warning is not a failure: PyTorch empties its cache and tries again. With no "
             "error after it, it RECOVERED.";
@@ -323,9 +323,9 @@ class Explainer {
   }
 
   std::vector<std::string> limits() const {
-    if (finding_.kind == Kind::kRecovered || message_.form == Form::kHost) return {};
+    if (finding_.kind == Cause::kRecovered || message_.form == Form::kHost) return {};
     std::vector<std::string> text;
-    if (finding_.kind == Kind::kFragmentation) {
+    if (finding_.kind == Cause::kFragmentation) {
       text.emplace_back(
           "One message cannot show which tensors pin the cache, or whether a setting will be "
           "enough.");

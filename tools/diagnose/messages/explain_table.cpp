@@ -25,7 +25,7 @@ Explanation explain_table(const Message& table, const Platform& platform) {
   if (2 * allocated < peak)
     finding.evidence.emplace_back("The table was printed after most of that had been freed.");
   if (value(Field::kOoms) > 0 && reserved > 0 && 20 * stuck >= reserved && !was_full) {
-    finding.kind = Kind::kFragmentation;
+    finding.kind = Cause::kFragmentation;
     finding.headline = fmt::format(
         "{} ran out of memory, probably through FRAGMENTATION: {} of the cache is idle but cannot "
         "be released.",
@@ -35,7 +35,7 @@ Explanation explain_table(const Message& table, const Platform& platform) {
                                                                : "pytorch:max_split_size_mb:128"),
         fmt::format("That is untested, and can win back {} at most.", Bytes{stuck})};
   } else if (value(Field::kOoms) > 0 && was_full) {
-    finding.kind = Kind::kTooLarge;
+    finding.kind = Cause::kTooLarge;
     finding.headline = fmt::format(
         "{} ran out of memory, probably because the job is TOO LARGE: at its peak it used {} of "
         "the cache.",
@@ -43,7 +43,7 @@ Explanation explain_table(const Message& table, const Platform& platform) {
     finding.advice = {
         "Use a smaller batch, shorter inputs or half precision. Allocator settings will not help."};
   } else if (value(Field::kOoms) == 0 && value(Field::kRetries) > 0) {
-    finding.kind = Kind::kRecovered;
+    finding.kind = Cause::kRecovered;
     finding.headline =
         fmt::format("{} ran short {} and RECOVERED.", gpu, counted(value(Field::kRetries), "time"));
     finding.advice = {

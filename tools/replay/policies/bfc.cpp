@@ -7,7 +7,7 @@
 namespace caulk::replay {
 namespace {
 
-constexpr std::size_t kAlignment = 256;
+constexpr std::size_t kBfcAlignment = 256;
 constexpr std::size_t kMostWaste = 128 * kMiB;
 
 // It assumes one stream, so the others are ordered through the default one.
@@ -15,11 +15,12 @@ class Bfc final : public PeerPolicy {
  public:
   Bfc(std::shared_ptr<SimulatedDevice> device, Amount first_region)
       : PeerPolicy(std::move(device)),
-        next_region_(round_up(std::max(first_region.of(card_size()), kAlignment), kAlignment)) {}
+        next_region_(
+            round_up(std::max(first_region.of(card_size()), kBfcAlignment), kBfcAlignment)) {}
 
  private:
   std::optional<Piece> take(std::size_t request, Stream stream) override {
-    const std::size_t size = round_up(request, kAlignment);
+    const std::size_t size = round_up(request, kBfcAlignment);
     std::optional<Extent> chunk = free_.take(size);
     if (!chunk) chunk = add_region(size);
     if (!chunk) return std::nullopt;
@@ -40,8 +41,9 @@ class Bfc final : public PeerPolicy {
   std::optional<Extent> add_region(std::size_t size) {
     const bool was_enough = size <= next_region_;
     while (size > next_region_) next_region_ *= 2;
-    std::size_t bytes = std::min(next_region_, round_down(device_->memory_info().free, kAlignment));
-    for (; bytes >= size; bytes = round_down(bytes - bytes / 10, kAlignment)) {
+    std::size_t bytes =
+        std::min(next_region_, round_down(device_->memory_info().free, kBfcAlignment));
+    for (; bytes >= size; bytes = round_down(bytes - bytes / 10, kBfcAlignment)) {
       const std::optional<Address> address = obtain(bytes);
       if (!address) continue;
       if (was_enough) next_region_ = std::min(2 * next_region_, kMaxRequest);

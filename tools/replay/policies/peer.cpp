@@ -1,7 +1,6 @@
 #include "tools/replay/policies/peer.hpp"
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "caulk/sizes.hpp"
 #include "tools/trace/reject.hpp"
@@ -9,19 +8,12 @@
 namespace caulk::replay {
 namespace {
 
-std::size_t size_in(const std::string& key, const std::string& text) try {
-  return std::min(parse_size(text), kMaxRequest);
+// Runs a parser, and puts the key in front of its error.
+template <typename Parser>
+auto parse_value(const std::string& key, const std::string& text, Parser parse) try {
+  return parse(text);
 } catch (const Error& error) {
   reject("{}: {}", key, error.what());
-}
-
-double share_in(const std::string& key, const std::string& text) {
-  double percent = 0;
-  if (absl::SimpleAtod(text.substr(0, text.size() - 1), &percent) && percent >= 0 &&
-      percent <= 100) {
-    return percent / 100;
-  }
-  reject("{}: {} is not a share from 0% to 100%", key, excerpt(text));
 }
 
 }  // namespace
@@ -43,14 +35,14 @@ std::optional<std::string> PeerSettings::take(const std::string& key) {
 
 std::size_t PeerSettings::size(const std::string& key, std::size_t fallback) {
   const std::optional<std::string> text = take(key);
-  return text ? size_in(key, *text) : fallback;
+  return text ? std::min(parse_value(key, *text, parse_size), kMaxRequest) : fallback;
 }
 
 Amount PeerSettings::amount(const std::string& key, std::size_t fallback) {
   const std::optional<std::string> text = take(key);
   if (!text) return {.bytes = fallback};
-  return text->ends_with('%') ? Amount{.share = share_in(key, *text)}
-                              : Amount{.bytes = size_in(key, *text)};
+  const Amount amount = parse_value(key, *text, parse_amount);
+  return {std::min(amount.bytes, kMaxRequest), amount.share};
 }
 
 void PeerSettings::finish() const {

@@ -8,7 +8,7 @@
 namespace caulk::replay {
 namespace {
 
-constexpr std::size_t kAlignment = 256;
+constexpr std::size_t kRmmAlignment = 256;
 
 struct Sizes {
   Amount initial;
@@ -19,7 +19,7 @@ class RmmPool final : public PeerPolicy {
  public:
   RmmPool(std::shared_ptr<SimulatedDevice> device, Sizes sizes)
       : PeerPolicy(std::move(device)),
-        initial_(round_up(sizes.initial.of(card_size()), kAlignment)),
+        initial_(round_up(sizes.initial.of(card_size()), kRmmAlignment)),
         maximum_(sizes.maximum.of(card_size())) {}
 
  private:
@@ -29,7 +29,7 @@ class RmmPool final : public PeerPolicy {
   };
 
   std::optional<Piece> take(std::size_t request, Stream stream) override {
-    const std::size_t size = round_up(request, kAlignment);
+    const std::size_t size = round_up(request, kRmmAlignment);
     if (initial_ > 0) {
       const std::optional<Extent> first = grow(initial_, initial_);
       if (!first) return std::nullopt;

@@ -5,43 +5,43 @@
 
 namespace caulk::replay::pytorch {
 
-std::vector<Block*> Cache::free_blocks() const {
-  std::vector<Block*> blocks;
+std::vector<CachedBlock*> Cache::free_blocks() const {
+  std::vector<CachedBlock*> blocks;
   blocks.reserve(free.size());
   for (const auto& [key, block] : free) blocks.push_back(block);
   return blocks;
 }
 
-Block& Blocks::add_segment(Block block) {
+CachedBlock& Blocks::add_segment(CachedBlock block) {
   block.segment = ++segments_;
   block.base = block.address;
-  Block& added = create(block);
+  CachedBlock& added = create(block);
   heads_[block.base] = &added;
   enlist(added);
   return added;
 }
 
-void Blocks::remove_segment(Block& block) {
+void Blocks::remove_segment(CachedBlock& block) {
   unlist(block);
   heads_.erase(block.base);
   destroy(block);
 }
 
-Block& Blocks::create(const Block& like) {
+CachedBlock& Blocks::create(const CachedBlock& like) {
   if (spare_.empty()) return store_.emplace_back(like);
-  Block& block = *spare_.back() = like;
+  CachedBlock& block = *spare_.back() = like;
   spare_.pop_back();
   return block;
 }
 
-void Blocks::destroy(Block& block) {
+void Blocks::destroy(CachedBlock& block) {
   if (last_found_ == &block) last_found_ = nullptr;
   spare_.push_back(&block);
 }
 
-Block& Blocks::change(Block& block, Address address, std::size_t size, State state) {
+CachedBlock& Blocks::change(CachedBlock& block, Address address, std::size_t size, State state) {
   unlist(block);
-  Block* part = &block;
+  CachedBlock* part = &block;
   if (address > block.address) {
     part = &split(block, address);
     enlist(block);
@@ -50,11 +50,11 @@ Block& Blocks::change(Block& block, Address address, std::size_t size, State sta
   part->state = state;
 
   if (state != State::kActive) {
-    if (Block* const upper = part->after; upper != nullptr && upper->state == state) {
+    if (CachedBlock* const upper = part->after; upper != nullptr && upper->state == state) {
       unlist(*upper);
       absorb(*part, *upper);
     }
-    if (Block* const lower = part->before; lower != nullptr && lower->state == state) {
+    if (CachedBlock* const lower = part->before; lower != nullptr && lower->state == state) {
       unlist(*lower);
       absorb(*lower, *std::exchange(part, lower));
     }
@@ -63,10 +63,10 @@ Block& Blocks::change(Block& block, Address address, std::size_t size, State sta
   return *part;
 }
 
-Block* Blocks::containing(Address address) {
+CachedBlock* Blocks::containing(Address address) {
   const auto above = heads_.upper_bound(address);
   if (above == heads_.begin()) return nullptr;
-  Block* block = std::prev(above)->second;
+  CachedBlock* block = std::prev(above)->second;
   if (last_found_ != nullptr && last_found_->segment == block->segment &&
       last_found_->address <= address) {
     block = last_found_;
@@ -75,11 +75,11 @@ Block* Blocks::containing(Address address) {
   return last_found_ = block;
 }
 
-Cache::FreeKey Blocks::key_of(const Block& block) const {
+Cache::FreeKey Blocks::key_of(const CachedBlock& block) const {
   return {block.stream.handle(), block.size, prefers_oldest_ ? block.segment : 0, block.address};
 }
 
-void Blocks::enlist(Block& block) {
+void Blocks::enlist(CachedBlock& block) {
   block.cached_at = block.cache->searches;
   if (block.state == State::kActive) active_[block.address] = &block;
   if (block.state == State::kFree) block.cache->free[key_of(block)] = &block;
@@ -88,7 +88,7 @@ void Blocks::enlist(Block& block) {
   }
 }
 
-void Blocks::unlist(const Block& block) {
+void Blocks::unlist(const CachedBlock& block) {
   if (block.state == State::kActive) active_.erase(block.address);
   if (block.state == State::kFree) block.cache->free.erase(key_of(block));
   if (block.state == State::kUnmapped) {
@@ -97,8 +97,8 @@ void Blocks::unlist(const Block& block) {
 }
 
 // Returns the upper part.
-Block& Blocks::split(Block& block, Address at) {
-  Block& upper = create(block);
+CachedBlock& Blocks::split(CachedBlock& block, Address at) {
+  CachedBlock& upper = create(block);
   upper.before = &block;
   if (block.after != nullptr) block.after->before = &upper;
   block.after = &upper;
@@ -108,7 +108,7 @@ Block& Blocks::split(Block& block, Address at) {
   return upper;
 }
 
-void Blocks::absorb(Block& lower, Block& upper) {
+void Blocks::absorb(CachedBlock& lower, CachedBlock& upper) {
   lower.size += upper.size;
   lower.after = upper.after;
   if (upper.after != nullptr) upper.after->before = &lower;

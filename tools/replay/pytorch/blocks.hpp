@@ -23,7 +23,7 @@ enum class State : std::uint8_t {
   kUnmapped,
 };
 
-struct Block {
+struct CachedBlock {
   Address address{};
   std::size_t size = 0;
   Stream stream;
@@ -39,8 +39,8 @@ struct Block {
   std::vector<Stream> other_streams{};
   std::size_t awaited_events = 0;
   // Neighbours within the segment.
-  Block* before = nullptr;
-  Block* after = nullptr;
+  CachedBlock* before = nullptr;
+  CachedBlock* after = nullptr;
 
   Address end() const { return address + size; }
   bool fills_segment() const { return before == nullptr && after == nullptr; }
@@ -53,14 +53,14 @@ struct Cache {
   using UnmappedKey = std::tuple<std::uintptr_t, Address>;
 
   bool is_small = false;
-  std::map<FreeKey, Block*> free{};
-  std::map<UnmappedKey, Block*> unmapped{};
+  std::map<FreeKey, CachedBlock*> free{};
+  std::map<UnmappedKey, CachedBlock*> unmapped{};
   std::uint64_t searches = 0;
 
   auto first_free(Stream stream, std::size_t size) const {
     return free.lower_bound({stream.handle(), size, 0, Address{}});
   }
-  std::vector<Block*> free_blocks() const;
+  std::vector<CachedBlock*> free_blocks() const;
 };
 
 // Keeps each block in the set that its state calls for.
@@ -69,37 +69,37 @@ class Blocks {
   explicit Blocks(bool prefers_oldest_segment) : prefers_oldest_(prefers_oldest_segment) {}
 
   // A new segment or range, as one block.
-  Block& add_segment(Block block);
-  void remove_segment(Block& block);
+  CachedBlock& add_segment(CachedBlock block);
+  void remove_segment(CachedBlock& block);
 
   // Gives part of a block a new state, merges it with like neighbours unless active, and returns
   // it.
-  Block& change(Block& block, Address address, std::size_t size, State state);
-  Block& change(Block& block, State state) {
+  CachedBlock& change(CachedBlock& block, Address address, std::size_t size, State state);
+  CachedBlock& change(CachedBlock& block, State state) {
     return change(block, block.address, block.size, state);
   }
 
-  Block& active_at(Address address) { return *active_.at(address); }
+  CachedBlock& active_at(Address address) { return *active_.at(address); }
   // Slow, unless the addresses asked for ascend.
-  Block* containing(Address address);
+  CachedBlock* containing(Address address);
 
  private:
-  Block& create(const Block& like);
-  void destroy(Block& block);
-  Cache::FreeKey key_of(const Block& block) const;
-  void enlist(Block& block);
-  void unlist(const Block& block);
-  Block& split(Block& block, Address at);
-  void absorb(Block& lower, Block& upper);
+  CachedBlock& create(const CachedBlock& like);
+  void destroy(CachedBlock& block);
+  Cache::FreeKey key_of(const CachedBlock& block) const;
+  void enlist(CachedBlock& block);
+  void unlist(const CachedBlock& block);
+  CachedBlock& split(CachedBlock& block, Address at);
+  void absorb(CachedBlock& lower, CachedBlock& upper);
 
   const bool prefers_oldest_;
   std::uint64_t segments_ = 0;
-  std::deque<Block> store_;
-  std::vector<Block*> spare_;
+  std::deque<CachedBlock> store_;
+  std::vector<CachedBlock*> spare_;
   // The first block of each segment.
-  std::map<Address, Block*> heads_;
-  absl::flat_hash_map<Address, Block*> active_;
-  Block* last_found_ = nullptr;
+  std::map<Address, CachedBlock*> heads_;
+  absl::flat_hash_map<Address, CachedBlock*> active_;
+  CachedBlock* last_found_ = nullptr;
 };
 
 }  // namespace caulk::replay::pytorch

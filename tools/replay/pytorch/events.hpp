@@ -17,7 +17,7 @@ class Events {
   Events(Device& device, Blocks& blocks) : device_(device), blocks_(blocks) {}
 
   // A capture forbids events, so they are then recorded at the first `collect` after it.
-  void hold(Block& block, bool is_capturing) {
+  void hold(CachedBlock& block, bool is_capturing) {
     unrecorded_.push_back(&block);
     if (!is_capturing) record();
   }
@@ -41,7 +41,7 @@ class Events {
 
  private:
   void record() {
-    for (Block* const block : std::exchange(unrecorded_, {})) {
+    for (CachedBlock* const block : std::exchange(unrecorded_, {})) {
       const DeviceScope scope(device_);
       for (const Stream stream : std::exchange(block->other_streams, {})) {
         const Event event = device_.create_event();
@@ -54,8 +54,8 @@ class Events {
 
   Device& device_;
   Blocks& blocks_;
-  std::vector<Block*> unrecorded_;
-  std::map<std::uintptr_t, std::deque<std::pair<Event, Block*>>> queues_;
+  std::vector<CachedBlock*> unrecorded_;
+  std::map<std::uintptr_t, std::deque<std::pair<Event, CachedBlock*>>> queues_;
 };
 
 }  // namespace caulk::replay::pytorch

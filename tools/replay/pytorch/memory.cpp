@@ -5,7 +5,7 @@
 
 namespace caulk::replay::pytorch {
 
-Block* Memory::add_segment(Cache& cache, Stream stream, std::size_t size) {
+CachedBlock* Memory::add_segment(Cache& cache, Stream stream, std::size_t size) {
   const std::optional<Address> address = device_.allocate_segment(size);
   if (!address) return nullptr;
   reserved_.raise(size);
@@ -14,8 +14,8 @@ Block* Memory::add_segment(Cache& cache, Stream stream, std::size_t size) {
       {.address = *address, .size = size, .stream = stream, .cache = &cache});
 }
 
-Block* Memory::expand(Cache& cache, Stream stream, std::size_t size) {
-  Block* block = first_run_holding(cache, stream, size);
+CachedBlock* Memory::expand(Cache& cache, Stream stream, std::size_t size) {
+  CachedBlock* block = first_run_holding(cache, stream, size);
   if (block == nullptr) {
     if (size > settings_.range_size) return nullptr;
     block = &add_range(cache, stream);
@@ -27,12 +27,13 @@ Block* Memory::expand(Cache& cache, Stream stream, std::size_t size) {
   return block;
 }
 
-Block* Memory::first_run_holding(const Cache& cache, Stream stream, std::size_t size) {
+CachedBlock* Memory::first_run_holding(const Cache& cache, Stream stream, std::size_t size) {
   auto gap = cache.unmapped.lower_bound({stream.handle(), Address{}});
   for (; gap != cache.unmapped.end() && gap->second->stream == stream; ++gap) {
-    Block* const lower = gap->second->before;
-    Block* const first = lower != nullptr && lower->state == State::kFree ? lower : gap->second;
-    for (const Block* last = first; last != nullptr && last->state != State::kActive;
+    CachedBlock* const lower = gap->second->before;
+    CachedBlock* const first =
+        lower != nullptr && lower->state == State::kFree ? lower : gap->second;
+    for (const CachedBlock* last = first; last != nullptr && last->state != State::kActive;
          last = last->after) {
       if (last->end() - first->address >= size) return first;
     }
@@ -40,7 +41,7 @@ Block* Memory::first_run_holding(const Cache& cache, Stream stream, std::size_t 
   return nullptr;
 }
 
-Block& Memory::add_range(Cache& cache, Stream stream) {
+CachedBlock& Memory::add_range(Cache& cache, Stream stream) {
   const std::size_t page = page_size(cache);
   const std::size_t size = std::max(page, round_down(settings_.range_size, page));
   return blocks_.add_segment({.address = device_.reserve_addresses(size),
@@ -51,7 +52,7 @@ Block& Memory::add_range(Cache& cache, Stream stream) {
                               .state = State::kUnmapped});
 }
 
-Block* Memory::map(Block& gap, Address address, std::size_t size) {
+CachedBlock* Memory::map(CachedBlock& gap, Address address, std::size_t size) {
   const std::size_t page = page_size(*gap.cache);
   size = round_up(std::min(size, gap.end() - address), page);
   // PyTorch creates pages until one fails, then releases them. That waste is not charged to it.
@@ -67,9 +68,9 @@ Block* Memory::map(Block& gap, Address address, std::size_t size) {
   return &blocks_.change(gap, address, size, State::kFree);
 }
 
-void Memory::release(const std::vector<Block*>& free_blocks) {
+void Memory::release(const std::vector<CachedBlock*>& free_blocks) {
   bool synchronized = false;
-  for (Block* const block : free_blocks) {
+  for (CachedBlock* const block : free_blocks) {
     if (block->is_expandable) {
       unmap_pages_in(*block);
     } else if (block->fills_segment()) {
@@ -83,7 +84,7 @@ void Memory::release(const std::vector<Block*>& free_blocks) {
   }
 }
 
-void Memory::unmap_pages_in(Block& block) {
+void Memory::unmap_pages_in(CachedBlock& block) {
   const std::size_t page = page_size(*block.cache);
   const Address begin = block.base + round_up(block.address - block.base, page);
   const Address end = block.base + round_down(block.end() - block.base, page);
@@ -97,7 +98,7 @@ void Memory::unmap_pages_in(Block& block) {
   reserved_.current -= end - begin;
   announce_({false, begin, end - begin, true});
 
-  Block& gap = blocks_.change(block, begin, end - begin, State::kUnmapped);
+  CachedBlock& gap = blocks_.change(block, begin, end - begin, State::kUnmapped);
   if (!gap.fills_segment()) return;
   device_.free_addresses(gap.address, gap.size);
   blocks_.remove_segment(gap);

@@ -10,6 +10,7 @@
 #include "tools/replay/policy.hpp"
 #include "tools/replay/pytorch/blocks.hpp"
 #include "tools/replay/pytorch/settings.hpp"
+#include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::replay::pytorch {
 
@@ -19,25 +20,25 @@ class Memory {
   Memory(SimulatedDevice& device, const Settings& settings, Blocks& blocks, MemoryWatcher announce)
       : device_(device), settings_(settings), blocks_(blocks), announce_(std::move(announce)) {}
 
-  Block* add_segment(Cache& cache, Stream stream, std::size_t size);
+  CachedBlock* add_segment(Cache& cache, Stream stream, std::size_t size);
   // Maps pages until the first possible place in the stream's ranges holds `size` bytes.
-  Block* expand(Cache& cache, Stream stream, std::size_t size);
+  CachedBlock* expand(Cache& cache, Stream stream, std::size_t size);
 
   // The two steps of `expand`. Each takes or gives an unmapped block.
-  Block& add_range(Cache& cache, Stream stream);
-  Block* map(Block& gap, Address address, std::size_t size);
+  CachedBlock& add_range(Cache& cache, Stream stream);
+  CachedBlock* map(CachedBlock& gap, Address address, std::size_t size);
 
   // Frees the free blocks that are whole segments, and unmaps the whole pages in expandable ones.
-  void release(const std::vector<Block*>& free_blocks);
+  void release(const std::vector<CachedBlock*>& free_blocks);
 
   std::size_t page_size(const Cache& cache) const {
-    return cache.is_small ? kSmallSegment : settings_.large_segment;
+    return cache.is_small ? pytorch_sizes::kSmallSegment : settings_.large_segment;
   }
   const Gauge& reserved() const { return reserved_; }
 
  private:
-  Block* first_run_holding(const Cache& cache, Stream stream, std::size_t size);
-  void unmap_pages_in(Block& block);
+  CachedBlock* first_run_holding(const Cache& cache, Stream stream, std::size_t size);
+  void unmap_pages_in(CachedBlock& block);
 
   SimulatedDevice& device_;
   const Settings& settings_;

@@ -1,5 +1,6 @@
 // The part of PytorchPolicy that takes on a recorded state.
 #include "tools/replay/pytorch/pytorch_policy.hpp"
+#include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::replay::pytorch {
 
@@ -13,12 +14,12 @@ void PytorchPolicy::adopt_segment(const trace::Segment& segment, Stream stream) 
     return;
   }
 
-  if (raw(segment.range_base) % kSmallSegment != 0) return;
+  if (raw(segment.range_base) % pytorch_sizes::kSmallSegment != 0) return;
   if (blocks_.containing(segment.address) == nullptr) {
     device_->place_next_at(segment.range_base);
     memory_.add_range(cache, stream);
   }
-  Block* const gap = blocks_.containing(segment.address);
+  CachedBlock* const gap = blocks_.containing(segment.address);
   if (gap != nullptr && gap->state == State::kUnmapped &&
       (segment.address - gap->base) % memory_.page_size(*gap->cache) == 0) {
     memory_.map(*gap, segment.address, segment.size);
@@ -26,7 +27,7 @@ void PytorchPolicy::adopt_segment(const trace::Segment& segment, Stream stream) 
 }
 
 bool PytorchPolicy::adopt_block(Address address, std::size_t size) {
-  Block* const block = blocks_.containing(address);
+  CachedBlock* const block = blocks_.containing(address);
   if (block == nullptr || block->state != State::kFree || size > block->end() - address)
     return false;
   take(*block, address, size);
@@ -35,15 +36,15 @@ bool PytorchPolicy::adopt_block(Address address, std::size_t size) {
 
 std::size_t PytorchPolicy::size_taken(std::size_t request, Address address, std::size_t room) {
   const std::size_t size = settings_.block_size(request);
-  const Block* const block = blocks_.containing(address);
+  const CachedBlock* const block = blocks_.containing(address);
   if (block == nullptr) return size;
   room = std::min(room, block->end() - address);
   return room < size || settings_.splits(size, room) ? size : room;
 }
 
 void PytorchPolicy::release_range(Address address, std::size_t size) {
-  std::vector<Block*> idle;
-  for (Block* block = blocks_.containing(address);
+  std::vector<CachedBlock*> idle;
+  for (CachedBlock* block = blocks_.containing(address);
        block != nullptr && block->address < address + size; block = block->after) {
     if (block->state == State::kFree) idle.push_back(block);
   }

@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "tools/trace/pytorch_sizes.hpp"
+
 namespace caulk::replay::pytorch {
 
 PytorchPolicy::PytorchPolicy(std::shared_ptr<SimulatedDevice> device, const Settings& settings)
@@ -20,28 +22,28 @@ std::optional<Address> PytorchPolicy::allocate(std::size_t request, Stream strea
   if (captures_ == 0) events_.collect(/*wait=*/false);
   const std::size_t size = settings_.block_size(request);
   Pool& home = pools_.at(pool);
-  Cache& cache = size <= kLargestSmallBlock ? home.small : home.large;
+  Cache& cache = size <= pytorch_sizes::kLargestSmallBlock ? home.small : home.large;
 
-  Block* block = search(cache, stream, size);
+  CachedBlock* block = search(cache, stream, size);
   if (block == nullptr) block = grow_or_recover(home, cache, stream, size);
   if (block == nullptr) return std::nullopt;
   take(*block, block->address, settings_.splits(size, block->size) ? size : block->size);
   return block->address;
 }
 
-void PytorchPolicy::take(Block& block, Address address, std::size_t size) {
+void PytorchPolicy::take(CachedBlock& block, Address address, std::size_t size) {
   blocks_.change(block, address, size, State::kActive);
   allocated_.raise(size);
 }
 
-Block* PytorchPolicy::search(Cache& cache, Stream stream, std::size_t size) {
+CachedBlock* PytorchPolicy::search(Cache& cache, Stream stream, std::size_t size) {
   ++cache.searches;
   const auto is_ours = [&](auto entry) {
     return entry != cache.free.end() && entry->second->stream == stream;
   };
   // A block that could grow in place counts as larger, so the end of a range is used last.
   const auto reach = [](auto entry) {
-    const Block* const next = entry->second->after;
+    const CachedBlock* const next = entry->second->after;
     return entry->second->size +
            (next != nullptr && next->state == State::kUnmapped ? next->size : 0);
   };
@@ -55,7 +57,7 @@ Block* PytorchPolicy::search(Cache& cache, Stream stream, std::size_t size) {
   return is_ours(best) && settings_.accepts(size, best->second->size) ? best->second : nullptr;
 }
 
-Block* PytorchPolicy::grow(Pool& pool, Cache& cache, Stream stream, std::size_t size) {
+CachedBlock* PytorchPolicy::grow(Pool& pool, Cache& cache, Stream stream, std::size_t size) {
   const std::size_t segment = settings_.segment_size(size);
   if (memory_.reserved().current + segment > limit_) return nullptr;
   return settings_.expandable_segments && pool.may_expand
@@ -64,12 +66,13 @@ Block* PytorchPolicy::grow(Pool& pool, Cache& cache, Stream stream, std::size_t 
 }
 
 // PyTorch does not search again after a release, though one can make a block usable.
-Block* PytorchPolicy::grow_or_recover(Pool& pool, Cache& cache, Stream stream, std::size_t size) {
+CachedBlock* PytorchPolicy::grow_or_recover(Pool& pool, Cache& cache, Stream stream,
+                                            std::size_t size) {
   const DeviceScope scope(*device_);
   collect_garbage();
-  if (Block* const block = grow(pool, cache, stream, size)) return block;
+  if (CachedBlock* const block = grow(pool, cache, stream, size)) return block;
   if (release_oversize_blocks(cache, stream, size)) {
-    if (Block* const block = grow(pool, cache, stream, size)) return block;
+    if (CachedBlock* const block = grow(pool, cache, stream, size)) return block;
   }
   if (captures_ > 0) return nullptr;
   empty_cache();
@@ -87,11 +90,11 @@ bool PytorchPolicy::release_oversize_blocks(const Cache& cache, Stream stream, s
     return true;
   }
 
-  std::vector<Block*> chosen;
+  std::vector<CachedBlock*> chosen;
   std::size_t total = 0;
   const auto oversize = cache.first_free(stream, settings_.max_split_size);
   for (auto entry = enough; entry != oversize && total < wanted;) {
-    Block* const block = (--entry)->second;
+    CachedBlock* const block = (--entry)->second;
     if (block->is_expandable) continue;
     chosen.push_back(block);
     total += block->size;
@@ -106,22 +109,23 @@ void PytorchPolicy::collect_garbage() {
   const auto target = static_cast<std::size_t>(settings_.garbage_collection_threshold *
                                                static_cast<double>(limit_));
   const Cache& cache = pools_.at(PoolId::kDefault).large;
-  const auto age = [&](const Block* block) { return cache.searches - block->cached_at; };
+  const auto age = [&](const CachedBlock* block) { return cache.searches - block->cached_at; };
 
   while (memory_.reserved().current > target) {
-    std::vector<Block*> idle = cache.free_blocks();
-    std::erase_if(idle, [&](Block* each) { return each->is_expandable || !each->fills_segment(); });
+    std::vector<CachedBlock*> idle = cache.free_blocks();
+    std::erase_if(idle,
+                  [&](CachedBlock* each) { return each->is_expandable || !each->fills_segment(); });
     if (idle.empty()) return;
     std::uint64_t total_age = 0;
-    for (const Block* block : idle) total_age += age(block);
+    for (const CachedBlock* block : idle) total_age += age(block);
     const std::size_t count = idle.size();
-    std::erase_if(idle, [&](const Block* each) { return age(each) * count < total_age; });
+    std::erase_if(idle, [&](const CachedBlock* each) { return age(each) * count < total_age; });
     memory_.release(idle);
   }
 }
 
 void PytorchPolicy::free(Address address) {
-  Block& block = blocks_.active_at(address);
+  CachedBlock& block = blocks_.active_at(address);
   allocated_.current -= block.size;
   if (block.other_streams.empty()) {
     blocks_.change(block, State::kFree);
@@ -131,7 +135,7 @@ void PytorchPolicy::free(Address address) {
 }
 
 void PytorchPolicy::record_stream(Address address, Stream stream) {
-  Block& block = blocks_.active_at(address);
+  CachedBlock& block = blocks_.active_at(address);
   if (stream != block.stream && std::ranges::count(block.other_streams, stream) == 0) {
     block.other_streams.push_back(stream);
   }
@@ -141,7 +145,7 @@ void PytorchPolicy::empty_cache() {
   if (captures_ > 0) return;
   const DeviceScope scope(*device_);
   events_.collect(/*wait=*/true);
-  std::vector<Block*> idle;
+  std::vector<CachedBlock*> idle;
   for (const auto& [id, pool] : pools_) {
     if (!pool.is_releasable) continue;
     std::ranges::copy(pool.large.free_blocks(), std::back_inserter(idle));

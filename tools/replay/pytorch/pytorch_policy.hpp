@@ -48,10 +48,10 @@ class PytorchPolicy final : public Policy {
     bool may_expand = true;
   };
 
-  Block* search(Cache& cache, Stream stream, std::size_t size);
-  Block* grow(Pool& pool, Cache& cache, Stream stream, std::size_t size);
-  Block* grow_or_recover(Pool& pool, Cache& cache, Stream stream, std::size_t size);
-  void take(Block& block, Address address, std::size_t size);
+  CachedBlock* search(Cache& cache, Stream stream, std::size_t size);
+  CachedBlock* grow(Pool& pool, Cache& cache, Stream stream, std::size_t size);
+  CachedBlock* grow_or_recover(Pool& pool, Cache& cache, Stream stream, std::size_t size);
+  void take(CachedBlock& block, Address address, std::size_t size);
   bool release_oversize_blocks(const Cache& cache, Stream stream, std::size_t size);
   void collect_garbage();
 

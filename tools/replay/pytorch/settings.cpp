@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "tools/trace/pytorch_sizes.hpp"
 #include "tools/trace/reject.hpp"
 
 namespace caulk::replay::pytorch {
@@ -99,7 +100,7 @@ void apply(Settings& settings, const std::string& key, const std::string& value)
   } else if (key == "max_non_split_rounding_mb") {
     settings.max_non_split_rounding = parse_mib(value, 20);
   } else if (key == "large_segment_size_mb") {
-    settings.large_segment = round_up(parse_mib(value, 11), kSmallSegment);
+    settings.large_segment = round_up(parse_mib(value, 11), pytorch_sizes::kSmallSegment);
   } else if (key == "roundup_power2_divisions") {
     settings.divisions = parse_divisions(value);
   } else if (key == "garbage_collection_threshold") {
@@ -137,13 +138,16 @@ Settings Settings::parse(std::string_view text) {
 
 std::size_t Settings::block_size(std::size_t request) const {
   const std::size_t count = divisions.at(slot_for(request / kMiB));
-  const bool divides = count > 1 && (request - 1) / kSmallestBlock >= count;
-  return round_up(request, divides ? std::bit_floor(request) / count : kSmallestBlock);
+  const bool divides = count > 1 && (request - 1) / pytorch_sizes::kSmallestBlock >= count;
+  return round_up(request,
+                  divides ? std::bit_floor(request) / count : pytorch_sizes::kSmallestBlock);
 }
 
 std::size_t Settings::segment_size(std::size_t block_size) const {
-  if (block_size <= kLargestSmallBlock) return kSmallSegment;
-  return block_size < 10 * kMiB ? large_segment : round_up(block_size, kSmallSegment);
+  if (block_size <= pytorch_sizes::kLargestSmallBlock) return pytorch_sizes::kSmallSegment;
+  return block_size < pytorch_sizes::kSmallestUnshared
+             ? large_segment
+             : round_up(block_size, pytorch_sizes::kSmallSegment);
 }
 
 bool Settings::accepts(std::size_t block_size, std::size_t found) const {
@@ -153,8 +157,9 @@ bool Settings::accepts(std::size_t block_size, std::size_t found) const {
 
 bool Settings::splits(std::size_t block_size, std::size_t found) const {
   const std::size_t rest = found - block_size;
-  if (block_size <= kLargestSmallBlock || expandable_segments) return rest >= kSmallestBlock;
-  return block_size < max_split_size && rest > kLargestSmallBlock;
+  if (block_size <= pytorch_sizes::kLargestSmallBlock || expandable_segments)
+    return rest >= pytorch_sizes::kSmallestBlock;
+  return block_size < max_split_size && rest > pytorch_sizes::kLargestSmallBlock;
 }
 
 }  // namespace caulk::replay::pytorch

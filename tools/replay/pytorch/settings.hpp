@@ -7,18 +7,15 @@
 #include <string_view>
 
 #include "caulk/types.hpp"
+#include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::replay::pytorch {
-
-inline constexpr std::size_t kSmallestBlock = 512;
-inline constexpr std::size_t kLargestSmallBlock = kMiB;
-inline constexpr std::size_t kSmallSegment = 2 * kMiB;
 
 struct Settings {
   std::size_t max_split_size = kUnlimited;
   std::optional<std::size_t> max_non_split_rounding;
   // Also the size of a large expandable page.
-  std::size_t large_segment = 20 * kMiB;
+  std::size_t large_segment = pytorch_sizes::kLargeSegment;
   // One for each power of two from 1 MiB.
   std::array<std::size_t, 16> divisions{};
   double garbage_collection_threshold = 0;

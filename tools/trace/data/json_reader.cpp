@@ -40,24 +40,24 @@ class Handler final : public Json::json_sax_t {
   Handler(Input& input, Tree& tree) : input_(input), tree_(tree) {}
 
   bool null() override { return add({}); }
-  bool boolean(bool value) override { return add({Kind::kBool, value ? 1U : 0U}); }
-  bool number_unsigned(std::uint64_t value) override { return add({Kind::kInteger, value}); }
+  bool boolean(bool value) override { return add({ValueKind::kBool, value ? 1U : 0U}); }
+  bool number_unsigned(std::uint64_t value) override { return add({ValueKind::kInteger, value}); }
   bool number_integer(std::int64_t value) override {
     return number_unsigned(static_cast<std::uint64_t>(value));
   }
   bool number_float(double value, const std::string& /*text*/) override {
-    return add({Kind::kReal, std::bit_cast<std::uint64_t>(value)});
+    return add({ValueKind::kReal, std::bit_cast<std::uint64_t>(value)});
   }
   bool string(std::string& text) override { return add(bounded(text)); }
   bool binary(binary_t& /*bytes*/) override { return null(); }
 
-  bool start_object(std::size_t /*size*/) override { return open(Kind::kDict); }
+  bool start_object(std::size_t /*size*/) override { return open(ValueKind::kDict); }
   bool key(std::string& text) override {
     open_.back().key = bounded(text);
     return true;
   }
   bool end_object() override { return close(); }
-  bool start_array(std::size_t /*size*/) override { return open(Kind::kList); }
+  bool start_array(std::size_t /*size*/) override { return open(ValueKind::kList); }
   bool end_array() override { return close(); }
 
   bool parse_error(std::size_t /*position*/, const std::string& token,
@@ -83,7 +83,7 @@ class Handler final : public Json::json_sax_t {
     Value key;
   };
 
-  bool open(Kind kind) {
+  bool open(ValueKind kind) {
     if (open_.size() == kDeepestNesting) {
       reject("the JSON nests over {} deep at byte {}", kDeepestNesting, input_.position());
     }
@@ -107,7 +107,7 @@ class Handler final : public Json::json_sax_t {
     const auto [container, key] = open_.back();
     const std::array pair = {key, value};
     return tree_.extend(container, container.kind,
-                        std::span(pair).last(container.kind == Kind::kDict ? 2 : 1));
+                        std::span(pair).last(container.kind == ValueKind::kDict ? 2 : 1));
   }
 
   Input& input_;

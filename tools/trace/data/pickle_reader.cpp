@@ -19,20 +19,20 @@ std::uint64_t little_endian(std::string_view bytes) {
 }
 
 Value twos_complement(std::string_view bytes) {
-  if (bytes.empty()) return {Kind::kInteger, 0};
+  if (bytes.empty()) return {ValueKind::kInteger, 0};
   if (bytes.size() <= 8) {
     const std::size_t unused_bits = 64 - 8 * bytes.size();
     const auto shifted = static_cast<std::int64_t>(little_endian(bytes) << unused_bits);
-    return {Kind::kInteger, static_cast<std::uint64_t>(shifted >> unused_bits)};
+    return {ValueKind::kInteger, static_cast<std::uint64_t>(shifted >> unused_bits)};
   }
   if (bytes.size() == 9 && bytes.back() == 0) {
-    return {Kind::kInteger, little_endian(bytes.substr(0, 8))};
+    return {ValueKind::kInteger, little_endian(bytes.substr(0, 8))};
   }
   double value = static_cast<std::int8_t>(bytes.back());
   for (auto byte = bytes.rbegin() + 1; byte != bytes.rend(); ++byte) {
     value = value * 256 + static_cast<std::uint8_t>(*byte);
   }
-  return {Kind::kReal, std::bit_cast<std::uint64_t>(value)};
+  return {ValueKind::kReal, std::bit_cast<std::uint64_t>(value)};
 }
 
 // Python remembers every string and container, so an entry has to be small.
@@ -58,11 +58,13 @@ class Memo {
  private:
   struct Entry {
     bool is_set = false;
-    Kind kind = Kind::kNone;
+    ValueKind kind = ValueKind::kNone;
     std::uint32_t bits = 0;
   };
 
-  static bool is_number(Kind kind) { return kind == Kind::kInteger || kind == Kind::kReal; }
+  static bool is_number(ValueKind kind) {
+    return kind == ValueKind::kInteger || kind == ValueKind::kReal;
+  }
 
   std::deque<Entry> entries_;
   std::deque<std::uint64_t> numbers_;
@@ -93,14 +95,14 @@ class Machine {
       case kFrame: take(8); return;
 
       case kNone: return push({});
-      case kNewTrue: return push({Kind::kBool, 1});
-      case kNewFalse: return push({Kind::kBool, 0});
-      case kBinInt1: return push({Kind::kInteger, number(1)});
-      case kBinInt2: return push({Kind::kInteger, number(2)});
+      case kNewTrue: return push({ValueKind::kBool, 1});
+      case kNewFalse: return push({ValueKind::kBool, 0});
+      case kBinInt1: return push({ValueKind::kInteger, number(1)});
+      case kBinInt2: return push({ValueKind::kInteger, number(2)});
       case kBinInt: return push(twos_complement(take(4)));
       case kLong1: return push(twos_complement(counted(1)));
       case kLong4: return push(twos_complement(counted(4)));
-      case kBinFloat: return push({Kind::kReal, __builtin_bswap64(number(8))});
+      case kBinFloat: return push({ValueKind::kReal, __builtin_bswap64(number(8))});
       case kShortBinUnicode:
       case kShortBinBytes:
       case kShortBinString: return push(tree_.text(counted(1)));
@@ -113,20 +115,20 @@ class Machine {
 
       case kEmptyList:
       case kEmptyTuple:
-      case kEmptySet: return push(tree_.container(Kind::kList));
-      case kTuple1: return collect(Kind::kList, last(1));
-      case kTuple2: return collect(Kind::kList, last(2));
-      case kTuple3: return collect(Kind::kList, last(3));
+      case kEmptySet: return push(tree_.container(ValueKind::kList));
+      case kTuple1: return collect(ValueKind::kList, last(1));
+      case kTuple2: return collect(ValueKind::kList, last(2));
+      case kTuple3: return collect(ValueKind::kList, last(3));
       case kList:
       case kTuple:
-      case kFrozenSet: return collect(Kind::kList, pop_mark());
-      case kAppend: return extend(Kind::kList, last(1));
+      case kFrozenSet: return collect(ValueKind::kList, pop_mark());
+      case kAppend: return extend(ValueKind::kList, last(1));
       case kAppends:
-      case kAddItems: return extend(Kind::kList, pop_mark());
-      case kEmptyDict: return push(tree_.container(Kind::kDict));
-      case kDict: return collect(Kind::kDict, pop_mark());
-      case kSetItem: return extend(Kind::kDict, last(2));
-      case kSetItems: return extend(Kind::kDict, pop_mark());
+      case kAddItems: return extend(ValueKind::kList, pop_mark());
+      case kEmptyDict: return push(tree_.container(ValueKind::kDict));
+      case kDict: return collect(ValueKind::kDict, pop_mark());
+      case kSetItem: return extend(ValueKind::kDict, last(2));
+      case kSetItems: return extend(ValueKind::kDict, pop_mark());
 
       case kMark: return push_mark();
       case kPopMark: return stack_.resize(pop_mark());
@@ -216,21 +218,22 @@ class Machine {
     return start;
   }
 
-  void move_into(Value container, Kind kind, std::size_t start) {
-    if (kind == Kind::kDict && (stack_.size() - start) % 2 != 0) damaged("a key without a value");
+  void move_into(Value container, ValueKind kind, std::size_t start) {
+    if (kind == ValueKind::kDict && (stack_.size() - start) % 2 != 0)
+      damaged("a key without a value");
     if (!tree_.extend(container, kind, std::span(stack_).subspan(start))) {
       damaged("items without a container");
     }
     stack_.resize(start);
   }
 
-  void collect(Kind kind, std::size_t start) {
+  void collect(ValueKind kind, std::size_t start) {
     const Value container = tree_.container(kind);
     move_into(container, kind, start);
     push(container);
   }
 
-  void extend(Kind kind, std::size_t start) {
+  void extend(ValueKind kind, std::size_t start) {
     move_into(stack_[last(stack_.size() - start + 1)], kind, start);
   }
 

@@ -19,7 +19,7 @@ class Record {
   // `what` and `index` name it in messages, as in "segment 3".
   Record(const Tree& tree, Value value, const char* what, std::size_t index = 0)
       : tree_(tree), what_(what), index_(index) {
-    if (tree.current(value).kind != Kind::kDict) reject("{} {} is not a dict", what_, index_);
+    if (tree.current(value).kind != ValueKind::kDict) reject("{} {} is not a dict", what_, index_);
     items_ = tree.items_of(value);
   }
 
@@ -29,44 +29,44 @@ class Record {
   Value operator[](std::string_view key) const {
     for (std::size_t i = items_.size(); i > 0; i -= 2) {
       const Value name = items_[i - 2];
-      if (name.kind == Kind::kText && tree_.text_of(name) == key)
+      if (name.kind == ValueKind::kText && tree_.text_of(name) == key)
         return tree_.current(items_[i - 1]);
     }
     return {};
   }
-  bool has(std::string_view key) const { return (*this)[key].kind != Kind::kNone; }
+  bool has(std::string_view key) const { return (*this)[key].kind != ValueKind::kNone; }
 
   std::optional<std::int64_t> find_integer(std::string_view key) const {
-    const std::optional<Value> value = find(key, Kind::kInteger);
+    const std::optional<Value> value = find(key, ValueKind::kInteger);
     return value ? std::optional(static_cast<std::int64_t>(value->bits)) : std::nullopt;
   }
 
   // A size or an address. The bound lets callers add a few without overflow.
   std::optional<std::size_t> find_size(std::string_view key) const {
-    const std::optional<Value> value = find(key, Kind::kInteger);
+    const std::optional<Value> value = find(key, ValueKind::kInteger);
     if (value && value->bits > kLargestNumber) fail(key, "is out of range");
     return value ? std::optional(value->bits) : std::nullopt;
   }
 
   std::optional<std::string_view> find_text(std::string_view key) const {
-    const std::optional<Value> value = find(key, Kind::kText);
+    const std::optional<Value> value = find(key, ValueKind::kText);
     return value ? std::optional(tree_.text_of(*value)) : std::nullopt;
   }
 
   std::optional<bool> find_flag(std::string_view key) const {
-    const std::optional<Value> value = find(key, Kind::kBool);
+    const std::optional<Value> value = find(key, ValueKind::kBool);
     return value ? std::optional(value->bits != 0) : std::nullopt;
   }
 
   std::optional<Record> find_record(const char* key) const {
-    const std::optional<Value> value = find(key, Kind::kDict);
+    const std::optional<Value> value = find(key, ValueKind::kDict);
     return value ? std::optional(Record(tree_, *value, key, index_)) : std::nullopt;
   }
 
   // 0 if absent.
   double real(std::string_view key) const {
     const Value value = (*this)[key];
-    if (value.kind == Kind::kReal) return std::bit_cast<double>(value.bits);
+    if (value.kind == ValueKind::kReal) return std::bit_cast<double>(value.bits);
     return static_cast<double>(find_integer(key).value_or(0));
   }
 
@@ -76,8 +76,9 @@ class Record {
   // Empty if absent.
   std::span<const Value> list(std::string_view key) const {
     // A writer may share one empty list between `frames` and other fields.
-    if (const Value value = (*this)[key]; value.kind == Kind::kStack && value.bits == 0) return {};
-    const std::optional<Value> value = find(key, Kind::kList);
+    if (const Value value = (*this)[key]; value.kind == ValueKind::kStack && value.bits == 0)
+      return {};
+    const std::optional<Value> value = find(key, ValueKind::kList);
     return value ? tree_.items_of(*value) : std::span<const Value>();
   }
 
@@ -86,9 +87,9 @@ class Record {
   }
 
  private:
-  std::optional<Value> find(std::string_view key, Kind kind) const {
+  std::optional<Value> find(std::string_view key, ValueKind kind) const {
     const Value value = (*this)[key];
-    if (value.kind == Kind::kNone) return std::nullopt;
+    if (value.kind == ValueKind::kNone) return std::nullopt;
     if (value.kind != kind) fail(key, "has the wrong type");
     return value;
   }

@@ -1,6 +1,6 @@
 // Plain data from a pickle or from JSON.
 //
-// A recording is mostly long lists of small dicts. Each is offered to a `Folder` as it joins its
+// A recording is mostly long lists of small dicts. Each is offered to a `Compactor` as it joins its
 // list, and if that takes it, only a handle stays here.
 #pragma once
 
@@ -17,7 +17,7 @@
 
 namespace caulk::trace {
 
-enum class Kind : std::uint8_t {
+enum class ValueKind : std::uint8_t {
   kNone,
   kBool,
   kInteger,
@@ -26,7 +26,7 @@ enum class Kind : std::uint8_t {
   // Also a tuple or a set.
   kList,
   kDict,
-  // What folders make. The bits are theirs to define.
+  // What compactors make. The bits are theirs to define.
   kFrame,
   kStack,
   kPool,
@@ -37,29 +37,29 @@ enum class Kind : std::uint8_t {
 // Integers from 2^63 to 2^64 wrap, as PyTorch's own do; larger ones are reals. Containers may be
 // shared, and may contain themselves.
 struct Value {
-  Kind kind = Kind::kNone;
+  ValueKind kind = ValueKind::kNone;
   std::uint64_t bits = 0;
 };
 
 class Tree {
  public:
   // Gives the handle to keep in place of a dict, or `nullopt` to keep the dict.
-  using Folder = std::function<std::optional<Value>(Value dict)>;
+  using Compactor = std::function<std::optional<Value>(Value dict)>;
 
-  void set_folder(Folder folder) { folder_ = std::move(folder); }
-  // Without references, what a folded dict contained can go with it.
+  void set_compactor(Compactor compactor) { compactor_ = std::move(compactor); }
+  // Without references, what a compacted dict contained can go with it.
   void expect_no_references() { has_references_ = false; }
 
-  Value text(std::string_view text) { return {Kind::kText, index_of(texts_.add(text))}; }
-  Value container(Kind kind);
+  Value text(std::string_view text) { return {ValueKind::kText, index_of(texts_.add(text))}; }
+  Value container(ValueKind kind);
   // For a dict, keys alternate with values. False unless `container` is of that kind.
-  bool extend(Value container, Kind kind, std::span<const Value> items);
+  bool extend(Value container, ValueKind kind, std::span<const Value> items);
   // From here on, each reference to `container` is `handle`, whose bits must fit in 32.
-  void fold(Value container, Value handle);
+  void compact(Value container, Value handle);
 
-  // What a value is now, which differs if it has been folded.
+  // What a value is now, which differs if it has been compacted.
   Value current(Value value) const {
-    if (value.kind != Kind::kList && value.kind != Kind::kDict) return value;
+    if (value.kind != ValueKind::kList && value.kind != ValueKind::kDict) return value;
     const Node node = nodes_[value.bits];
     return node.kind == value.kind ? value : Value{node.kind, node.index};
   }
@@ -73,14 +73,14 @@ class Tree {
 
  private:
   struct Node {
-    Kind kind = Kind::kNone;
+    ValueKind kind = ValueKind::kNone;
     // Of its slot, or the bits of its handle.
     std::uint32_t index = 0;
   };
 
   void offer(Value item);
 
-  Folder folder_;
+  Compactor compactor_;
   bool has_references_ = true;
   Texts texts_;
   std::deque<Node> nodes_;

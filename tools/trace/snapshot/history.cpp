@@ -12,23 +12,18 @@
 namespace caulk::trace {
 namespace {
 
-bool obtains(const SnapshotEvent& event) {
-  return event.kind == EventKind::kSegmentAlloc || event.kind == EventKind::kSegmentMap;
-}
+bool obtains(const SnapshotEvent& event) { return event.kind == Action::kMemoryObtained; }
+bool releases(const SnapshotEvent& event) { return event.kind == Action::kMemoryReleased; }
 
-bool releases(const SnapshotEvent& event) {
-  return event.kind == EventKind::kSegmentFree || event.kind == EventKind::kSegmentUnmap;
-}
-
-bool has_any(const DeviceSnapshot& snapshot, EventKind kind) {
+bool has_any(const DeviceSnapshot& snapshot, Action kind) {
   return std::ranges::find(snapshot.events, kind, &SnapshotEvent::kind) != snapshot.events.end();
 }
 
 // A recording can leave out whole kinds of event.
-EventKind kind_that_frees(const DeviceSnapshot& snapshot) {
-  const bool sees_completions = has_any(snapshot, EventKind::kFreeCompleted) ||
+Action kind_that_frees(const DeviceSnapshot& snapshot) {
+  const bool sees_completions = has_any(snapshot, Action::kFreeDone) ||
                                 std::ranges::any_of(snapshot.blocks, &HeldBlock::is_pending);
-  return sees_completions ? EventKind::kFreeCompleted : EventKind::kFreeRequested;
+  return sees_completions ? Action::kFreeDone : Action::kFreePending;
 }
 
 class HistoryBuilder {
@@ -47,7 +42,7 @@ class HistoryBuilder {
     DeviceTrace& trace = builder_.trace();
     trace.ops.reserve(count_ops());
     create_pools();
-    if (snapshot_.limit) builder_.add({.kind = OpKind::kSetLimit, .size = *snapshot_.limit});
+    if (snapshot_.limit) builder_.add({.kind = Action::kSetLimit, .size = *snapshot_.limit});
     for (const HeldBlock& block : start_.blocks) start_with(block);
     trace.starting_blocks = live_.size() + snapshot_.modelled_start.value_or(0);
     add_events();
@@ -69,8 +64,7 @@ class HistoryBuilder {
   // About right, which spares the copies of a vector that grows.
   std::size_t count_ops() const {
     std::size_t count = start_.blocks.size() + snapshot_.marks.size();
-    for (const SnapshotEvent& event : events_)
-      count += event.kind != EventKind::kFreeRequested ? 1 : 0;
+    for (const SnapshotEvent& event : events_) count += event.kind != Action::kFreePending ? 1 : 0;
     return count + count / 8;
   }
 
@@ -82,13 +76,13 @@ class HistoryBuilder {
     for (const Segment& segment : snapshot_.segments) add(segment.pool);
     for (const SnapshotEvent& event : events_) {
       add(event.pool);
-      const bool is_registered =
-          event.kind == EventKind::kExtra && event.extra == OpKind::kCreatePool;
+      // A snapshot declares only its registered pools.
+      const bool is_registered = event.kind == Action::kCreatePool;
       if (is_registered && event.pool != PoolId::kDefault)
         pools[event.pool] = PoolKind::kRegistered;
     }
     for (const auto& [pool, kind] : pools) {
-      add_checked({.kind = OpKind::kCreatePool, .pool_kind = kind, .pool = pool});
+      add_checked({.kind = Action::kCreatePool, .pool_kind = kind, .pool = pool});
     }
   }
 
@@ -130,27 +124,27 @@ class HistoryBuilder {
 
   void add_event(const SnapshotEvent& event) {
     Op op{.size = event.size, .stream = event.stream, .pool = event.pool, .address = event.address};
-    if (event.kind == EventKind::kAlloc) {
+    if (event.kind == Action::kAllocate) {
       op.stack = event.stack;
       allocate(op);
     } else if (event.kind == frees_at_) {
       free(event);
-    } else if (event.kind == EventKind::kFreeRequested) {
+    } else if (event.kind == Action::kFreePending) {
       const bool completes_at_once = !events_.empty() && events_.front().kind == frees_at_ &&
                                      events_.front().address == event.address;
       if (!completes_at_once) pend(event.address);
-    } else if (event.kind == EventKind::kOom) {
+    } else if (event.kind == Action::kOutOfMemory) {
       refuse(op, event);
-    } else if (event.kind == EventKind::kExtra) {
-      add_extra(op, event.extra);
-    } else {
+    } else if (obtains(event) || releases(event)) {
       change_memory(op, event);
+    } else {
+      add_call(op, event.kind);
     }
   }
 
   void allocate(Op request) {
     if (request.size == 0) return;
-    request.kind = OpKind::kAllocate;
+    request.kind = Action::kAllocate;
     lifetimes_.check(request);
     const auto [entry, is_new] = live_.try_emplace(request.address);
     if (!is_new && is_strict_) reject("it allocates {:#x}, which is live", raw(request.address));
@@ -174,12 +168,12 @@ class HistoryBuilder {
   void pend(Address address) {
     const auto live = live_.find(address);
     if (live != live_.end() && pending_.insert(live->second).second) {
-      builder_.add({.kind = OpKind::kFreePending, .block = live->second});
+      builder_.add({.kind = Action::kFreePending, .block = live->second});
     }
   }
 
   void refuse(Op request, const SnapshotEvent& event) {
-    request.kind = OpKind::kRefused;
+    request.kind = Action::kOutOfMemory;
     request.stack = event.stack;
     request.address = {};
     lifetimes_.check(request);
@@ -187,10 +181,11 @@ class HistoryBuilder {
     builder_.refuse(request, event.room == Room::kUnknown ? std::nullopt : std::optional(room));
   }
 
-  void add_extra(Op op, OpKind kind) {
+  // The calls that only `caulk convert` writes into a snapshot.
+  void add_call(Op op, Action kind) {
     op.kind = kind;
-    if (kind == OpKind::kCreatePool) return;
-    if (kind == OpKind::kRecordStream) {
+    if (kind == Action::kCreatePool) return;
+    if (kind == Action::kRecordStream) {
       const auto live = live_.find(op.address);
       if (live == live_.end()) reject("it records a stream for a block that is not live");
       op.block = live->second;
@@ -199,9 +194,8 @@ class HistoryBuilder {
   }
 
   void change_memory(Op op, const SnapshotEvent& event) {
-    op.kind = obtains(event) ? OpKind::kMemoryObtained : OpKind::kMemoryReleased;
-    op.is_expandable =
-        event.kind == EventKind::kSegmentMap || event.kind == EventKind::kSegmentUnmap;
+    op.kind = event.kind;
+    op.is_expandable = event.is_pages;
     op.is_small = obtains(event) && event.is_small;
     builder_.add(op);
     if (obtains(event)) {
@@ -212,7 +206,7 @@ class HistoryBuilder {
     reserved_ -= std::min(reserved_, event.size);
     released_.emplace(event.stream, event.size);
     if (!events_.empty() && releases(events_.front())) return;
-    if (!whole_.is_converted && !is_retry()) builder_.add({.kind = OpKind::kInferredEmptyCache});
+    if (!whole_.is_converted && !is_retry()) builder_.add({.kind = Action::kInferredEmptyCache});
     released_.clear();
   }
 
@@ -220,7 +214,7 @@ class HistoryBuilder {
   bool is_retry() const {
     if (events_.empty()) return false;
     const SnapshotEvent& next = events_.front();
-    if (next.kind == EventKind::kOom) return true;
+    if (next.kind == Action::kOutOfMemory) return true;
     // The allocator would have used such a segment, had it still been cached.
     if (!obtains(next) || released_.contains({next.stream, next.size})) return false;
     // If the card held more than this at another time, it was not full.
@@ -231,7 +225,7 @@ class HistoryBuilder {
   DeviceSnapshot& snapshot_;
   // Those still to come.
   std::deque<SnapshotEvent>& events_;
-  const EventKind frees_at_;
+  const Action frees_at_;
   const bool is_strict_;
   Rewound start_;
   std::size_t reserved_;

@@ -13,37 +13,37 @@ using Values = std::span<const Value>;
 
 class SnapshotReader {
  public:
-  SnapshotReader(const Tree& tree, SnapshotFolder& folder, Trace& trace)
+  SnapshotReader(const Tree& tree, SnapshotCompactor& compactor, Trace& trace)
       : tree_(tree),
-        folder_(folder),
+        compactor_(compactor),
         trace_(trace),
         allowance_(kMostRepeats + tree.bytes_held() / sizeof(Value)) {}
 
   Snapshot read(Value root) && {
-    if (root.kind == Kind::kList) {
+    if (root.kind == ValueKind::kList) {
       read_segments(tree_.items_of(root));
       set_policy(std::nullopt);
-    } else if (root.kind == Kind::kDict && Record(tree_, root, "snapshot").has("segments")) {
+    } else if (root.kind == ValueKind::kDict && Record(tree_, root, "snapshot").has("segments")) {
       read_whole(Record(tree_, root, "snapshot"));
     } else {
       throw NotARecording(
           "this is not a PyTorch memory snapshot or profiler trace: it has no 'segments' and no "
           "'traceEvents'");
     }
-    for (const auto& [device, mark] : folder_.marks)
+    for (const auto& [device, mark] : compactor_.marks)
       snapshot_.devices[device].marks.push_back(mark);
-    snapshot_.pools = std::move(folder_.pools);
+    snapshot_.pools = std::move(compactor_.pools);
     return std::move(snapshot_);
   }
 
  private:
   void read_whole(const Record& top) {
     read_segments(top.list("segments"));
-    const bool has_events = !folder_.events.empty();
+    const bool has_events = !compactor_.events.empty();
     read_histories(top.list("device_traces"));
     const std::optional<Record> settings = top.find_record("allocator_settings");
     set_policy(settings);
-    if (settings && has_events && !folder_.has_compile_context)
+    if (settings && has_events && !compactor_.has_compile_context)
       trace_.torch_version = "2.7 or older";
     if (const std::optional<Record> notes = top.find_record("caulk")) read_notes(*notes);
   }
@@ -77,7 +77,7 @@ class SnapshotReader {
           .address = Address{record.size("address")},
           .size = record.size("total_size"),
           .stream = stream_of(record),
-          .pool = folder_.pool_of(record, "segment_pool_id").value_or(PoolId::kDefault),
+          .pool = compactor_.pool_of(record, "segment_pool_id").value_or(PoolId::kDefault),
           .is_small = record.find_text("segment_type") == "small",
           .is_expandable = record.find_flag("is_expandable").value_or(false)};
       has_expandable_segments_ |= segment.is_expandable;
@@ -111,11 +111,11 @@ class SnapshotReader {
 
   void read_request(const Record& record, std::size_t segment_index, HeldBlock& block) {
     block.requested = record.find_size("requested_size").value_or(0);
-    block.stack = folder_.stack_of(record);
+    block.stack = compactor_.stack_of(record);
     if (const Values history = record.list("history"); !history.empty()) {
       const Record latest = visit(history.front(), "a block history of segment", segment_index);
       block.requested = latest.find_size("real_size").value_or(block.requested);
-      block.stack = folder_.stack_of(latest);
+      block.stack = compactor_.stack_of(latest);
       trace_.torch_version = "2.0 or older";
     }
     if (block.requested == 0) block.requested = block.size;
@@ -127,7 +127,7 @@ class SnapshotReader {
     snapshot_.is_converted = notes.find_flag("converted").value_or(false);
     trace_.torch_version = notes.find_text("torch_version").value_or("");
     for (const Value caveat : notes.list("caveats")) {
-      if (caveat.kind != Kind::kText) notes.fail("caveats", "has the wrong type");
+      if (caveat.kind != ValueKind::kText) notes.fail("caveats", "has the wrong type");
       spend(tree_.text_of(caveat).size());
       trace_.caveats.emplace_back(tree_.text_of(caveat));
     }
@@ -146,21 +146,22 @@ class SnapshotReader {
   }
 
   void read_histories(Values histories) {
-    std::size_t repeats_left = kMostRepeats + folder_.events.size();
+    std::size_t repeats_left = kMostRepeats + compactor_.events.size();
     std::vector<std::pair<int, Values>> lists;
     bool is_in_order = true;
     std::size_t next = 0;
     for (std::size_t device = 0; device < histories.size(); ++device) {
       const Value history = tree_.current(histories[device]);
-      if (history.kind == Kind::kStack && history.bits == 0) continue;
-      if (history.kind != Kind::kList) reject("the history of device {} is not a list", device);
+      if (history.kind == ValueKind::kStack && history.bits == 0) continue;
+      if (history.kind != ValueKind::kList)
+        reject("the history of device {} is not a list", device);
       const Values items =
           lists.emplace_back(checked_device(device), tree_.items_of(history)).second;
       spend(items.size());
       for (std::size_t i = 0; i < items.size(); ++i) {
         const Value event = tree_.current(items[i]);
-        if (event.kind == Kind::kDropped) continue;
-        if (event.kind != Kind::kEvent)
+        if (event.kind == ValueKind::kDropped) continue;
+        if (event.kind != ValueKind::kEvent)
           Record(tree_, event, "event", i).fail("action", "is missing");
         if (repeats_left-- == 0) reject("the snapshot repeats the same records endlessly");
         is_in_order = is_in_order && event.bits == next++;
@@ -175,17 +176,15 @@ class SnapshotReader {
     std::deque<SnapshotEvent>& events = snapshot_.devices[device].events;
     for (const Value item : items) {
       const Value handle = tree_.current(item);
-      if (handle.kind != Kind::kEvent) continue;
-      const EventKind kind =
-          events.emplace_back(folder_.events[is_in_order ? 0 : handle.bits]).kind;
-      if (is_in_order) folder_.events.pop_front();
+      if (handle.kind != ValueKind::kEvent) continue;
       has_expandable_segments_ |=
-          kind == EventKind::kSegmentMap || kind == EventKind::kSegmentUnmap;
+          events.emplace_back(compactor_.events[is_in_order ? 0 : handle.bits]).is_pages;
+      if (is_in_order) compactor_.events.pop_front();
     }
   }
 
   const Tree& tree_;
-  SnapshotFolder& folder_;
+  SnapshotCompactor& compactor_;
   Trace& trace_;
   std::size_t allowance_;
   Snapshot snapshot_;
@@ -194,8 +193,8 @@ class SnapshotReader {
 
 }  // namespace
 
-Snapshot read_snapshot(const Tree& tree, Value root, SnapshotFolder& folder, Trace& trace) {
-  return SnapshotReader(tree, folder, trace).read(root);
+Snapshot read_snapshot(const Tree& tree, Value root, SnapshotCompactor& compactor, Trace& trace) {
+  return SnapshotReader(tree, compactor, trace).read(root);
 }
 
 }  // namespace caulk::trace

@@ -5,13 +5,14 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "tools/trace/pytorch_sizes.hpp"
 #include "tools/trace/segment_map.hpp"
 
 namespace caulk::trace {
 namespace {
 
-constexpr std::size_t kSmallSegment = 2 * kMiB;
-constexpr std::size_t kLargePage = 20 * kMiB;
+using pytorch_sizes::kLargeSegment;
+using pytorch_sizes::kSmallSegment;
 
 // No snapshot names an expandable range, so the ranges are pieced together from the runs seen.
 class Ranges {
@@ -23,13 +24,13 @@ class Ranges {
     // Pages are mapped for the request that follows them.
     bool is_small = false;
     for (auto event = snapshot.events.rbegin(); event != snapshot.events.rend(); ++event) {
-      if (event->kind == EventKind::kAlloc || event->kind == EventKind::kOom) {
-        is_small = event->size <= kLargestSmallRequest;
-      } else if (event->kind == EventKind::kSegmentMap) {
+      if (event->kind == Action::kAllocate || event->kind == Action::kOutOfMemory) {
+        is_small = event->size <= pytorch_sizes::kLargestSmallBlock;
+      } else if (event->kind == Action::kMemoryObtained && event->is_pages) {
         Segment run = run_for(*event);
         event->is_small = run.is_small = is_small;
         runs_[run.stream].add(run);
-      } else if (event->kind == EventKind::kSegmentAlloc) {
+      } else if (event->kind == Action::kMemoryObtained) {
         event->is_small = event->size <= kSmallSegment;
       }
     }
@@ -46,7 +47,7 @@ class Ranges {
         .size = event.size,
         .stream = event.stream,
         .pool = !event.has_pool && adjoins ? near->pool : event.pool,
-        .is_small = event.size % kLargePage != 0 || (near != nullptr && near->is_small),
+        .is_small = event.size % kLargeSegment != 0 || (near != nullptr && near->is_small),
         .is_expandable = true};
     runs.add(run);
     return run;
@@ -80,7 +81,7 @@ class Ranges {
 
 }  // namespace
 
-Rewound rewind(DeviceSnapshot& snapshot, EventKind frees_at) {
+Rewound rewind(DeviceSnapshot& snapshot, Action frees_at) {
   Ranges ranges(snapshot);
   SegmentMap segments;
   bool has_pools = false;
@@ -91,30 +92,30 @@ Rewound rewind(DeviceSnapshot& snapshot, EventKind frees_at) {
   absl::flat_hash_map<Address, HeldBlock> blocks;
   for (const HeldBlock& block : snapshot.blocks) blocks[block.address] = block;
   const bool records_waits =
-      frees_at == EventKind::kFreeCompleted &&
-      std::ranges::count(snapshot.events, EventKind::kFreeRequested, &SnapshotEvent::kind) > 0;
+      frees_at == Action::kFreeDone &&
+      std::ranges::count(snapshot.events, Action::kFreePending, &SnapshotEvent::kind) > 0;
 
   Rewound start;
   start.peak_reserved = segments.bytes();
   for (auto each = snapshot.events.rbegin(); each != snapshot.events.rend(); ++each) {
     SnapshotEvent& event = *each;
-    if (has_pools && !event.has_pool && event.kind != EventKind::kOom) {
+    if (has_pools && !event.has_pool && event.kind != Action::kOutOfMemory) {
       if (const Segment* const home = segments.find(event.address)) event.pool = home->pool;
     }
-    if (event.kind == EventKind::kAlloc) {
+    if (event.kind == Action::kAllocate) {
       blocks.erase(event.address);
     } else if (event.kind == frees_at) {
       blocks[event.address] = {
           event.address, 0, event.size, event.stream, event.pool, StackId::kNone, records_waits};
-    } else if (event.kind == EventKind::kFreeRequested) {
+    } else if (event.kind == Action::kFreePending) {
       if (const auto block = blocks.find(event.address); block != blocks.end())
         block->second.is_pending = false;
-    } else if (event.kind == EventKind::kSegmentAlloc || event.kind == EventKind::kSegmentMap) {
+    } else if (event.kind == Action::kMemoryObtained) {
       segments.remove(event.address, event.size);
-    } else if (event.kind == EventKind::kSegmentFree) {
+    } else if (event.kind == Action::kMemoryReleased && !event.is_pages) {
       segments.add(
           {event.address, event.size, event.stream, event.pool, event.size <= kSmallSegment});
-    } else if (event.kind == EventKind::kSegmentUnmap) {
+    } else if (event.kind == Action::kMemoryReleased) {
       segments.add(ranges.run_for(event));
     }
     start.peak_reserved = std::max(start.peak_reserved, segments.bytes());

@@ -17,6 +17,6 @@ struct Rewound {
 };
 
 // `frees_at` is the kind of event that ends a block. It fills in the pool of each event.
-Rewound rewind(DeviceSnapshot& snapshot, EventKind frees_at);
+Rewound rewind(DeviceSnapshot& snapshot, Action frees_at);
 
 }  // namespace caulk::trace

@@ -2,15 +2,12 @@
 // Other logs of addresses are read into the same form.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "tools/trace/trace.hpp"
@@ -28,40 +25,17 @@ struct HeldBlock {
   bool is_pending = false;
 };
 
-enum class EventKind : std::uint8_t {
-  kAlloc,
-  kFreeRequested,
-  kFreeCompleted,
-  kSegmentAlloc,
-  kSegmentFree,
-  kSegmentMap,
-  kSegmentUnmap,
-  kOom,
-  // One of `kExtraActions`.
-  kExtra,
-};
-
-// What only `caulk convert` writes. memory_viz lists these, and otherwise ignores them.
-inline constexpr std::array<std::pair<std::string_view, OpKind>, 9> kExtraActions = {{
-    {"record_stream", OpKind::kRecordStream},
-    {"empty_cache", OpKind::kEmptyCache},
-    {"inferred_empty_cache", OpKind::kInferredEmptyCache},
-    {"retire_stream", OpKind::kRetireStream},
-    {"registered_pool", OpKind::kCreatePool},
-    {"release_pool", OpKind::kReleasePool},
-    {"begin_capture", OpKind::kBeginCapture},
-    {"end_capture", OpKind::kEndCapture},
-    {"limit", OpKind::kSetLimit},
-}};
-
-// What a kOom event has in place of an address.
+// What a kOutOfMemory event has in place of an address.
 enum class Room : std::uint8_t { kUnknown, kDeviceFree, kTotal };
 
+// A free is always in two parts here, `kFreePending` and `kFreeDone`, though a recording may lack
+// one.
 struct SnapshotEvent {
-  EventKind kind = EventKind::kAlloc;
-  OpKind extra = OpKind::kEmptyCache;
+  Action kind = Action::kAllocate;
   Room room = Room::kUnknown;
   bool has_pool : 1 = false;
+  // Of memory obtained or released.
+  bool is_pages : 1 = false;
   // Of memory obtained. `rewind` sets it.
   bool is_small : 1 = false;
   StackId stack = StackId::kNone;

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "allocator/history/events.hpp"
 #include "tools/trace/data/pickle_writer.hpp"
 #include "tools/trace/memory_state.hpp"
 #include "tools/trace/snapshot/snapshot.hpp"
@@ -22,7 +23,7 @@ class SnapshotWriter {
         stack_slots_(trace.stacks.size()) {
     for (const DeviceTrace& device : trace.devices) {
       for (const Op& op : device.ops) {
-        if (op.kind == OpKind::kCreatePool) pool_kinds_[{device.device, op.pool}] = op.pool_kind;
+        if (op.kind == Action::kCreatePool) pool_kinds_[{device.device, op.pool}] = op.pool_kind;
       }
     }
   }
@@ -113,39 +114,37 @@ class SnapshotWriter {
   void write_op(const Op& op) {
     time_ = static_cast<std::size_t>(&op - device_->ops.data());
     switch (op.kind) {
-      case OpKind::kAllocate:
+      case Action::kAllocate:
         requests_[op.block] = &op;
-        if (!is_before_history(op)) write_event("alloc", op);
+        if (!is_before_history(op)) write_event(op.kind, op);
         return;
-      case OpKind::kFreePending:
+      case Action::kFreePending:
         is_pending_[op.block] = true;
         if (requests_[op.block] + 1 == &op && is_before_history(op)) return;
-        return write_event("free_requested", *requests_[op.block]);
-      case OpKind::kFree:
-        if (!is_pending_[op.block]) write_event("free_requested", *requests_[op.block]);
-        return write_event("free_completed", *requests_[op.block]);
-      case OpKind::kRefused: return write_event("oom", op);
-      case OpKind::kMemoryObtained:
-        return write_event(op.is_expandable ? "segment_map" : "segment_alloc", op);
-      case OpKind::kMemoryReleased:
-        return write_event(op.is_expandable ? "segment_unmap" : "segment_free", op);
-      case OpKind::kMark: return;
-      default: return write_extra(op);
+        return write_event(Action::kFreePending, *requests_[op.block]);
+      case Action::kFree:
+        if (!is_pending_[op.block]) write_event(Action::kFreePending, *requests_[op.block]);
+        return write_event(Action::kFreeDone, *requests_[op.block]);
+      case Action::kCreatePool:
+        // The other kinds can be told from the pool's number.
+        if (op.pool_kind == PoolKind::kRegistered) write_event(op.kind, op);
+        return;
+      case Action::kRecordStream: {
+        Op at_block = op;
+        at_block.address = requests_[op.block]->address;
+        return write_event(op.kind, at_block);
+      }
+      default: return write_event(op.kind, op);
     }
   }
 
-  void write_extra(Op op) {
-    if (op.kind == OpKind::kCreatePool && op.pool_kind != PoolKind::kRegistered) return;
-    if (op.kind == OpKind::kRecordStream) op.address = requests_[op.block]->address;
-    for (const auto& [name, kind] : kExtraActions) {
-      if (kind == op.kind) write_event(name, op);
-    }
-  }
-
-  void write_event(std::string_view action, const Op& op) {
+  void write_event(Action kind, const Op& op) {
+    const events::Row& row = events::row_of(kind);
+    const std::string_view action = op.is_expandable ? row.in_snapshot_for_pages : row.in_snapshot;
+    if (action.empty()) return;
     out_.dict([&] {
       out_.field("action", action);
-      if (op.kind == OpKind::kRefused) {
+      if (op.kind == Action::kOutOfMemory) {
         write_room(op);
       } else {
         out_.field("addr", raw(op.address));
@@ -156,8 +155,8 @@ class SnapshotWriter {
       write_pool("pool_id", op.pool);
       write_frames(op.stack);
     });
-    if (op.kind == OpKind::kMemoryObtained) change_[device_] += op.size;
-    if (op.kind == OpKind::kMemoryReleased) change_[device_] -= op.size;
+    if (op.kind == Action::kMemoryObtained) change_[device_] += op.size;
+    if (op.kind == Action::kMemoryReleased) change_[device_] -= op.size;
   }
 
   void write_room(const Op& refusal) {
@@ -165,7 +164,7 @@ class SnapshotWriter {
     if (const auto& layout = device_->layout) {
       for (const Segment& segment : layout->segments) reserved += segment.size;
     }
-    const std::size_t room = device_->rooms[refusal.block].value_or(0);
+    const std::size_t room = device_->rooms[refusal.refusal].value_or(0);
     out_.field("device_free", room - std::min(room, reserved));
     out_.field("room", room);
   }
@@ -197,9 +196,9 @@ class SnapshotWriter {
   // Times count ops, since a trace keeps no others.
   void write_marks(const DeviceTrace& device) {
     for (std::size_t time = 0; time < device.ops.size(); ++time) {
-      if (device.ops[time].kind != OpKind::kMark) continue;
+      if (device.ops[time].kind != Action::kMark) continue;
       out_.dict([&] {
-        out_.field("name", trace_.stacks.texts[static_cast<TextId>(device.ops[time].block)]);
+        out_.field("name", trace_.stacks.texts[device.ops[time].name]);
         out_.field("stage", "START");
         out_.field("device", index_of(device.device));
         out_.field("time_us", time);

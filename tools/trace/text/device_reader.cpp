@@ -6,13 +6,26 @@ namespace caulk::trace {
 namespace {
 
 PoolKind pool_kind_named(std::string_view name) {
-  if (name == "private") return PoolKind::kPrivate;
-  if (name == "graph") return PoolKind::kGraph;
-  if (name == "registered") return PoolKind::kRegistered;
-  reject("a pool is private, graph or registered, not {}", excerpt(name));
+  const auto& words = events::kPoolKindWords;
+  const auto* const word = std::ranges::find(words, name);
+  if (word == words.end()) reject("a pool is private, graph or registered, not {}", excerpt(name));
+  return static_cast<PoolKind>(word - words.begin());
 }
 
-Op placed(OpKind kind, std::size_t size, Words& line) {
+// For an event whose line holds only numbers and a pool's kind, by position.
+Op read_plain(const events::Row& row, Words& line) {
+  using enum events::Field;
+  Op op{.kind = row.action};
+  for (const events::Field field : row.fields) {
+    if (field == kSize) op.size = line.size();
+    if (field == kStream) op.stream = line.number("the stream");
+    if (field == kPool) op.pool = PoolId{line.number("the pool")};
+    if (field == kPoolKind) op.pool_kind = pool_kind_named(line.word("the pool's kind"));
+  }
+  return op;
+}
+
+Op placed(Action kind, std::size_t size, Words& line) {
   return {.kind = kind,
           .size = size,
           .stream = line.number_field("stream=", "the stream").value_or(0),
@@ -22,53 +35,10 @@ Op placed(OpKind kind, std::size_t size, Words& line) {
 }  // namespace
 
 void DeviceReader::read(std::string_view verb, Words& line) {
-  if (verb == "alloc" || verb == "live") return allocate(line, verb == "live");
-  if (verb == "free") return free(line, State::kLive);
-  if (verb == "free_pending") return free_pending(line);
-  if (verb == "free_done") return free(line, State::kPending);
-  if (verb == "obtain") return builder_.add(memory(OpKind::kMemoryObtained, line));
-  if (verb == "release") return builder_.add(memory(OpKind::kMemoryReleased, line));
-  if (verb == "mark") return builder_.mark(texts_.add(line.text("the mark's name")));
-  read_rare(verb, line);
-}
-
-void DeviceReader::read_rare(std::string_view verb, Words& line) {
-  using enum OpKind;
-  const auto pool = [&] { return PoolId{line.number("the pool")}; };
-  DeviceTrace& trace = builder_.trace();
-  if (verb == "oom") {
-    const Op op = request(kRefused, line);
-    const std::optional<std::size_t> room = line.size_field("room=");
-    line.finish();
-    builder_.refuse(op, room);
-  } else if (verb == "record_stream") {
-    const BlockNumber block = find_block(line, State::kLive)->second.block;
-    add({.kind = kRecordStream, .block = block, .stream = line.number("the stream")});
-  } else if (verb == "retire_stream") {
-    add({.kind = kRetireStream, .stream = line.number("the stream")});
-  } else if (verb == "empty_cache") {
-    add({.kind = line.flag("inferred") ? kInferredEmptyCache : kEmptyCache});
-  } else if (verb == "pool") {
-    const PoolId id = pool();
-    add({.kind = kCreatePool,
-         .pool_kind = pool_kind_named(line.word("the pool's kind")),
-         .pool = id});
-  } else if (verb == "release_pool") {
-    add({.kind = kReleasePool, .pool = pool()});
-  } else if (verb == "begin_capture") {
-    add({.kind = kBeginCapture, .pool = pool()});
-  } else if (verb == "end_capture") {
-    add({.kind = kEndCapture, .pool = pool()});
-  } else if (verb == "limit") {
-    add({.kind = kSetLimit, .size = line.size()});
-  } else if (verb == "card") {
-    // The simulated device reports any size at all when it has no capacity.
-    const std::size_t card = std::min(line.size(), kLargestNumber);
-    trace.card = card;
-    trace.room_at_start = std::nullopt;
-    if (!line.flag("room=unknown")) trace.room_at_start = line.size_field("room=").value_or(card);
+  if (const events::Row* const row = events::find_row(&events::Row::word, verb)) {
+    read_event(*row, line);
   } else if (verb == "policy") {
-    trace.recorded_policy = line.word("the policy");
+    builder_.trace().recorded_policy = line.word("the policy");
   } else if (verb == "layout") {
     describe_layout(line);
   } else if (verb == "segment") {
@@ -78,17 +48,56 @@ void DeviceReader::read_rare(std::string_view verb, Words& line) {
   }
 }
 
+void DeviceReader::read_event(const events::Row& row, Words& line) {
+  using enum Action;
+  switch (row.action) {
+    case kStart: return describe_card(line);
+    case kLive:
+    case kAllocate: return allocate(line, row.action == kLive);
+    case kOutOfMemory: return refuse(line);
+    case kFree: return free(line, State::kLive);
+    case kFreePending: return free_pending(line);
+    case kFreeDone: return free(line, State::kPending);
+    case kRecordStream: {
+      const BlockNumber block = find_block(line, State::kLive)->second.block;
+      return add({.kind = kRecordStream, .block = block, .stream = line.number("the stream")});
+    }
+    case kEmptyCache:
+      return add({.kind = line.flag("inferred") ? kInferredEmptyCache : kEmptyCache});
+    case kMemoryObtained:
+    case kMemoryReleased: return builder_.add(memory(row.action, line));
+    case kMark: return builder_.mark(texts_.add(line.text("the mark's name")));
+    default: return add(read_plain(row, line));
+  }
+}
+
+void DeviceReader::describe_card(Words& line) {
+  DeviceTrace& trace = builder_.trace();
+  // The simulated device reports any size at all when it has no capacity.
+  const std::size_t card = std::min(line.size(), kLargestNumber);
+  trace.card = card;
+  trace.room_at_start = std::nullopt;
+  if (!line.flag("room=unknown")) trace.room_at_start = line.size_field("room=").value_or(card);
+}
+
+void DeviceReader::refuse(Words& line) {
+  const Op op = request(Action::kOutOfMemory, line);
+  const std::optional<std::size_t> room = line.size_field("room=");
+  line.finish();
+  builder_.refuse(op, room);
+}
+
 DeviceTrace DeviceReader::finish() && {
   DeviceTrace& trace = builder_.trace();
   // The trace says when these blocks came back, so the replay must not wait for them again.
   std::erase_if(trace.ops, [&](const Op& op) {
-    return op.kind == OpKind::kRecordStream && timed_.contains(op.block);
+    return op.kind == Action::kRecordStream && timed_.contains(op.block);
   });
   if (trace.layout) std::ranges::sort(trace.layout->segments, {}, &Segment::address);
   return std::move(builder_).finish();
 }
 
-Op DeviceReader::request(OpKind kind, Words& line) {
+Op DeviceReader::request(Action kind, Words& line) {
   Op op = placed(kind, line.size(), line);
   lifetimes_.check(op);
   if (const std::optional<std::uint64_t> number = line.number_field("stack=", "the stack")) {
@@ -101,7 +110,7 @@ Op DeviceReader::request(OpKind kind, Words& line) {
 
 void DeviceReader::allocate(Words& line, bool is_starting) {
   const std::string_view name = line.word("the block's name");
-  Op op = request(OpKind::kAllocate, line);
+  Op op = request(Action::kAllocate, line);
   DeviceTrace& trace = builder_.trace();
   if (trace.layout)
     op.address = Address{Words::bounded(to_number(name, "after 'layout', a block's name"))};
@@ -135,7 +144,7 @@ void DeviceReader::free_pending(Words& line) {
   Named& named = find_block(line, State::kLive)->second;
   named.state = State::kPending;
   timed_.insert(named.block);
-  builder_.add({.kind = OpKind::kFreePending, .block = named.block});
+  builder_.add({.kind = Action::kFreePending, .block = named.block});
 }
 
 void DeviceReader::add(const Op& op) {
@@ -143,7 +152,7 @@ void DeviceReader::add(const Op& op) {
   builder_.add(op);
 }
 
-Op DeviceReader::memory(OpKind kind, Words& line) {
+Op DeviceReader::memory(Action kind, Words& line) {
   layout();
   const Address address{Words::bounded(line.number("the address"))};
   Op op = placed(kind, Words::bounded(line.size()), line);
@@ -167,7 +176,7 @@ void DeviceReader::describe_layout(Words& line) {
 }
 
 void DeviceReader::add_segment(Words& line) {
-  Segment segment = segment_of(memory(OpKind::kMemoryObtained, line));
+  Segment segment = segment_of(memory(Action::kMemoryObtained, line));
   lifetimes_.check({.pool = segment.pool});
   const std::uint64_t base =
       line.number_field("range=", "the range").value_or(raw(segment.address));

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "allocator/history/events.hpp"
 #include "tools/trace/builder.hpp"
 #include "tools/trace/lifetimes.hpp"
 #include "tools/trace/text/words.hpp"
@@ -33,14 +34,16 @@ class DeviceReader {
   };
   using Names = absl::flat_hash_map<std::string, Named>;
 
-  void read_rare(std::string_view verb, Words& line);
-  Op request(OpKind kind, Words& line);
+  void read_event(const events::Row& row, Words& line);
+  void describe_card(Words& line);
+  void refuse(Words& line);
+  Op request(Action kind, Words& line);
   void allocate(Words& line, bool is_starting);
   Names::iterator find_block(Words& line, State state);
   void free(Words& line, State state);
   void free_pending(Words& line);
   void add(const Op& op);
-  Op memory(OpKind kind, Words& line);
+  Op memory(Action kind, Words& line);
   Layout& layout();
   void describe_layout(Words& line);
   void add_segment(Words& line);

@@ -1,9 +1,8 @@
 #include <fmt/ranges.h>
 
-#include <array>
 #include <vector>
 
-#include "caulk/history.hpp"
+#include "allocator/history/encoder.hpp"
 #include "tools/trace/text/text_trace.hpp"
 #include "tools/trace/text/words.hpp"
 
@@ -20,16 +19,9 @@ std::string field(const char* key, std::uint64_t value) {
   return value == 0 ? "" : fmt::format(" {}={}", key, value);
 }
 
-std::string request_of(const Op& op) {
-  return fmt::format("{}{}{}{}", op.size, field("stream", op.stream),
-                     field("pool", index_of(op.pool)), field("stack", index_of(op.stack)));
-}
-
-std::string memory_of(const Segment& segment) {
-  return fmt::format("{:#x} {}{}{}{}{}", raw(segment.address), segment.size,
-                     field("stream", segment.stream), field("pool", index_of(segment.pool)),
-                     segment.is_small ? " small" : "", segment.is_expandable ? " pages" : "");
-}
+// A segment that was there from the start is no event, but it is described as memory obtained is.
+constexpr events::Row kSegmentRow = {.word = "segment",
+                                     .fields = events::row_of(Action::kMemoryObtained).fields};
 
 class DeviceWriter {
  public:
@@ -39,11 +31,10 @@ class DeviceWriter {
   void write() {
     put(output_, "device {}\npolicy {}", device_.device, policy_word());
     if (const auto& card = device_.card) {
-      const auto& room = device_.room_at_start;
-      put(output_, "card {} room={}", *card, room ? std::to_string(*room) : "unknown");
+      write(events::row_of(Action::kStart), {.size = *card, .room = device_.room_at_start});
     }
     auto op = device_.ops.begin();
-    for (; op != device_.ops.end() && op->kind == OpKind::kCreatePool; ++op) write(*op);
+    for (; op != device_.ops.end() && op->kind == Action::kCreatePool; ++op) write(*op);
     if (device_.layout) write(*device_.layout);
     for (; op != device_.ops.end(); ++op) write(*op);
   }
@@ -65,56 +56,67 @@ class DeviceWriter {
     put(output_, "layout{}{}", layout.is_modelled ? " modelled" : "",
         field("range_spacing", layout.range_spacing == kUnlimited ? 0 : layout.range_spacing));
     for (const Segment& segment : layout.segments) {
-      put(output_, "segment {}{}", memory_of(segment), field("range", raw(segment.range_base)));
+      write(kSegmentRow,
+            {.name = raw(segment.address),
+             .size = segment.size,
+             .stream = segment.stream,
+             .pool = segment.pool,
+             .is_small = segment.is_small,
+             .is_pages = segment.is_expandable},
+            field("range", raw(segment.range_base)));
     }
-  }
-
-  void allocate(const Op& op) {
-    std::size_t full_size = 0;
-    if (const auto& layout = device_.layout; layout && layout->block_sizes.contains(op.block)) {
-      full_size = layout->block_sizes.at(op.block);
-    }
-    blocks_[op.block].name = device_.layout ? raw(op.address) : op.block;
-    put(output_, "{} {:#x} {}{}", op.block < device_.starting_blocks ? "live" : "alloc",
-        blocks_[op.block].name, request_of(op), field("block", full_size));
   }
 
   void write(const Op& op) {
-    static constexpr std::array kPoolKinds = {"private", "graph", "registered"};
-    const std::size_t pool = index_of(op.pool);
+    Action action = op.kind;
+    events::Values values{.name = raw(op.address),
+                          .size = op.size,
+                          .stream = op.stream,
+                          .pool = op.pool,
+                          .pool_kind = op.pool_kind,
+                          .stack = index_of(op.stack),
+                          .is_small = op.is_small,
+                          .is_pages = op.is_expandable};
+    std::string text;
     switch (op.kind) {
-      case OpKind::kAllocate: return allocate(op);
-      case OpKind::kRefused:
-        return put(output_, "oom {}{}", request_of(op),
-                   field("room", device_.rooms[op.block].value_or(0)));
-      case OpKind::kFree:
-        return put(output_, "{} {:#x}", blocks_[op.block].is_pending ? "free_done" : "free",
-                   blocks_[op.block].name);
-      case OpKind::kFreePending:
-        blocks_[op.block].is_pending = true;
-        return put(output_, "free_pending {:#x}", blocks_[op.block].name);
-      case OpKind::kRecordStream:
-        return put(output_, "record_stream {:#x} {}", blocks_[op.block].name, op.stream);
-      case OpKind::kEmptyCache: return put(output_, "empty_cache");
-      case OpKind::kInferredEmptyCache: return put(output_, "empty_cache inferred");
-      case OpKind::kRetireStream: return put(output_, "retire_stream {}", op.stream);
-      case OpKind::kCreatePool:
-        return put(output_, "pool {} {}", pool, kPoolKinds.at(index_of(op.pool_kind)));
-      case OpKind::kReleasePool: return put(output_, "release_pool {}", pool);
-      case OpKind::kBeginCapture: return put(output_, "begin_capture {}", pool);
-      case OpKind::kEndCapture: return put(output_, "end_capture {}", pool);
-      case OpKind::kSetLimit: return put(output_, "limit {}", op.size);
-      case OpKind::kMemoryObtained: return put(output_, "obtain {}", memory_of(segment_of(op)));
-      case OpKind::kMemoryReleased: return put(output_, "release {}", memory_of(segment_of(op)));
-      case OpKind::kMark:
-        return put(output_, "mark {}", to_word(texts_[static_cast<TextId>(op.block)]));
+      case Action::kAllocate:
+        if (op.block < device_.starting_blocks) action = Action::kLive;
+        values.name = blocks_[op.block].name = device_.layout ? raw(op.address) : op.block;
+        values.full_size = full_size_of(op.block);
+        break;
+      case Action::kFree:
+      case Action::kFreePending:
+      case Action::kRecordStream:
+        values.name = blocks_[op.block].name;
+        if (op.kind == Action::kFree && blocks_[op.block].is_pending) action = Action::kFreeDone;
+        if (op.kind == Action::kFreePending) blocks_[op.block].is_pending = true;
+        break;
+      case Action::kOutOfMemory:
+        if (device_.rooms[op.refusal] > 0) values.room = device_.rooms[op.refusal];
+        break;
+      case Action::kMark: values.text = text = to_word(texts_[op.name]); break;
+      default: break;
     }
+    write(events::row_of(action), values);
+  }
+
+  void write(const events::Row& row, const events::Values& values, std::string_view more = {}) {
+    line_.clear();
+    events::encode(row, values, line_);
+    output_.write(line_.append(more).append("\n"));
+  }
+
+  // 0 if unknown.
+  std::size_t full_size_of(BlockNumber block) const {
+    const std::optional<Layout>& layout = device_.layout;
+    return layout && layout->block_sizes.contains(block) ? layout->block_sizes.at(block) : 0;
   }
 
   const Texts& texts_;
   const DeviceTrace& device_;
   Output& output_;
   std::vector<Written> blocks_;
+  std::string line_;
 };
 
 // Only those of requests: a snapshot has stacks for frees too.

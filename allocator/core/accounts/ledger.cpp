@@ -1,0 +1,147 @@
+#include "allocator/core/accounts/ledger.hpp"
+
+namespace caulk::core {
+namespace {
+
+void add_to(Counter& counter, std::size_t amount) {
+  counter.added += amount;
+  counter.current += amount;
+  counter.peak = std::max(counter.peak, counter.current);
+}
+
+// The recorder describes memory as it would a block that filled it.
+Block as_block(const Extent& memory) { return {.address = memory.begin, .size = memory.size()}; }
+
+}  // namespace
+
+void Ledger::Peaks::update(const Volume& now_live, const Volume& now_pending) {
+  live = live.at_least(now_live);
+  held = held.at_least(now_live + now_pending);
+  threshold = live.at_most(held - now_pending);
+}
+
+void Ledger::update_peaks() {
+  for (Account& account : accounts_) account.peaks.update(account.live, account.pending);
+  peaks_.update(live(), pending());
+  pending_peak_ = std::max(pending_peak_, pending().bytes);
+}
+
+void Ledger::reset_peaks() {
+  earlier_live_peak_ = live_peak();
+  for (Account& account : accounts_) account.peaks = {};
+  peaks_ = {};
+  pending_peak_ = 0;
+  update_peaks();
+  stranded_peak_ = heap_.stranded();
+  reserved_.peak = reserved_.current;
+  for (Holdings* holdings : {&band_holdings_[0], &band_holdings_[1], &holdings_}) {
+    for (Counter* counter : {&holdings->segments, &holdings->bytes})
+      counter->peak = counter->current;
+  }
+}
+
+void Ledger::enter_pending_free(const Block& block) {
+  account_of(block).live -= Volume::of(block);
+  account_of(block).pending += Volume::of(block);
+  update_peaks();
+  recorder_.record(Action::kFreePending, block, *block.arena);
+}
+
+// The thresholds are now lower than they need be, which costs at most one needless update.
+void Ledger::enter_finished_free(const Block& block) {
+  account_of(block).pending -= Volume::of(block);
+  recorder_.record(Action::kFreeDone, block, *block.arena);
+}
+
+void Ledger::enter_arrival(const Extent& memory, const Arena& arena) {
+  ++arrivals_;
+  for (Holdings* holdings : {&band_holdings_[index_of(arena.band)], &holdings_}) {
+    add_to(holdings->segments, arena.rules.has_pages() ? 0 : 1);
+    add_to(holdings->bytes, memory.size());
+  }
+  recorder_.record(Action::kMemoryObtained, as_block(memory), arena);
+}
+
+void Ledger::enter_departure(const Extent& memory, const Arena& arena) {
+  ++departures_;
+  for (Holdings* holdings : {&band_holdings_[index_of(arena.band)], &holdings_}) {
+    holdings->segments.current -= arena.rules.has_pages() ? 0 : 1;
+    holdings->bytes.current -= memory.size();
+  }
+  recorder_.record(Action::kMemoryReleased, as_block(memory), arena);
+}
+
+void Ledger::enter_refusal(std::size_t request, std::size_t size, const Arena& asked,
+                           std::size_t device_free) {
+  ++refusals_;
+  HistoryEvent event =
+      Recorder::event_for(Action::kOutOfMemory, {.size = size, .requested = request}, asked);
+  event.room = reserved() + device_free;
+  event.device_free = device_free;
+  recorder_.record(event);
+}
+
+void Ledger::enter_capture(PoolId pool) {
+  ++captures_;
+  recorder_.record({.action = Action::kBeginCapture, .pool = pool});
+}
+
+Stats Ledger::stats() const {
+  const std::uint64_t allocations = accounts_[0].added.blocks + accounts_[1].added.blocks;
+  return {.requested = {live().requested, peaks_.live.requested},
+          .allocated = {live().bytes, peaks_.live.bytes},
+          .pending = {pending().bytes, pending_peak_},
+          .reserved = reserved_,
+          .split_idle = {heap_.stranded(), stranded_peak_},
+          .allocations = allocations,
+          .frees = allocations - live().blocks,
+          .retries = retries_,
+          .failures = refusals_};
+}
+
+BandStats Ledger::describe(const Account& account, const Holdings& holdings) {
+  const auto& [added, live, peaks, pending] = account;
+  const Volume held = live + pending;
+  return {.live_blocks = {live.blocks, peaks.live.blocks, added.blocks},
+          .live_bytes = {live.bytes, peaks.live.bytes, added.bytes},
+          .held_blocks = {held.blocks, peaks.held.blocks, added.blocks},
+          .held_bytes = {held.bytes, peaks.held.bytes, added.bytes},
+          .held_requested = {held.requested, peaks.held.requested, added.requested},
+          .segments = holdings.segments,
+          .arena_bytes = holdings.bytes};
+}
+
+DetailedStats Ledger::detailed_stats() const {
+  const auto& [small, large] = accounts_;
+  return {.totals = stats(),
+          .all = describe({small.added + large.added, live(), peaks_, pending()}, holdings_),
+          .small = describe(small, band_holdings_[0]),
+          .large = describe(large, band_holdings_[1]),
+          .arrivals = arrivals_,
+          .departures = departures_,
+          .captures = captures_};
+}
+
+void Ledger::verify(std::size_t loose_bytes) const {
+  std::array<Account, kBands> found;
+  std::array<std::size_t, kBands> arena_bytes{};
+  heap_.for_each_block([&](const Block& block) {
+    Account& account = found[index_of(band_of(block.size))];
+    if (block.state == BlockState::kLive) account.live += Volume::of(block);
+    if (block.state == BlockState::kPending) account.pending += Volume::of(block);
+    if (block.state != BlockState::kVacant) arena_bytes[index_of(block.arena->band)] += block.size;
+  });
+  for (std::size_t band = 0; band < kBands; ++band) {
+    const Account& account = accounts_[band];
+    CAULK_VERIFY(account.live == found[band].live && account.pending == found[band].pending);
+    CAULK_VERIFY(!account.live.exceeds(account.peaks.live));
+    CAULK_VERIFY(!(account.live + account.pending).exceeds(account.peaks.held));
+    CAULK_VERIFY(band_holdings_[band].bytes.current == arena_bytes[band]);
+  }
+  CAULK_VERIFY(!live().exceeds(peaks_.live) && !(live() + pending()).exceeds(peaks_.held));
+  CAULK_VERIFY(holdings_.bytes.current == arena_bytes[0] + arena_bytes[1]);
+  CAULK_VERIFY(reserved() == holdings_.bytes.current + loose_bytes && on_loan_ <= reserved());
+  CAULK_VERIFY(heap_.stranded() <= stranded_peak_ && pending().bytes <= pending_peak_);
+}
+
+}  // namespace caulk::core

@@ -1,0 +1,127 @@
+// Every statistic of one allocator, kept once. What is entered here also goes to the recorder.
+//
+// Only what cannot be derived is stored. Totals are sums over the two bands, and a count of frees
+// is what was added less what is left.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "allocator/core/accounts/recorder.hpp"
+#include "allocator/core/accounts/volume.hpp"
+#include "allocator/core/blocks/heap.hpp"
+#include "caulk/stats.hpp"
+
+namespace caulk::core {
+
+class Ledger {
+ public:
+  Ledger(const Heap& heap, const Recorder& recorder) : heap_(heap), recorder_(recorder) {}
+
+  // `asked` is the arena that the request was for.
+  void enter_allocation(const Block& block, const Arena& asked) {
+    Account& account = account_of(block);
+    account.added += Volume::of(block);
+    account.live += Volume::of(block);
+    if (account.live.exceeds(account.peaks.threshold) || live().exceeds(peaks_.threshold))
+        [[unlikely]] {
+      update_peaks();
+    }
+    update_stranded_peak();
+    recorder_.record(Action::kAllocate, block, asked);
+  }
+
+  // A free that waits for nothing.
+  void enter_free(const Block& block) {
+    account_of(block).live -= Volume::of(block);
+    recorder_.record(Action::kFree, block, *block.arena);
+  }
+
+  // The two ends of a free that waits for other streams.
+  void enter_pending_free(const Block& block);
+  void enter_finished_free(const Block& block);
+
+  // Call this once a freed block has merged. Halfway through, the heap's figure is too high.
+  void update_stranded_peak() { stranded_peak_ = std::max(stranded_peak_, heap_.stranded()); }
+
+  // A segment or a run of pages comes to an arena, or leaves it. A move is one of each.
+  void enter_arrival(const Extent& memory, const Arena& arena);
+  void enter_departure(const Extent& memory, const Arena& arena);
+
+  // Memory that comes from outside the allocator, or goes back. What a pool's source gives is also
+  // entered as a loan.
+  void enter_reserved(std::size_t bytes) { reserved_.raise(bytes); }
+  void enter_released(std::size_t bytes) { reserved_.current -= bytes; }
+  void enter_loan(std::size_t bytes) { on_loan_ += bytes; }
+  void enter_repayment(std::size_t bytes) { on_loan_ -= bytes; }
+
+  void enter_retry() { ++retries_; }
+  void enter_refusal(std::size_t request, std::size_t size, const Arena& asked,
+                     std::size_t device_free);
+  void enter_capture(PoolId pool);
+
+  Volume live() const { return accounts_[0].live + accounts_[1].live; }
+  Volume pending() const { return accounts_[0].pending + accounts_[1].pending; }
+  std::size_t reserved() const { return reserved_.current; }
+  std::size_t on_loan() const { return on_loan_; }
+  // The most bytes ever live, which `reset_peaks` does not forget.
+  std::size_t live_peak() const { return std::max(earlier_live_peak_, peaks_.live.bytes); }
+
+  Stats stats() const;
+  DetailedStats detailed_stats() const;
+  void reset_peaks();
+
+  // `loose_bytes` are reserved, but lie under no block.
+  void verify(std::size_t loose_bytes) const;
+
+ private:
+  struct Peaks {
+    // No peak rises while the live blocks stay within this, so the fast path checks nothing else.
+    Volume threshold;
+    Volume live;
+    // Of the live and pending blocks together.
+    Volume held;
+
+    void update(const Volume& now_live, const Volume& now_pending);
+  };
+
+  // The blocks of one band.
+  struct Account {
+    Volume added;
+    Volume live;
+    Peaks peaks;
+    Volume pending;
+  };
+
+  // The memory in the arenas of one band, or of both.
+  struct Holdings {
+    Counter segments;
+    Counter bytes;
+  };
+
+  // A block counts by its own size, since it may have been borrowed from the other band's arena.
+  Account& account_of(const Block& block) { return accounts_[index_of(band_of(block.size))]; }
+  void update_peaks();
+  static BandStats describe(const Account& account, const Holdings& holdings);
+
+  std::array<Account, kBands> accounts_;
+  Peaks peaks_;
+  std::size_t stranded_peak_ = 0;
+  const Heap& heap_;
+  const Recorder& recorder_;
+
+  std::array<Holdings, kBands> band_holdings_;
+  Holdings holdings_;
+  Gauge reserved_;
+  std::size_t on_loan_ = 0;
+  std::size_t pending_peak_ = 0;
+  std::size_t earlier_live_peak_ = 0;
+  std::uint64_t arrivals_ = 0;
+  std::uint64_t departures_ = 0;
+  std::uint64_t captures_ = 0;
+  std::uint64_t retries_ = 0;
+  std::uint64_t refusals_ = 0;
+};
+
+}  // namespace caulk::core

@@ -1,0 +1,91 @@
+#include "allocator/core/backings/segments.hpp"
+
+namespace caulk::core {
+namespace {
+
+// Keeps the first segments that add up to `bytes`. False if all of them fall short.
+bool keep_enough(std::vector<Block*>& segments, std::size_t bytes) {
+  std::size_t total = 0;
+  std::size_t count = 0;
+  while (count < segments.size() && total < bytes) total += segments[count++]->size;
+  segments.resize(count);
+  return total >= bytes;
+}
+
+}  // namespace
+
+Block* SegmentBacking::grow(PoolArena& arena, std::size_t size) {
+  const std::size_t preferred = preferred_segment_size(size);
+  collect_garbage(arena, size);
+  if (Block* const block = add_segment(arena, preferred)) return block;
+  const std::size_t least = round_up(size, kSegmentUnit);
+  return least < preferred ? add_segment(arena, least) : nullptr;
+}
+
+Block* SegmentBacking::add_segment(PoolArena& arena, std::size_t size) {
+  if (!budget_.allows(size)) return nullptr;
+  const std::optional<Address> address = device_.allocate_segment(size);
+  return address ? adopt(arena, {*address, *address + size}) : nullptr;
+}
+
+// Releases the longest idle segments until one more would fit under the soft limit.
+void SegmentBacking::collect_garbage(const PoolArena& arena, std::size_t size) {
+  const std::size_t target = budget_.soft_limit(size);
+  const std::size_t spent = budget_.spent() + preferred_segment_size(size);
+  if (spent <= target || fences_.is_capturing(arena.stream)) return;
+  std::vector<Block*> segments = releasable_segments();
+  keep_enough(segments, spent - target);
+  release(segments);
+}
+
+// Only a close fit changes streams. Cutting up a large idle segment would pin what could be freed.
+Block* SegmentBacking::reuse_idle(PoolArena& arena, std::size_t size) {
+  for (Block* const segment : releasable_segments()) {
+    PoolArena& owner = arena_of(*segment);
+    const bool fits = segment->size >= size && segment->size <= preferred_segment_size(size);
+    if (!fits || &owner.pool != &arena.pool) continue;
+    if (!fences_.place(owner.stream, segment->freed_at)) continue;
+    fences_.order_after(arena.stream, owner.stream, segment->freed_at);
+    ledger_.enter_departure(segment->extent(), owner);
+    ledger_.enter_arrival(segment->extent(), arena);
+    heap_.move_span(segment, arena);
+    heap_.restamp(segment);
+    return segment;
+  }
+  return nullptr;
+}
+
+// Oversize segments serve few requests, so they go before the rest of the cache.
+bool SegmentBacking::release_some(std::size_t size) {
+  std::vector<Block*> segments = releasable_segments();
+  std::erase_if(segments,
+                [](const Block* each) { return each->size < each->arena->rules.max_split_size; });
+  if (!keep_enough(segments, size)) return false;
+  release(segments);
+  return true;
+}
+
+bool SegmentBacking::release_idle() {
+  const std::vector<Block*> segments = releasable_segments();
+  release(segments);
+  return !segments.empty();
+}
+
+void SegmentBacking::release_all() {
+  for (const auto& [start, span] : heap_.spans()) {
+    if (owns(*span.first)) device_.free_segment(start);
+  }
+}
+
+void SegmentBacking::release(const std::vector<Block*>& segments) {
+  if (segments.empty()) return;
+  // cuMemFree usually waits for the whole device but does not promise to. Waiting here adds no
+  // delay, and also covers a draining pool's graph.
+  streams_.synchronize_device();
+  for (Block* const segment : segments) {
+    device_.free_segment(segment->address);
+    forget(segment);
+  }
+}
+
+}  // namespace caulk::core

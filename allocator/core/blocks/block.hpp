@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "caulk/types.hpp"
+
+namespace caulk::core {
+
+// Every block's address and size are multiples of this.
+inline constexpr std::size_t kAlignment = 512;
+
+// Advances with each free. It tells how long memory has been idle, and which events came after its
+// free.
+enum class Tick : std::uint64_t {};
+
+enum class BlockState : std::uint8_t {
+  kFree,
+  kLive,
+  // Freed, but other streams may still be using it.
+  kPending,
+  // Whole pages of addresses, with no memory at home in them.
+  kVacant,
+};
+
+struct Arena;
+
+// A run of addresses. Blocks tile each *span*: a range that the backing got in one piece.
+struct Block {
+  Address address{};
+  std::size_t size = 0;
+  // Neighbours within the span.
+  Block* prev = nullptr;
+  Block* next = nullptr;
+  Arena* arena = nullptr;
+  BlockState state = BlockState::kFree;
+  // Whether DeferredFrees knows of other streams that use it.
+  bool is_shared = false;
+  // While free: which of its arena's indexes it is in.
+  bool is_open_ended = false;
+  // While pending: the streams that it still waits for.
+  std::uint32_t awaited_streams = 0;
+
+  // While live or pending. `chain` belongs to LiveTable, and to BlockStore for a spare node.
+  Block* chain = nullptr;
+  std::size_t requested = 0;
+
+  // While free or pending: the latest free of any part of it.
+  Tick freed_at{};
+
+  // While free: the bytes of it that can neither move nor go back to the driver.
+  std::size_t stranded = 0;
+
+  // While free; these belong to FreeIndex.
+  Block** link = nullptr;
+  Block* twin = nullptr;
+  std::array<Block*, 2> child{};
+
+  Address end() const { return address + size; }
+  Extent extent() const { return {address, end()}; }
+  bool fills_span() const { return prev == nullptr && next == nullptr; }
+};
+
+// These take a neighbour, which may be null.
+inline bool is_free(const Block* block) {
+  return block != nullptr && block->state == BlockState::kFree;
+}
+inline bool is_vacant(const Block* block) {
+  return block != nullptr && block->state == BlockState::kVacant;
+}
+
+}  // namespace caulk::core

@@ -1,0 +1,53 @@
+// Block nodes, recycled so that the host heap is touched only when their number reaches a new high.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "allocator/core/blocks/block.hpp"
+
+namespace caulk::core {
+
+class BlockStore {
+ public:
+  // The node is in no index, and its other fields are stale.
+  Block* take() {
+    if (spares_ == nullptr) [[unlikely]] {
+      add_slab();
+    }
+    return std::exchange(spares_, spares_->chain);
+  }
+
+  void put(Block* block) {
+    // This tells Signposts that the node is no block any more.
+    block->size = 0;
+    block->chain = spares_;
+    spares_ = block;
+  }
+
+  std::size_t capacity() const { return slabs_.size() * kSlabNodes; }
+  // It walks the spare nodes, so it is for checks only.
+  std::size_t in_use() const {
+    std::size_t count = capacity();
+    for (const Block* spare = spares_; spare != nullptr; spare = spare->chain) --count;
+    return count;
+  }
+
+ private:
+  // About 100 KiB. The size is arbitrary.
+  static constexpr std::size_t kSlabNodes = 1024;
+  using Slab = std::array<Block, kSlabNodes>;
+
+  [[gnu::noinline]] void add_slab() {
+    Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
+    for (std::size_t i = kSlabNodes; i-- > 0;) put(&slab[i]);
+  }
+
+  Block* spares_ = nullptr;
+  std::vector<std::unique_ptr<Slab>> slabs_;
+};
+
+}  // namespace caulk::core

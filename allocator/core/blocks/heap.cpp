@@ -1,0 +1,179 @@
+#include "allocator/core/blocks/heap.hpp"
+
+#include <map>
+#include <utility>
+
+namespace caulk::core {
+
+Block* Heap::add_span(Arena& arena, const Extent& extent, BlockState state) {
+  Block* const first = store_.take();
+  *first = {.address = extent.begin, .size = extent.size(), .arena = &arena};
+  CAULK_CHECK(spans_.try_emplace(extent.begin, Span{first, extent.end}).second);
+  join(arena);
+  if (state == BlockState::kVacant) {
+    enlist_vacant(first);
+  } else {
+    enlist(first);
+  }
+  return first;
+}
+
+void Heap::remove_span(Block* block) {
+  CAULK_CHECK(block->fills_span());
+  if (is_free(block)) {
+    unlist(block);
+  } else {
+    CAULK_CHECK(block->arena->vacant.erase(block->address) == 1);
+  }
+  leave(*block->arena);
+  spans_.erase(block->address);
+  store_.put(block);
+}
+
+void Heap::move_span(Block* block, Arena& arena) {
+  CAULK_CHECK(is_free(block) && block->fills_span());
+  unlist(block);
+  leave(*block->arena);
+  block->arena = &arena;
+  join(arena);
+  enlist(block);
+}
+
+void Heap::join(Arena& arena) {
+  if (arena.span_count++ == 0) arenas_.push_back(&arena);
+}
+
+void Heap::leave(Arena& arena) {
+  if (--arena.span_count == 0) std::erase(arenas_, &arena);
+}
+
+Block* Heap::split_free(Block* block, Address address) {
+  if (address == block->address) return block;
+  unlist(block);
+  Block* const upper = split(block, address - block->address);
+  enlist(block);
+  enlist(upper);
+  return upper;
+}
+
+void Heap::vacate(Block* block, const Extent& extent) {
+  CAULK_CHECK(is_free(block) && block->address <= extent.begin && extent.end <= block->end());
+  unlist(block);
+  if (extent.end < block->end()) enlist(split(block, extent.end - block->address));
+  const bool has_lower_part = extent.begin > block->address;
+  enlist_vacant(has_lower_part ? split(block, extent.begin - block->address) : block);
+  if (has_lower_part) enlist(block);
+}
+
+Block* Heap::fill(Arena& arena, const Extent& extent) {
+  const auto above = arena.vacant.upper_bound(extent.begin);
+  CAULK_CHECK(above != arena.vacant.begin());
+  Block* block = std::prev(above)->second;
+  CAULK_CHECK(extent.end <= block->end());
+  if (extent.end < block->end())
+    arena.vacant[extent.end] = split(block, extent.end - block->address);
+  if (extent.begin > block->address) {
+    block = split(block, extent.begin - block->address);
+  } else {
+    arena.vacant.erase(block->address);
+  }
+  return merge_and_enlist(block);
+}
+
+void Heap::enlist_vacant(Block* block) {
+  auto& vacant = block->arena->vacant;
+  block->state = BlockState::kVacant;
+  if (is_vacant(block->next)) {
+    vacant.erase(block->next->address);
+    absorb_next(block);
+  }
+  if (is_vacant(block->prev)) {
+    absorb_next(block->prev);
+  } else {
+    vacant[block->address] = block;
+  }
+}
+
+Heap::Spans::const_iterator Heap::span_containing(Address address) const {
+  const auto above = spans_.upper_bound(address);
+  const bool is_inside = above != spans_.begin() && address < std::prev(above)->second.end;
+  return is_inside ? std::prev(above) : spans_.end();
+}
+
+Block* Heap::block_containing(Address address) const {
+  if (Block* const block = live_.find(address)) return block;
+  const auto span = span_containing(address);
+  if (span == spans_.end()) return nullptr;
+  return signposts_.find(address, span->second.first, store_.capacity());
+}
+
+std::optional<Heap::Stretch> Heap::backed_stretch_around(Address address) const {
+  const auto span = span_containing(address);
+  if (span == spans_.end()) return std::nullopt;
+  const Arena& arena = *span->second.first->arena;
+  Extent extent{span->first, span->second.end};
+  const auto above = arena.vacant.upper_bound(address);
+  if (above != arena.vacant.end()) extent.end = std::min(extent.end, above->first);
+  if (above != arena.vacant.begin()) {
+    extent.begin = std::max(extent.begin, std::prev(above)->second->end());
+  }
+  return extent.contains(address) ? std::optional(Stretch{extent, &arena}) : std::nullopt;
+}
+
+void Heap::verify() const {
+  struct ArenaCounts {
+    std::size_t spans = 0;
+    std::size_t free_blocks = 0;
+    std::size_t vacant_blocks = 0;
+  };
+  std::map<const Arena*, ArenaCounts> arenas;
+  std::size_t stranded = 0;
+  std::size_t blocks = 0;
+  std::size_t live_blocks = 0;
+  Address previous_end{};
+
+  for (const auto& [start, span] : spans_) {
+    const Block* const first = span.first;
+    CAULK_VERIFY(first->address == start && first->prev == nullptr && start >= previous_end);
+    ArenaCounts& counts = arenas[first->arena];
+    ++counts.spans;
+    for (const Block* block = first; block != nullptr; block = block->next, ++blocks) {
+      CAULK_VERIFY(block->size > 0 && block->size % kAlignment == 0);
+      CAULK_VERIFY(block->arena == first->arena);
+      CAULK_VERIFY(block->next == nullptr ||
+                   (block->next->prev == block && block->next->address == block->end()));
+      CAULK_VERIFY((block->awaited_streams > 0) == (block->state == BlockState::kPending));
+      previous_end = block->end();
+      switch (block->state) {
+        case BlockState::kFree:
+          CAULK_VERIFY(!is_free(block->next) && *block->link == block && !block->is_shared);
+          CAULK_VERIFY(block->is_open_ended == is_vacant(block->next));
+          CAULK_VERIFY(block->stranded == block->arena->rules.stranded_in(*block));
+          ++counts.free_blocks;
+          stranded += block->stranded;
+          break;
+        case BlockState::kLive:
+          CAULK_VERIFY(live_.find(block->address) == block && block->requested <= block->size);
+          ++live_blocks;
+          break;
+        case BlockState::kPending: break;
+        case BlockState::kVacant:
+          CAULK_VERIFY(!is_vacant(block->next));
+          CAULK_VERIFY(block->arena->vacant.contains(block->address));
+          ++counts.vacant_blocks;
+          break;
+      }
+    }
+    CAULK_VERIFY(previous_end == span.end);
+  }
+
+  for (const auto& [arena, counts] : arenas) {
+    CAULK_VERIFY(arena->span_count == counts.spans);
+    CAULK_VERIFY(arena->enclosed.verify() + arena->open_ended.verify() == counts.free_blocks);
+    CAULK_VERIFY(arena->vacant.size() == counts.vacant_blocks);
+  }
+  CAULK_VERIFY(arenas.size() == arenas_.size() && stranded == stranded_);
+  CAULK_VERIFY(blocks == store_.in_use() && live_blocks == live_.size());
+}
+
+}  // namespace caulk::core

@@ -1,0 +1,169 @@
+// The block layer: it splits and merges. It knows addresses, and nothing of what backs them.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "allocator/base/check.hpp"
+#include "allocator/core/blocks/arena.hpp"
+#include "allocator/core/blocks/block.hpp"
+#include "allocator/core/blocks/block_store.hpp"
+#include "allocator/core/blocks/live_table.hpp"
+#include "allocator/core/blocks/signposts.hpp"
+
+namespace caulk::core {
+
+class Heap {
+ public:
+  struct Span {
+    // A merge keeps the lower node, so this never changes.
+    Block* first = nullptr;
+    Address end{};
+  };
+  // By their starts.
+  using Spans = absl::btree_map<Address, Span>;
+
+  struct Stretch {
+    Extent extent;
+    const Arena* arena = nullptr;
+  };
+
+  // Makes the low `size` bytes of a free block live.
+  void allocate(Block* block, std::size_t size, std::size_t requested) {
+    CAULK_ASSERT(block->state == BlockState::kFree && block->size >= size);
+    live_.reserve_one();
+    unlist(block);
+    if (block->arena->rules.splits(size, *block)) enlist(split(block, size));
+    block->state = BlockState::kLive;
+    block->requested = requested;
+    live_.insert(block);
+  }
+
+  // Makes the live block at `address` pending. Null if no live block starts there.
+  Block* deallocate(Address address) {
+    Block* const block = live_.extract(address);
+    if (block == nullptr) return nullptr;
+    block->state = BlockState::kPending;
+    block->freed_at = tick();
+    return block;
+  }
+
+  // Makes a pending block free.
+  void recycle(Block* block) {
+    CAULK_ASSERT(block->state == BlockState::kPending);
+    merge_and_enlist(block);
+  }
+
+  // Returns the span as one block, free or vacant.
+  Block* add_span(Arena& arena, const Extent& extent, BlockState state);
+  // These two take a block that fills its span.
+  void remove_span(Block* block);
+  void move_span(Block* block, Arena& arena);
+
+  // Returns the part of a free block from `address` up, which must be allocated at once.
+  Block* split_free(Block* block, Address address);
+
+  // Makes part of a free block vacant. What is left below it stays in the same node.
+  void vacate(Block* block, const Extent& extent);
+  // Makes vacant addresses free, and returns the free block that they end up in.
+  Block* fill(Arena& arena, const Extent& extent);
+
+  // The block, in any state, that `address` lies in; null outside every span.
+  Block* block_containing(Address address) const;
+  // All the addresses around this one, within its span, up to the nearest vacant ones.
+  std::optional<Stretch> backed_stretch_around(Address address) const;
+  const Spans& spans() const { return spans_; }
+  // Those with any span, oldest first.
+  const std::vector<Arena*>& arenas() const { return arenas_; }
+  // The sum of `Block::stranded` over the free blocks.
+  std::size_t stranded() const { return stranded_; }
+
+  // In address order.
+  template <typename Visitor>
+  void for_each_block(Visitor visit) const {
+    for (const auto& [start, span] : spans_) {
+      for (const Block* block = span.first; block != nullptr; block = block->next) visit(*block);
+    }
+  }
+
+  Tick now() const { return Tick{clock_}; }
+  // For memory that has just changed streams: only a new fence on its new stream covers the work
+  // that the old one may still be doing.
+  void restamp(Block* block) { block->freed_at = tick(); }
+
+  void verify() const;
+
+ private:
+  Tick tick() { return Tick{++clock_}; }
+
+  void enlist(Block* block) {
+    block->state = BlockState::kFree;
+    block->is_open_ended = is_vacant(block->next);
+    block->stranded = block->arena->rules.stranded_in(*block);
+    stranded_ += block->stranded;
+    block->arena->index_of(*block).insert(block);
+  }
+
+  void unlist(Block* block) {
+    stranded_ -= block->stranded;
+    block->arena->index_of(*block).remove(block);
+  }
+
+  // Cuts an unlisted block after `size` bytes, and returns the upper part.
+  Block* split(Block* block, std::size_t size) {
+    Block* const rest = store_.take();
+    rest->address = block->address + size;
+    rest->size = block->size - size;
+    rest->arena = block->arena;
+    rest->state = block->state;
+    rest->freed_at = block->freed_at;
+    rest->prev = block;
+    rest->next = block->next;
+    if (rest->next != nullptr) rest->next->prev = rest;
+    block->next = rest;
+    block->size = size;
+    return rest;
+  }
+
+  // Both blocks are unlisted.
+  void absorb_next(Block* block) {
+    Block* const next = block->next;
+    block->size += next->size;
+    block->freed_at = std::max(block->freed_at, next->freed_at);
+    block->next = next->next;
+    if (block->next != nullptr) block->next->prev = block;
+    store_.put(next);
+  }
+
+  Block* merge_and_enlist(Block* block) {
+    if (is_free(block->next)) {
+      unlist(block->next);
+      absorb_next(block);
+    }
+    if (is_free(block->prev)) {
+      block = block->prev;
+      unlist(block);
+      absorb_next(block);
+    }
+    enlist(block);
+    return block;
+  }
+
+  void enlist_vacant(Block* block);
+  Spans::const_iterator span_containing(Address address) const;
+  void join(Arena& arena);
+  void leave(Arena& arena);
+
+  std::uint64_t clock_ = 0;
+  std::size_t stranded_ = 0;
+  BlockStore store_;
+  LiveTable live_;
+  Spans spans_;
+  std::vector<Arena*> arenas_;
+  mutable Signposts signposts_;
+};
+
+}  // namespace caulk::core

@@ -1,0 +1,74 @@
+// Finds a live block by its address.
+//
+// It chains through the blocks themselves. A general open-addressing map would leave tombstones
+// under endless insertion and erasure, and clear them with a rehash in the middle of some request.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "allocator/core/blocks/block.hpp"
+
+namespace caulk::core {
+
+class LiveTable {
+ public:
+  void reserve_one() {
+    if (count_ >= room_) [[unlikely]] {
+      grow();
+    }
+  }
+
+  void insert(Block* block) {
+    block->chain = std::exchange(buckets_[bucket_of(block->address)], block);
+    ++count_;
+  }
+
+  Block* find(Address address) const {
+    Block* block = buckets_[bucket_of(address)];
+    while (block != nullptr && block->address != address) block = block->chain;
+    return block;
+  }
+
+  // Removes and returns the block that starts at `address`; null if there is none.
+  Block* extract(Address address) {
+    for (Block** link = &buckets_[bucket_of(address)]; *link != nullptr; link = &(*link)->chain) {
+      if ((*link)->address != address) continue;
+      --count_;
+      return std::exchange(*link, (*link)->chain);
+    }
+    return nullptr;
+  }
+
+  std::size_t size() const { return count_; }
+
+ private:
+  static constexpr unsigned kInitialBits = 12;
+  // Sparse buckets make a collision, and the mispredicted branch that it costs, rare.
+  static constexpr std::size_t kBucketsPerBlock = 4;
+
+  // Fibonacci hashing spreads the evenly spaced addresses that an allocator makes.
+  std::size_t bucket_of(Address address) const {
+    return (raw(address) / kAlignment * std::uint64_t{0x9e3779b97f4a7c15}) >> shift_;
+  }
+
+  [[gnu::noinline]] void grow() {
+    const std::vector<Block*> old =
+        std::exchange(buckets_, std::vector<Block*>(buckets_.size() * 2));
+    --shift_;
+    room_ *= 2;
+    count_ = 0;
+    for (Block* block : old) {
+      while (block != nullptr) insert(std::exchange(block, block->chain));
+    }
+  }
+
+  std::vector<Block*> buckets_ = std::vector<Block*>(std::size_t{1} << kInitialBits);
+  unsigned shift_ = 64 - kInitialBits;
+  std::size_t count_ = 0;
+  std::size_t room_ = buckets_.size() / kBucketsPerBlock;
+};
+
+}  // namespace caulk::core

@@ -1,0 +1,143 @@
+// One device's allocator, for one thread at a time. It owns every part and joins them up.
+//
+// It has no lock, and never calls the program's callbacks or sources: LockedEngine does that.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "allocator/core/accounts/budget.hpp"
+#include "allocator/core/accounts/ledger.hpp"
+#include "allocator/core/backings/segments.hpp"
+#include "allocator/core/backings/source.hpp"
+#include "allocator/core/blocks/heap.hpp"
+#include "allocator/core/pools/pool_table.hpp"
+#include "allocator/core/recovery.hpp"
+#include "allocator/core/streams/deferred_frees.hpp"
+#include "allocator/core/streams/stream_table.hpp"
+#include "caulk/allocator.hpp"
+
+namespace caulk::core {
+
+struct Request {
+  // From 1 to kMaxRequest.
+  std::size_t bytes = 0;
+  Stream stream;
+  // If there is none, the open scopes choose.
+  std::optional<PoolId> pool;
+};
+
+class Engine {
+ public:
+  Engine(std::shared_ptr<Device> device, const Options& options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+  ~Engine();
+
+  // A request goes through up to three steps, and the lock is dropped between them. The first two
+  // give a null address where they cannot serve it, and the last throws `OutOfMemory`.
+  Address take_cached(const Request& request) {
+    const std::size_t size = size_for(request.bytes);
+    const PoolArena& arena = arena_for(request, size);
+    Block* const block = arena.find(size);
+    return block != nullptr ? hand_out(block, size, request.bytes, arena) : Address{};
+  }
+  // If it fails and the pool has a source, it sets `loan` to what the source should be asked for.
+  Address refill(const Request& request, std::optional<Loan>& loan);
+  Address recover(const Request& request);
+
+  // These two are false for an address that is neither null nor a live block's.
+  bool deallocate(Address address) {
+    Block* const block = heap_.deallocate(address);
+    if (block == nullptr) [[unlikely]] {
+      return address == Address{};
+    }
+    if (block->is_shared) [[unlikely]] {
+      deferred_.defer(*block);
+    } else {
+      ledger_.enter_free(*block);
+      heap_.recycle(block);
+      ledger_.update_stranded_peak();
+    }
+    return true;
+  }
+  bool record_stream(Address address, Stream stream);
+  [[noreturn]] void throw_bad_pointer(const char* verb, Address address) const;
+
+  void retire_stream(Stream stream);
+  void empty_cache();
+  void enable_peer_access(int peer);
+  void set_limit(Amount limit);
+  std::size_t limit() const { return budget_.limit(); }
+  Ledger& ledger() { return ledger_; }
+
+  // In engine_pools.cpp.
+  PoolId create_pool(PoolKind kind, std::shared_ptr<SegmentSource> source);
+  void begin_pool_scope(PoolId pool, StreamFilter filter, bool is_capture);
+  void end_pool_scope(PoolId pool);
+  void release_pool(PoolId pool);
+  void allocate_at(Address address, std::size_t request);
+  void accept_loan(const Loan& granted, std::size_t request);
+  // Also moves the sources that no pool needs any more into `unused`.
+  std::vector<Loan> end_idle_loans(SourceBacking::Sources& unused);
+
+  // In engine_inspection.cpp.
+  std::shared_ptr<HistorySink> exchange_sink(Recorder::Role role,
+                                             std::shared_ptr<HistorySink> sink);
+  std::vector<Region> regions() const;
+  std::optional<Region> region_of(Address address) const;
+  std::optional<BlockView> block_of(Address address) const;
+  std::size_t available() const;
+  BackingInfo backing() const;
+  void verify() const;
+
+ private:
+  std::size_t size_for(std::size_t request) const {
+    return block_size_for(request, options_.divisions);
+  }
+
+  PoolArena& arena_for(const Request& request, std::size_t size) {
+    Pool& pool = request.pool ? pools_.get(*request.pool) : pools_.route(request.stream);
+    return pool.arena(streams_.get(request.stream), band_of(size));
+  }
+
+  Address hand_out(Block* block, std::size_t size, std::size_t request, const Arena& asked) {
+    heap_.allocate(block, size, request);
+    ledger_.enter_allocation(*block, asked);
+    return block->address;
+  }
+
+  std::unique_ptr<Backing> try_pages();
+  std::vector<Backing*> list_backings();
+  Backing& backing_for(PoolKind kind);
+
+  Shortage shortage_for(std::size_t request, const PoolArena& arena);
+  std::size_t pinned_idle() const;
+  Options options_in_effect() const;
+  void record_present_state(const Recorder& recorder) const;
+
+  // Each member is built from those above it.
+  const std::shared_ptr<Device> device_;
+  const Options options_;
+  Heap heap_;
+  Recorder recorder_{device_->ordinal()};
+  Ledger ledger_{heap_, recorder_};
+  Budget budget_{*device_, ledger_, options_};
+  Fences fences_{*device_, heap_};
+  StreamTable streams_{*device_, fences_};
+  DeferredFrees deferred_{*device_, heap_, ledger_, fences_};
+  SegmentBacking segments_{
+      *device_, heap_, ledger_, budget_, fences_, streams_, options_.max_split_size};
+  SourceBacking sources_{heap_, ledger_, streams_, options_.max_split_size};
+  std::string why_no_pages_;
+  // Null where pages were not wanted, or do not work.
+  const std::unique_ptr<Backing> pages_ = try_pages();
+  const std::vector<Backing*> backings_ = list_backings();
+  PoolTable pools_{backing_for(PoolKind::kPrivate)};
+  Recovery recovery_{budget_, fences_, deferred_, backings_};
+};
+
+}  // namespace caulk::core

@@ -1,0 +1,172 @@
+// The part of Engine that describes the present state, and moves no memory.
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "allocator/core/engine/engine.hpp"
+
+namespace caulk::core {
+namespace {
+
+bool is_held(const Block& block) { return !is_free(&block) && !is_vacant(&block); }
+
+BlockView view_of(const Block& block) {
+  if (!is_held(block)) return {block.extent()};
+  return {block.extent(), block.state == BlockState::kLive ? Use::kLive : Use::kPending,
+          block.requested};
+}
+
+Region region_in(const Arena& arena, const Extent& extent) {
+  return {.extent = extent,
+          .stream = arena.stream_name.handle,
+          .pool = arena.pool_id,
+          .is_small = arena.band == Band::kSmall,
+          .is_pages = arena.rules.has_pages()};
+}
+
+std::vector<Holder> largest_holders(const Heap& heap) {
+  // As many as fit on one line of the error message.
+  constexpr std::size_t kHoldersShown = 3;
+  std::map<std::size_t, std::size_t> counts;
+  heap.for_each_block([&](const Block& block) {
+    if (block.state == BlockState::kLive) ++counts[block.size];
+  });
+  std::vector<Holder> holders;
+  holders.reserve(counts.size());
+  for (const auto& [size, count] : counts) holders.push_back({size, count});
+  std::ranges::stable_sort(holders, std::greater(),
+                           [](const Holder& each) { return each.size * each.count; });
+  holders.resize(std::min(holders.size(), kHoldersShown));
+  return holders;
+}
+
+}  // namespace
+
+std::shared_ptr<HistorySink> Engine::exchange_sink(Recorder::Role role,
+                                                   std::shared_ptr<HistorySink> sink) {
+  if (sink != nullptr) {
+    Recorder newcomer(device_->ordinal());
+    newcomer.exchange_sink(role, sink);
+    record_present_state(newcomer);
+  }
+  return recorder_.exchange_sink(role, std::move(sink));
+}
+
+// A replay has its own card, so whatever follows from this one's size is spelled out.
+Options Engine::options_in_effect() const {
+  const BackingInfo in_use = backing();
+  Options options = options_;
+  options.backing = in_use.kind;
+  options.page_size = in_use.page_size;
+  options.limit = {.bytes = std::max(budget_.limit(), 2 * kMiB)};
+  options.headroom = {.bytes = budget_.headroom()};
+  return options;
+}
+
+void Engine::record_present_state(const Recorder& recorder) const {
+  const DeviceScope scope(*device_);
+  const MemoryInfo card = device_->memory_info();
+  const std::string options = options_in_effect().to_string();
+  recorder.record({.action = Action::kStart,
+                   .size = card.total,
+                   .room = ledger_.reserved() + card.free,
+                   .options = options});
+
+  for (const auto& [id, pool] : pools_.all()) {
+    if (id == PoolId::kDefault) continue;
+    recorder.record({.action = Action::kCreatePool, .pool = id, .pool_kind = pool.kind});
+  }
+  heap_.for_each_block([&](const Block& block) {
+    if (!is_held(block)) return;
+    recorder.record(Action::kLive, block, *block.arena);
+    if (block.state == BlockState::kPending) {
+      recorder.record(Action::kFreePending, block, *block.arena);
+    }
+    for (const StreamState* stream : deferred_.streams_sharing(block)) {
+      recorder.record({.action = Action::kRecordStream,
+                       .address = block.address,
+                       .stream = stream->number,
+                       .handle = stream->handle});
+    }
+  });
+  for (const auto& [id, pool] : pools_.all()) {
+    if (pool.is_released()) recorder.record({.action = Action::kReleasePool, .pool = id});
+    if (pools_.is_capturing(pool)) recorder.record({.action = Action::kBeginCapture, .pool = id});
+  }
+}
+
+std::vector<Region> Engine::regions() const {
+  std::vector<Region> regions;
+  heap_.for_each_block([&](const Block& block) {
+    if (is_vacant(&block)) return;
+    if (block.prev == nullptr || is_vacant(block.prev)) {
+      regions.push_back(region_in(*block.arena, block.extent()));
+    }
+    regions.back().extent.end = block.end();
+    regions.back().blocks.push_back(view_of(block));
+  });
+  return regions;
+}
+
+std::optional<Region> Engine::region_of(Address address) const {
+  const std::optional<Heap::Stretch> stretch = heap_.backed_stretch_around(address);
+  if (!stretch) return std::nullopt;
+  return region_in(*stretch->arena, stretch->extent);
+}
+
+std::optional<BlockView> Engine::block_of(Address address) const {
+  const Block* const block = heap_.block_containing(address);
+  if (block == nullptr || is_vacant(block)) return std::nullopt;
+  return view_of(*block);
+}
+
+std::size_t Engine::pinned_idle() const {
+  std::size_t bytes = 0;
+  for (const auto& [start, span] : heap_.spans()) {
+    if (arena_of(*span.first).pool.state != PoolState::kPinned) continue;
+    for (const Block* block = span.first; block != nullptr; block = block->next) {
+      if (is_free(block)) bytes += block->size - block->stranded;
+    }
+  }
+  return bytes;
+}
+
+std::size_t Engine::available() const {
+  const DeviceScope scope(*device_);
+  const std::size_t held =
+      ledger_.live().bytes + ledger_.pending().bytes + heap_.stranded() + pinned_idle();
+  return budget_.room() + ledger_.reserved() - held;
+}
+
+Shortage Engine::shortage_for(std::size_t request, const PoolArena& arena) {
+  const MemoryInfo card = device_->memory_info();
+  return {.device = device_->ordinal(),
+          .request = request,
+          .allocated = ledger_.live().bytes,
+          .reserved = ledger_.reserved(),
+          .split_idle = heap_.stranded(),
+          .pinned_idle = pinned_idle(),
+          .device_free = card.free,
+          .device_total = card.total,
+          .limit = budget_.limit(),
+          .headroom = budget_.headroom(),
+          .during_capture = fences_.is_capturing(arena.stream),
+          .holders = largest_holders(heap_),
+          .on_loan = ledger_.on_loan()};
+}
+
+BackingInfo Engine::backing() const {
+  if (pages_ == nullptr) return {.kind = BackingKind::kSegments, .fallback_reason = why_no_pages_};
+  return {.kind = BackingKind::kPages, .page_size = pages_->rules_for(Band::kLarge).page_size};
+}
+
+void Engine::verify() const {
+  heap_.verify();
+  std::size_t loose_bytes = 0;
+  for (const Backing* backing : backings_) loose_bytes += backing->verify();
+  ledger_.verify(loose_bytes);
+  deferred_.verify();
+}
+
+}  // namespace caulk::core

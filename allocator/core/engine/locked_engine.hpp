@@ -1,0 +1,56 @@
+// The engine behind its lock, and the steps of a request that call the program and so run unlocked.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "allocator/base/guarded.hpp"
+#include "allocator/core/engine/engine.hpp"
+
+namespace caulk::core {
+
+class LockedEngine : public Guarded<Engine> {
+ public:
+  LockedEngine(std::shared_ptr<Device> device, const Options& options)
+      : Guarded("the allocator", std::move(device), options), options_(options) {}
+
+  Address allocate(std::size_t bytes, Stream stream, std::optional<PoolId> pool) {
+    // One comparison catches both: 0 wraps around.
+    if (bytes - 1 >= kMaxRequest) [[unlikely]] {
+      return allocate_nothing_or_throw(bytes);
+    }
+    const Address address = change([=](Engine& engine) {
+      return engine.take_cached({bytes, stream, pool});
+    });
+    if (address != Address{}) [[likely]] {
+      return address;
+    }
+    return allocate_after_miss({bytes, stream, pool});
+  }
+
+  // Programs free in destructors, so an engine that cannot be used ignores a free.
+  bool deallocate(Address address) {
+    return change_or(true, [=](Engine& engine) { return engine.deallocate(address); });
+  }
+
+  void empty_cache();
+  void add_free_memory_callback(FreeMemoryCallback callback);
+  const Options& options() const { return options_; }
+
+ private:
+  using Callbacks = std::vector<FreeMemoryCallback>;
+
+  static Address allocate_nothing_or_throw(std::size_t bytes);
+  Address allocate_after_miss(Request request);
+  void run_free_memory_callbacks();
+  void take_loan(Loan loan, std::size_t request);
+  void repay_idle_loans();
+
+  const Options options_;
+  Guarded<Callbacks> callbacks_{"the list of callbacks"};
+};
+
+}  // namespace caulk::core

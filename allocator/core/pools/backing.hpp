@@ -1,0 +1,52 @@
+// Where a pool's memory comes from. Only the slow path calls a backing, inside a DeviceScope.
+#pragma once
+
+#include <cstddef>
+
+#include "allocator/core/blocks/arena.hpp"
+
+namespace caulk::core {
+
+struct PoolArena;
+
+// A call that returns a block returns a free one in `arena`, of at least `size` bytes and safe to
+// use on the arena's stream; or null. If the driver fails a call, no memory has been lost.
+// The defaults suit a backing that has nothing of that kind to offer.
+class Backing {
+ public:
+  Backing() = default;
+  Backing(const Backing&) = delete;
+  Backing& operator=(const Backing&) = delete;
+  virtual ~Backing() = default;
+
+  virtual SplitRules rules_for(Band band) const = 0;
+
+  // Takes more memory, within the budget, without waiting for any stream.
+  virtual Block* grow(PoolArena& arena, std::size_t size) = 0;
+
+  // The next four are never called during a capture. Those that return a bool say whether they
+  // changed anything.
+
+  // Brings over idle memory from other arenas, even those of busy streams.
+  virtual Block* reuse_idle(PoolArena& /*arena*/, std::size_t /*size*/) { return nullptr; }
+  // Waits until the idle memory of draining pools can be reused.
+  virtual bool drain_pools() { return false; }
+  // Releases what is likeliest to make room for `size` bytes, short of everything.
+  virtual bool release_some(std::size_t /*size*/) { return false; }
+  // Returns all releasable memory to the driver.
+  virtual bool release_idle() { return false; }
+
+  // Whether `reuse_idle` can draw on all that `release_idle` would release. If so, releasing is no
+  // help to this backing's own requests.
+  virtual bool reuses_all_idle() const { return false; }
+
+  virtual void enable_peer_access(int /*peer*/) {}
+
+  // Returns everything, live or not. The device is idle, and the heap is not used again.
+  virtual void release_all() = 0;
+
+  // Checks its own structures, and returns the bytes that it holds under no block.
+  virtual std::size_t verify() const { return 0; }
+};
+
+}  // namespace caulk::core

@@ -1,0 +1,55 @@
+// The pools, and the scopes that send requests to them.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "allocator/core/pools/pool.hpp"
+#include "caulk/allocator.hpp"
+
+namespace caulk::core {
+
+class PoolTable {
+ public:
+  explicit PoolTable(Backing& default_backing);
+
+  // The pool for a request that names none.
+  Pool& route(Stream stream) {
+    if (scopes_.empty()) [[likely]] {
+      return default_;
+    }
+    return route_by_scope(stream);
+  }
+
+  // These throw `Error` for a pool that is unknown or released, or in the wrong state.
+  Pool& get(PoolId id);
+  void begin_scope(PoolId id, StreamFilter filter, bool is_capture);
+  void end_scope(PoolId id);
+  void release(PoolId id);
+
+  Pool& create(PoolKind kind, Backing& backing);
+  // Forgets released pools that hold no more memory.
+  void forget_spent();
+
+  bool is_capturing(const Pool& pool) const;
+  // In the order of their creation, the default pool first.
+  const std::map<PoolId, Pool>& all() const { return pools_; }
+
+ private:
+  struct Scope {
+    Pool* pool = nullptr;
+    StreamFilter filter;
+    bool is_capture = false;
+  };
+
+  bool has_scope(const Pool& pool) const;
+  Pool& route_by_scope(Stream stream);
+  Pool& get_private(PoolId id);
+
+  std::map<PoolId, Pool> pools_;
+  Pool& default_;
+  std::vector<Scope> scopes_;
+  std::uint64_t last_id_ = 0;
+};
+
+}  // namespace caulk::core

@@ -1,0 +1,216 @@
+// The Device interface over the CUDA driver. It translates, and decides nothing.
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "allocator/device/cuda/cuda_driver.hpp"
+#include "caulk/device.hpp"
+#include "caulk/error.hpp"
+
+#define CAULK_CALL(name, ...) driver_.check(driver_.name(__VA_ARGS__), #name)
+
+namespace caulk {
+namespace {
+
+CUevent native(Event event) { return reinterpret_cast<CUevent>(event); }
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int ordinal) : driver_(cuda::Driver::get()), ordinal_(ordinal) {
+    CAULK_CALL(cuDeviceGet, &device_, ordinal);
+    CAULK_CALL(cuDevicePrimaryCtxRetain, &context_, device_);
+  }
+
+  ~CudaDevice() override { driver_.cuDevicePrimaryCtxRelease(device_); }
+
+  int ordinal() const override { return ordinal_; }
+
+  void push_context() override { CAULK_CALL(cuCtxPushCurrent, context_); }
+
+  void pop_context() noexcept override {
+    CUcontext popped = nullptr;
+    driver_.cuCtxPopCurrent(&popped);
+  }
+
+  CaptureMode exchange_capture_mode(CaptureMode mode) noexcept override {
+    auto exchanged = static_cast<CUstreamCaptureMode>(mode);
+    driver_.cuThreadExchangeStreamCaptureMode(&exchanged);
+    return static_cast<CaptureMode>(exchanged);
+  }
+
+  MemoryInfo memory_info() override {
+    MemoryInfo info;
+    CAULK_CALL(cuMemGetInfo, &info.free, &info.total);
+    return info;
+  }
+
+  std::optional<Address> allocate_segment(std::size_t size) override {
+    CUdeviceptr address = 0;
+    const CUresult result = driver_.cuMemAlloc(&address, size);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return std::nullopt;
+    driver_.check(result, "cuMemAlloc");
+    return Address{address};
+  }
+
+  void free_segment(Address address) override { CAULK_CALL(cuMemFree, raw(address)); }
+
+  std::optional<std::size_t> page_granularity() override {
+    if (!has(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) return std::nullopt;
+    const CUmemAllocationProp properties = page_properties();
+    std::size_t granularity = 0;
+    CAULK_CALL(cuMemGetAllocationGranularity, &granularity, &properties,
+               CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    return granularity;
+  }
+
+  Address reserve_addresses(std::size_t size) override {
+    CUdeviceptr address = 0;
+    CAULK_CALL(cuMemAddressReserve, &address, size, 0, 0, 0);
+    return Address{address};
+  }
+
+  void free_addresses(Address address, std::size_t size) override {
+    CAULK_CALL(cuMemAddressFree, raw(address), size);
+  }
+
+  std::optional<PageHandle> create_page(std::size_t size) override {
+    const CUmemAllocationProp properties = page_properties();
+    CUmemGenericAllocationHandle handle = 0;
+    const CUresult result = driver_.cuMemCreate(&handle, size, &properties, 0);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return std::nullopt;
+    driver_.check(result, "cuMemCreate");
+    return PageHandle{handle};
+  }
+
+  void release_page(PageHandle page) override {
+    CAULK_CALL(cuMemRelease, static_cast<CUmemGenericAllocationHandle>(page));
+  }
+
+  void map(Address address, std::size_t size, PageHandle page) override {
+    CAULK_CALL(cuMemMap, raw(address), size, 0, static_cast<CUmemGenericAllocationHandle>(page), 0);
+  }
+
+  void set_access(Address address, std::size_t size, int accessor) override {
+    CUmemAccessDesc access{};
+    access.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    access.location.id = accessor;
+    access.flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    CAULK_CALL(cuMemSetAccess, raw(address), size, &access, 1);
+  }
+
+  void unmap(Address address, std::size_t size) override {
+    CAULK_CALL(cuMemUnmap, raw(address), size);
+  }
+
+  void write_word(Address address, std::uint64_t value) override {
+    CAULK_CALL(cuMemcpyHtoD, raw(address), &value, sizeof value);
+  }
+
+  std::uint64_t read_word(Address address) override {
+    std::uint64_t value = 0;
+    CAULK_CALL(cuMemcpyDtoH, &value, raw(address), sizeof value);
+    return value;
+  }
+
+  Event create_event() override {
+    CUevent event = nullptr;
+    CAULK_CALL(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
+    return Event{reinterpret_cast<std::uintptr_t>(event)};
+  }
+
+  void destroy_event(Event event) override { CAULK_CALL(cuEventDestroy, native(event)); }
+
+  void record_event(Event event, Stream stream) override {
+    const CUresult result = driver_.cuEventRecord(native(event), stream.native());
+    if (result == CUDA_ERROR_INVALID_HANDLE) return record_across_contexts(event, stream);
+    driver_.check(result, "cuEventRecord");
+  }
+
+  bool is_finished(Event event) override {
+    const CUresult result = driver_.cuEventQuery(native(event));
+    if (result == CUDA_ERROR_NOT_READY) return false;
+    driver_.check(result, "cuEventQuery");
+    return true;
+  }
+
+  void order_after(Stream stream, Event event) override {
+    CAULK_CALL(cuStreamWaitEvent, stream.native(), native(event), 0);
+  }
+
+  void synchronize_event(Event event) override { CAULK_CALL(cuEventSynchronize, native(event)); }
+
+  void synchronize_stream(Stream stream) override {
+    CAULK_CALL(cuStreamSynchronize, stream.native());
+  }
+
+  void synchronize() override { driver_.check(driver_.cuCtxSynchronize(), "cuCtxSynchronize"); }
+
+  bool is_capturing(Stream stream) override {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUresult result = driver_.cuStreamIsCapturing(stream.native(), &status);
+    // The legacy stream's answer while a blocking stream captures.
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
+    driver_.check(result, "cuStreamIsCapturing");
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
+ private:
+  // A block may be used on another GPU's stream, where only that GPU's events can be recorded.
+  // A stream of ours waits for one of those, and takes our event.
+  void record_across_contexts(Event event, Stream stream) {
+    CUcontext theirs = nullptr;
+    CUevent mark = nullptr;
+    CAULK_CALL(cuStreamGetCtx, stream.native(), &theirs);
+    {
+      CAULK_CALL(cuCtxPushCurrent, theirs);
+      const absl::Cleanup pop = [&] { pop_context(); };
+      CAULK_CALL(cuEventCreate, &mark, CU_EVENT_DISABLE_TIMING);
+    }
+    const absl::Cleanup destroy_mark = [&] { driver_.cuEventDestroy(mark); };
+    CAULK_CALL(cuEventRecord, mark, stream.native());
+
+    // Both outlive their destruction until their work is done.
+    CUstream relay = nullptr;
+    CAULK_CALL(cuStreamCreate, &relay, CU_STREAM_NON_BLOCKING);
+    const absl::Cleanup destroy_relay = [&] { driver_.cuStreamDestroy(relay); };
+    CAULK_CALL(cuStreamWaitEvent, relay, mark, 0);
+    CAULK_CALL(cuEventRecord, native(event), relay);
+  }
+
+  bool has(CUdevice_attribute attribute) const {
+    int value = 0;
+    CAULK_CALL(cuDeviceGetAttribute, &value, attribute, device_);
+    return value != 0;
+  }
+
+  CUmemAllocationProp page_properties() const {
+    CUmemAllocationProp properties{};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    properties.location.id = ordinal_;
+    return properties;
+  }
+
+  const cuda::Driver& driver_;
+  const int ordinal_;
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+};
+
+}  // namespace
+
+int cuda_device_count() {
+  const cuda::Driver& driver = cuda::Driver::get();
+  int count = 0;
+  driver.check(driver.cuDeviceGetCount(&count), "cuDeviceGetCount");
+  return count;
+}
+
+std::shared_ptr<Device> open_cuda_device(int ordinal) {
+  const int count = cuda_device_count();
+  if (ordinal < 0 || ordinal >= count) {
+    throw Error(ErrorCode::kInvalidArgument,
+                absl::StrCat("there is no GPU ", ordinal, ": this process sees ", count));
+  }
+  return std::make_shared<CudaDevice>(ordinal);
+}
+
+}  // namespace caulk

@@ -1,0 +1,49 @@
+// The one table of driver prices. The simulated device charges them, and placement plans by them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "caulk/simulated_device.hpp"
+
+namespace caulk {
+
+struct Price {
+  std::string_view function;
+  std::uint64_t microseconds = 0;
+};
+
+// In the order of DriverCall. Calls of about a microsecond or less, and waits, have no price.
+inline constexpr std::array<Price, kDriverCallKinds> kPrices = {{
+    {"cuCtxPushCurrent"},
+    {"cuMemGetInfo"},
+    {"cuMemAlloc", 250},
+    {"cuMemFree", 150},
+    {"cuMemGetAllocationGranularity"},
+    {"cuMemAddressReserve"},
+    {"cuMemAddressFree"},
+    {"cuMemCreate", 29},
+    {"cuMemRelease", 23},
+    {"cuMemMap", 2},
+    {"cuMemSetAccess", 38},
+    {"cuMemUnmap", 34},
+    {"cuMemcpy"},
+    {"cuEventCreate"},
+    {"cuEventDestroy"},
+    {"cuEventRecord"},
+    {"cuEventQuery"},
+    {"cuStreamWaitEvent"},
+    {"cuEventSynchronize"},
+    {"cuStreamSynchronize"},
+    {"cuCtxSynchronize"},
+    {"cuStreamIsCapturing"},
+}};
+static_assert(static_cast<std::size_t>(DriverCall::kQueryCapture) + 1 == kDriverCallKinds);
+
+constexpr std::uint64_t price_of(DriverCall call) {
+  return kPrices.at(static_cast<std::size_t>(call)).microseconds;
+}
+
+}  // namespace caulk

@@ -1,0 +1,99 @@
+// The one table of events: what each is called in a trace and in a PyTorch snapshot, and what its
+// line holds. The allocator and the tools both read it. A new event is a row here, and its
+// handling.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "caulk/history.hpp"
+
+namespace caulk::events {
+
+// A part of a line, as docs/trace-format.md describes it.
+enum class Field : std::uint8_t {
+  kNone,
+  // These stand by position. A block's name and the address of memory are written alike.
+  kName,
+  kSize,
+  kStream,
+  kPool,
+  kPoolKind,
+  kText,
+  // These are `key=value` or a flag, and are left out where they have the default.
+  kStreamAndPoolKeys,
+  kStackKey,
+  kRoomKey,
+  kFullSizeKey,
+  kMemoryFlags,
+  // `room=unknown` where there is none, since a card's default room is all of it.
+  kRoomOrUnknown,
+};
+
+struct Row {
+  Action action{};
+  std::string_view word;
+  std::array<Field, 5> fields{};
+  // Empty for an event that snapshots do not have. Some are written only by `caulk convert`, and
+  // memory_viz lists those but otherwise ignores them.
+  std::string_view in_snapshot{};
+  // The name in place of that one, where the memory is pages.
+  std::string_view in_snapshot_for_pages{};
+};
+
+inline constexpr auto kTable = [] {
+  using enum Action;
+  using enum Field;
+  constexpr std::array kRequest = {kName, kSize, kStreamAndPoolKeys, kStackKey, kFullSizeKey};
+  constexpr std::array kMemory = {kName, kSize, kStreamAndPoolKeys, kMemoryFlags, kNone};
+  return std::to_array<Row>({
+      {kStart, "card", {kSize, kRoomOrUnknown}},
+      {kLive, "live", kRequest},
+      {kAllocate, "alloc", kRequest, "alloc"},
+      {kOutOfMemory, "oom", {kSize, kStreamAndPoolKeys, kStackKey, kRoomKey}, "oom"},
+      {kRecordStream, "record_stream", {kName, kStream}, "record_stream"},
+      {kFree, "free", {kName}, "free"},
+      {kFreePending, "free_pending", {kName}, "free_requested"},
+      {kFreeDone, "free_done", {kName}, "free_completed"},
+      {kEmptyCache, "empty_cache", {}, "empty_cache"},
+      {kRetireStream, "retire_stream", {kStream}, "retire_stream"},
+      {kCreatePool, "pool", {kPool, kPoolKind}, "registered_pool"},
+      {kReleasePool, "release_pool", {kPool}, "release_pool"},
+      {kBeginCapture, "begin_capture", {kPool}, "begin_capture"},
+      {kEndCapture, "end_capture", {kPool}, "end_capture"},
+      {kSetLimit, "limit", {kSize}, "limit"},
+      {kMemoryObtained, "obtain", kMemory, "segment_alloc", "segment_map"},
+      {kMemoryReleased, "release", kMemory, "segment_free", "segment_unmap"},
+      {kInferredEmptyCache, "empty_cache inferred", {}, "inferred_empty_cache"},
+      {kMark, "mark", {kText}},
+  });
+}();
+
+static_assert(
+    [] {
+      std::size_t index = 0;
+      for (const Row& row : kTable) {
+        if (static_cast<std::size_t>(row.action) != index++) return false;
+      }
+      return true;
+    }(),
+    "the rows must be in the order of Action");
+
+constexpr const Row& row_of(Action action) { return kTable.at(static_cast<std::size_t>(action)); }
+
+// The row that has `name` in that column, or null.
+constexpr const Row* find_row(std::string_view Row::*column, std::string_view name) {
+  for (const Row& row : kTable) {
+    if (row.*column == name && !name.empty()) return &row;
+  }
+  return nullptr;
+}
+
+// In the order of PoolKind.
+inline constexpr std::array<std::string_view, 3> kPoolKindWords = {"private", "graph",
+                                                                   "registered"};
+
+}  // namespace caulk::events

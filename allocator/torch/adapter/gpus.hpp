@@ -1,0 +1,92 @@
+// The GPUs that PyTorch has used. Finding one takes no lock, and none is ever destroyed.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "allocator/torch/adapter/gpu.hpp"
+#include "allocator/torch/adapter/history_feed.hpp"
+
+namespace caulk::torch {
+
+inline c10::DeviceIndex current_device() {
+  c10::DeviceIndex device = 0;
+  C10_CUDA_CHECK(c10::cuda::GetDevice(&device));
+  return device;
+}
+
+class Gpus {
+ public:
+  explicit Gpus(History& history) : history_(history) {}
+
+  // Null for a GPU that is not in use: asking about one must not create a context on it.
+  Gpu* find(c10::DeviceIndex device) const {
+    TORCH_CHECK(device >= 0 && !is_forked_,
+                is_forked_ ? "Cannot use CUDA in a forked subprocess" : "Invalid device");
+    return by_index_[static_cast<unsigned char>(device)].load(std::memory_order_acquire);
+  }
+
+  Gpu& operator[](c10::DeviceIndex device) {
+    Gpu* const used = find(device);
+    return used != nullptr ? *used : start(device);
+  }
+
+  template <typename Test>
+  bool any(Test test) {
+    for (std::size_t i = 0, count = count_.load(std::memory_order_acquire); i < count; ++i) {
+      if (test(*in_order_of_use_[i])) return true;
+    }
+    return false;
+  }
+
+  template <typename Body>
+  void for_each(Body body) {
+    any([&](Gpu& each) { return body(each), false; });
+  }
+
+  // Call it when the history's settings change. While nothing wants the allocators' events, they
+  // are spared making them.
+  void follow_history() {
+    const std::lock_guard lock(mutex_);
+    if (is_feeding_history_ == history_.is_wanted()) return;
+    is_feeding_history_ = !is_feeding_history_;
+    for_each([&](Gpu& each) { connect_to_history(each); });
+  }
+
+  // CUDA does not work in a forked child, and another thread may have held a lock.
+  void abandon_after_fork() { is_forked_ = true; }
+  bool is_forked() const { return is_forked_; }
+
+ private:
+  // Every value of a c10::DeviceIndex that is not negative.
+  static constexpr std::size_t kMostGpus = 128;
+
+  [[gnu::noinline]] Gpu& start(c10::DeviceIndex device) {
+    const std::lock_guard lock(mutex_);
+    if (Gpu* const raced = find(device)) return *raced;
+    Gpu& made = *new Gpu(device);
+    connect_to_history(made);
+    in_order_of_use_[count_] = &made;
+    ++count_;
+    by_index_[static_cast<unsigned char>(device)] = &made;
+    return made;
+  }
+
+  void connect_to_history(Gpu& gpu) const {
+    gpu.allocator.observe(is_feeding_history_ ? std::make_shared<HistoryFeed>(history_, gpu.pools)
+                                              : nullptr);
+  }
+
+  bool is_forked_ = false;
+  std::atomic<std::size_t> count_{0};
+  std::array<Gpu*, kMostGpus> in_order_of_use_{};
+  std::array<std::atomic<Gpu*>, kMostGpus> by_index_{};
+  History& history_;
+  // Taken before an allocator's lock.
+  std::mutex mutex_;
+  bool is_feeding_history_ = false;
+};
+
+}  // namespace caulk::torch

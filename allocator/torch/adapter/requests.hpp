@@ -1,0 +1,147 @@
+// The path of every allocation and free, and those who are told of them: the history, the profiler
+// and the observers of failures. While none of them listens, each costs one comparison.
+#pragma once
+
+#include <algorithm>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "allocator/torch/adapter/gpus.hpp"
+#include "caulk/sizes.hpp"
+
+namespace caulk::torch {
+
+// The deleter of every tensor's memory.
+void delete_block(void* pointer);
+
+inline c10::DataPtr own(void* pointer, c10::DeviceIndex device) {
+  return {pointer, pointer, &delete_block, c10::Device(c10::kCUDA, device)};
+}
+
+class Requests {
+ public:
+  Requests(Gpus& gpus, const History& history) : gpus_(gpus), history_(history) {}
+
+  // `size` is not 0.
+  void* allocate(std::size_t size, c10::DeviceIndex device, cudaStream_t stream) {
+    if (size > kMaxRequest) refuse_oversized(size);
+    Gpu& gpu = gpus_[device];
+    if (has_listeners(RecordContext::STATE)) [[unlikely]] {
+      return allocate_and_tell(gpu, size, stream);
+    }
+    return take(gpu, size, stream);
+  }
+
+  void allocate_at(Gpu& gpu, void* pointer, std::size_t size) const {
+    const History::Call call(history_, RecordContext::STATE);
+    gpu.allocator.allocate_at(pointer, size);
+    if (c10::memoryProfilingEnabled()) tell_profiler(gpu, pointer, size_of(gpu, pointer));
+  }
+
+  void free(void* pointer) {
+    if (pointer == nullptr || gpus_.is_forked()) return;
+    const bool is_freed =
+        has_listeners(RecordContext::ALL)
+            ? free_and_tell(pointer)
+            : gpus_.any([&](Gpu& each) { return each.allocator.try_deallocate(pointer); });
+    if (!is_freed) refuse_free(pointer);
+  }
+
+  void record_stream(const c10::DataPtr& data, c10::cuda::CUDAStream stream) {
+    // Memory from another process or library is not ours to hold back.
+    if (data.get() == nullptr || data.get_deleter() != &delete_block) return;
+    const c10::DeviceIndex device = data.device().index();
+    cudaStream_t handle = stream.stream();
+    if (stream.device_index() != device && Stream(handle).is_legacy()) {
+      handle = gpus_[stream.device_index()].default_stream_proxy();
+    }
+    gpus_[device].allocator.record_stream(data.get(), handle);
+  }
+
+  void add_observer(native::OutOfMemoryObserver observer) {
+    const std::lock_guard lock(mutex_);
+    observers_.push_back(std::move(observer));
+  }
+
+ private:
+  bool has_listeners(RecordContext needed) const {
+    return history_.wants_stack(needed) || c10::memoryProfilingEnabled();
+  }
+
+  void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {
+    try {
+      return RegisteredMemory::is_wanted() ? gpu.registered.allocate(size, stream)
+                                           : gpu.allocator.allocate(size, stream);
+    } catch (const OutOfMemory& error) {
+      refuse(gpu, error);
+    }
+  }
+
+  [[gnu::noinline]] void* allocate_and_tell(Gpu& gpu, std::size_t size, cudaStream_t stream) {
+    const History::Call call(history_, RecordContext::STATE);
+    void* const pointer = take(gpu, size, stream);
+    if (c10::memoryProfilingEnabled()) tell_profiler(gpu, pointer, size_of(gpu, pointer));
+    return pointer;
+  }
+
+  [[gnu::noinline]] bool free_and_tell(void* pointer) {
+    const History::Call call(history_, RecordContext::ALL);
+    return gpus_.any([&](Gpu& each) {
+      const std::int64_t size = c10::memoryProfilingEnabled() ? size_of(each, pointer) : 0;
+      if (!each.allocator.try_deallocate(pointer)) return false;
+      if (size != 0) tell_profiler(each, pointer, -size);
+      return true;
+    });
+  }
+
+  // 0 if the block is not this GPU's. A free must not throw, even from a damaged allocator.
+  static std::int64_t size_of(const Gpu& gpu, const void* pointer) try {
+    const std::optional<BlockView> block = gpu.allocator.block_of(pointer);
+    return block ? static_cast<std::int64_t>(block->extent.size()) : 0;
+  } catch (const Error&) {
+    return 0;
+  }
+
+  static void tell_profiler(const Gpu& gpu, void* pointer, std::int64_t change) {
+    const Stats stats = gpu.allocator.stats();
+    c10::reportMemoryUsageToProfiler(pointer, change, stats.allocated.current,
+                                     stats.reserved.current, {c10::kCUDA, gpu.index});
+  }
+
+  [[noreturn, gnu::cold]] void refuse(const Gpu& gpu, const OutOfMemory& error) {
+    // PyTorch gives its profiler the size after rounding.
+    constexpr std::size_t kRounding = 512;
+    const Shortage& shortage = error.shortage();
+    c10::reportOutOfMemoryToProfiler(
+        static_cast<std::int64_t>(round_up(shortage.request, kRounding)), shortage.allocated,
+        shortage.reserved, {c10::kCUDA, gpu.index});
+    std::unique_lock lock(mutex_);
+    const std::vector<native::OutOfMemoryObserver> observers = observers_;
+    lock.unlock();
+    for (const native::OutOfMemoryObserver& observer : observers) {
+      observer(shortage.device, shortage.request, std::min(shortage.limit, shortage.device_total),
+               shortage.device_free);
+    }
+    C10_THROW_ERROR(OutOfMemoryError, error.what());
+  }
+
+  [[noreturn, gnu::cold]] static void refuse_oversized(std::size_t size) {
+    C10_THROW_ERROR(OutOfMemoryError,
+                    "CUDA out of memory. Tried to allocate " + format_size(size) +
+                        ".\nVerdict: oversized_request. No card is this large, so the size is "
+                        "probably a mistake.");
+  }
+
+  [[noreturn, gnu::cold]] static void refuse_free(void* pointer) {
+    C10_THROW_ERROR(Error,
+                    c10::str("cannot free ", pointer, ": it is not a live block of Caulk's"));
+  }
+
+  Gpus& gpus_;
+  const History& history_;
+  std::mutex mutex_;
+  std::vector<native::OutOfMemoryObserver> observers_;
+};
+
+}  // namespace caulk::torch
