@@ -37,8 +37,8 @@ caulk_objects(caulk_process
 set(core_sources
   api/allocator.cpp
   api/options.cpp
-  core/blocks/free_index.cpp
   core/blocks/heap.cpp
+  core/blocks/size_trie.cpp
   core/accounts/ledger.cpp
   core/accounts/recorder.cpp
   core/streams/deferred_frees.cpp
@@ -60,7 +60,9 @@ set(core_sources
   core/engine/engine_pools.cpp
   core/engine/locked_engine.cpp)
 # It flattens the fast path, and would take in the slow paths too if it could see them.
-set_source_files_properties(api/allocator.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Packing its counters into vector registers takes more instructions than it saves.
+set_source_files_properties(api/allocator.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -fno-tree-slp-vectorize)
 caulk_objects(caulk_core ${core_sources})
 
 add_library(caulk SHARED)

@@ -29,10 +29,11 @@ def compile_adapter() -> str:
     return str(_adapter.load()._name)
 
 
-def measure(paths: list[str]) -> Times:
+def measure(paths: list[str], cases: str = "all", gpus: int = 1) -> Times:
     """Keeps the fastest repetition, which other programs disturbed least."""
-    flags = [f"--benchmark_{flag}" for flag in FLAGS]
+    flags = [f"--benchmark_{flag}" for flag in [*FLAGS, f"filter={cases}"]]
     environment = os.environ | {"CAULK_BENCH_ADAPTER": compile_adapter()}
+    environment["CAULK_DOUBLE_DEVICES"] = str(gpus)
     output = subprocess.check_output([BUILD / "bin/latency", *flags, *paths], env=environment)
     times: Times = defaultdict(dict)
     for each in json.loads(output)["benchmarks"]:
@@ -59,15 +60,19 @@ def cell(times: Times, allocator: str, prefix: str) -> str:
     return f"{geometric_mean(own):,.0f}" + ("" if allocator == "caulk" else f" ({ratio:.1f}x)")
 
 
-def print_like_for_like(times: Times) -> None:
-    inside = times["caulk-in-pytorch"]
+def print_like_for_like(by_gpus: dict[int, Times]) -> None:
     rows = []
-    for allocator in ("pytorch", "pytorch-expandable"):
-        each = [times[allocator][key] / inside[key] for key in inside if "mean/script/" in key]
+    for gpus, times in by_gpus.items():
+        keys = [key for key in times["pytorch"] if key.startswith("mean/script/")]
+        ours, theirs = (
+            [times[name][key] for key in keys] for name in ("caulk-in-pytorch", "pytorch")
+        )
+        each = [b / a for a, b in zip(ours, theirs, strict=True)]
+        means = [f"{geometric_mean(column):.0f}" for column in (ours, theirs)]
         extremes = f"{min(each):.1f}x to {max(each):.1f}x"
-        rows.append([ALLOCATORS[allocator], f"{geometric_mean(each):.1f}x", extremes])
-    caption = "The ratio to Caulk inside PyTorch, which keeps the same statistics."
-    print_table(caption, ["Allocator", "Mean", "By script"], rows)
+        rows.append([str(gpus), *means, f"{geometric_mean(each):.1f}x", extremes])
+    caption = "Inside PyTorch, where both keep the same statistics."
+    print_table(caption, ["GPUs visible", "Caulk", "PyTorch", "Ratio", "By script"], rows)
 
 
 def print_locks(times: Times) -> None:
@@ -80,7 +85,8 @@ def print_locks(times: Times) -> None:
 
 
 def main(paths: list[str]) -> None:
-    times = measure([each["trace"] for each in choose(paths)] or paths)
+    paths = [each["trace"] for each in choose(paths)] or paths
+    times = measure(paths)
     columns = {
         "Mean": "mean/script",
         "99th percentile": "p99/script",
@@ -101,7 +107,7 @@ def main(paths: list[str]) -> None:
         f"Nanoseconds an operation, and the ratio to Caulk's. Means are over {len(each)} scripts."
     )
     print_table(caption, ["Allocator", first, "By script", *others], rows)
-    print_like_for_like(times)
+    print_like_for_like({1: times, 2: measure(paths, "^(caulk-in-)?pytorch/script", gpus=2)})
     print_locks(times)
 
 

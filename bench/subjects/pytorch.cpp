@@ -21,10 +21,10 @@ class InPytorch final : public Subject {
  public:
   explicit InPytorch(native::CUDAAllocator& allocator) : allocator_(allocator) {
 #if __has_include(<c10/cuda/PeerToPeerAccess.h>)
-    c10::cuda::detail::init_p2p_access_cache(1);
+    c10::cuda::detail::init_p2p_access_cache(c10::cuda::device_count());
 #endif
     native::allocator = &allocator;
-    allocator.init(1);
+    allocator.init(c10::cuda::device_count());
   }
   ~InPytorch() override { allocator_.emptyCache(); }
 

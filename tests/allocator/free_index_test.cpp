@@ -38,6 +38,31 @@ TEST(FreeIndex, FindsTheExactBestFitAtEveryScale) {
   }
 }
 
+TEST(FreeIndex, KeepingTheNewestAsideChangesNoChoice) {
+  std::mt19937_64 random(1);  // NOLINT(cert-*)
+  std::vector<Block> blocks(40);
+  std::vector<Block> copies(blocks.size());
+  FreeIndex index;
+  SizeTrie trie;
+  // So few sizes that each has more blocks than are kept in order.
+  const auto any_size = [&] { return (1 + random() % 3) * kAlignment; };
+  for (int step = 0; step < 50000; ++step) {
+    const std::size_t i = random() % blocks.size();
+    if (blocks[i].size == 0) {
+      blocks[i] = copies[i] = {.address = Address{random()}, .size = any_size()};
+      index.insert(&blocks[i]);
+      trie.insert(&copies[i]);
+    } else {
+      index.remove(&blocks[i]);
+      trie.remove(&copies[i]);
+      blocks[i].size = 0;
+    }
+    const std::size_t wanted = any_size();
+    const auto place_of = [](const Block* block) { return block ? block->address : Address{}; };
+    ASSERT_EQ(place_of(index.best_fit(wanted)), place_of(trie.best_fit(wanted)));
+  }
+}
+
 TEST(FreeIndex, TakesTheLowestOfAFewEqualBlocks) {
   std::vector<Block> blocks;
   for (const std::uintptr_t address : {30U, 10U, 40U, 20U})

@@ -5,7 +5,15 @@ import itertools
 import pytest
 from check_layers import faults_in
 
-WINGS = ["blocks/a", "accounts/a", "streams/a", "pools/a", "backings/pages/a", "recovery", "engine/a"]
+WINGS = [
+    "blocks/a",
+    "accounts/a",
+    "streams/a",
+    "pools/a",
+    "backings/pages/a",
+    "recovery",
+    "engine/a",
+]
 
 
 def allows(source, header):

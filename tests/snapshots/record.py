@@ -21,26 +21,26 @@ def training():
         learn(model.loss(tokens(8, length)), optimizer)
 
 
-def churn():
-    """Blocks of every band on two streams, some of them shared, on a card that fills up."""
+def churn(shares=False, largest=28):
+    """Blocks of every band on two streams. With the largest ones, the card fills up."""
     generator, held = random.Random(1), {}
     streams = [torch.cuda.current_stream(), torch.cuda.Stream()]
     for step in range(600):
-        size = int(2 ** generator.uniform(8, 28))
+        size = int(2 ** generator.uniform(8, largest))
         slot = generator.randrange(24)
         held.pop(slot, None)
         with torch.cuda.stream(generator.choice(streams)):
             held[slot] = torch.empty(size, dtype=torch.uint8, device="cuda")
-        if step % 9 == 0:
+        if shares and step % 9 == 0:
             keep_busy(streams[1])
             held[slot].record_stream(streams[1])
-        if step == 300:
-            torch.cuda.empty_cache()
 
 
 RECORDINGS = {
     "training": (training, ""),
     "training_expandable": (training, "expandable_segments:True"),
+    # A snapshot does not say which frees finished only for a retry, so here the card never fills.
+    "sharing": (lambda: churn(shares=True, largest=25), ""),
     "churn": (churn, ""),
     "churn_expandable": (churn, "expandable_segments:True"),
     "churn_max_split": (churn, "max_split_size_mb:32"),
@@ -49,11 +49,12 @@ RECORDINGS = {
 
 
 def record(program, settings):
-    torch.cuda.memory._set_allocator_settings(settings)
+    torch._C._accelerator_setAllocatorSettings(settings)
     # With no stacks, the files are small and name no path.
     torch.cuda.memory._record_memory_history(context=None)
     program()
-    peaks = torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved()
+    stats = torch.cuda.memory_stats()
+    peaks = stats["active_bytes.all.peak"], stats["reserved_bytes.all.peak"]
     return torch.cuda.memory._snapshot(), peaks
 
 

@@ -47,8 +47,10 @@ struct SplitRules {
   }
   // The part of a free block that can neither move nor go back to the driver.
   std::size_t stranded_in(const Block& block) const {
-    if (has_pages()) return block.size - whole_pages_in(block).size();
-    return block.fills_span() ? 0 : block.size;
+    if (!has_pages()) return block.fills_span() ? 0 : block.size;
+    // Up to the first page boundary and down to the last. These overlap if there is no whole page.
+    const std::size_t mask = page_size - 1;
+    return std::min(block.size, (-raw(block.address) & mask) + (raw(block.end()) & mask));
   }
 };
 

@@ -52,7 +52,7 @@ struct Block {
   // While free: the bytes of it that can neither move nor go back to the driver.
   std::size_t stranded = 0;
 
-  // While free; these belong to FreeIndex.
+  // While free; these belong to SizeTrie.
   Block** link = nullptr;
   Block* twin = nullptr;
   std::array<Block*, 2> child{};

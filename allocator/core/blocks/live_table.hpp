@@ -51,7 +51,8 @@ class LiveTable {
 
   // Fibonacci hashing spreads the evenly spaced addresses that an allocator makes.
   std::size_t bucket_of(Address address) const {
-    return (raw(address) / kAlignment * std::uint64_t{0x9e3779b97f4a7c15}) >> shift_;
+    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    return (raw(address) * (kGoldenRatio / kAlignment)) >> shift_;
   }
 
   [[gnu::noinline]] void grow() {

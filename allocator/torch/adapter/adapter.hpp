@@ -24,24 +24,28 @@ class Adapter final : public PluggableAllocator {
 
   void abandon_after_fork() { gpus_.abandon_after_fork(); }
   bool make_shareable(c10::StorageImpl& storage) { return sharing_.make_shareable(storage, *this); }
+  void init(int device_count) override {
+    PluggableAllocator::init(device_count);
+    gpus_.set_visible_count(device_count);
+  }
   std::string name() override { return "caulk"; }
 
   // Requests.
 
   c10::DataPtr allocate(size_t size) override {
-    const DeviceIndex device = current_device();
+    const DeviceIndex device = gpus_.current();
     if (size == 0) return own(nullptr, device);
     return own(requests_.allocate(size, device, c10::cuda::getCurrentCUDAStream(device)), device);
   }
   c10::DataPtr allocateWithAddress(size_t size, void* address) CAULK_OVERRIDE_SINCE_2_13 {
-    const DeviceIndex device = current_device();
+    const DeviceIndex device = gpus_.current();
     if (size == 0) return own(nullptr, device);
     requests_.allocate_at(gpus_[device], address, size);
     return own(address, device);
   }
   void* raw_alloc(size_t size) override { return allocate(size).release_context(); }
   void* raw_alloc_with_stream(size_t size, cudaStream_t stream) override {
-    return size == 0 ? nullptr : requests_.allocate(size, current_device(), stream);
+    return size == 0 ? nullptr : requests_.allocate(size, gpus_.current(), stream);
   }
   void raw_delete(void* pointer) override { requests_.free(pointer); }
   c10::DeleterFnPtr raw_deleter() const override { return &delete_block; }
@@ -106,7 +110,7 @@ class Adapter final : public PluggableAllocator {
     return snapshot(pool, true);
   }
   void recordAnnotation(const std::vector<std::pair<std::string, std::string>>& fields) override {
-    if (history_.is_enabled()) history_.annotate(current_device(), fields);
+    if (history_.is_enabled()) history_.annotate(gpus_.current(), fields);
   }
   void pushCompileContext(std::string& context) override {
     if (history_.is_enabled()) Labels::of_this_thread().push_compile_context(context);

@@ -11,20 +11,21 @@
 
 namespace caulk::torch {
 
-inline c10::DeviceIndex current_device() {
-  c10::DeviceIndex device = 0;
-  C10_CUDA_CHECK(c10::cuda::GetDevice(&device));
-  return device;
-}
-
 class Gpus {
  public:
   explicit Gpus(History& history) : history_(history) {}
 
+  void set_visible_count(int count) { is_only_one_visible_ = count == 1; }
+
+  // The calling thread's. Asking CUDA takes a fifth of a request's time, so it is not asked when
+  // there is only one answer.
+  c10::DeviceIndex current() const {
+    return is_only_one_visible_.load(std::memory_order_relaxed) ? c10::DeviceIndex{0} : ask_cuda();
+  }
+
   // Null for a GPU that is not in use: asking about one must not create a context on it.
   Gpu* find(c10::DeviceIndex device) const {
-    TORCH_CHECK(device >= 0 && !is_forked_,
-                is_forked_ ? "Cannot use CUDA in a forked subprocess" : "Invalid device");
+    if (device < 0 || is_forked_) refuse();
     return by_index_[static_cast<unsigned char>(device)].load(std::memory_order_acquire);
   }
 
@@ -63,6 +64,21 @@ class Gpus {
   // Every value of a c10::DeviceIndex that is not negative.
   static constexpr std::size_t kMostGpus = 128;
 
+  static c10::DeviceIndex ask_cuda() {
+    c10::DeviceIndex device = 0;
+    const cudaError_t error = c10::cuda::GetDevice(&device);
+    // PyTorch's check is long even when it passes.
+    if (error != cudaSuccess) check(error);
+    return device;
+  }
+
+  [[gnu::cold, gnu::noinline]] static void check(cudaError_t error) { C10_CUDA_CHECK(error); }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse() const {
+    C10_THROW_ERROR(Error,
+                    is_forked_ ? "Cannot use CUDA in a forked subprocess" : "Invalid device");
+  }
+
   [[gnu::noinline]] Gpu& start(c10::DeviceIndex device) {
     const std::lock_guard lock(mutex_);
     if (Gpu* const raced = find(device)) return *raced;
@@ -80,6 +96,7 @@ class Gpus {
   }
 
   bool is_forked_ = false;
+  std::atomic<bool> is_only_one_visible_{false};
   std::atomic<std::size_t> count_{0};
   std::array<Gpu*, kMostGpus> in_order_of_use_{};
   std::array<std::atomic<Gpu*>, kMostGpus> by_index_{};

@@ -25,7 +25,7 @@ class RegisteredMemory {
   }
 
   // The pool is not let go of while a request is under way.
-  void* allocate(std::size_t size, Stream stream) {
+  [[gnu::noinline]] void* allocate(std::size_t size, Stream stream) {
     std::unique_lock lock(mutex_);
     if (!pool_) pool_ = allocator_.create_pool(PoolKind::kRegistered);
     const PoolId pool = *pool_;

@@ -24,7 +24,8 @@ class Requests {
   Requests(Gpus& gpus, const History& history) : gpus_(gpus), history_(history) {}
 
   // `size` is not 0.
-  void* allocate(std::size_t size, c10::DeviceIndex device, cudaStream_t stream) {
+  [[gnu::always_inline]] void* allocate(std::size_t size, c10::DeviceIndex device,
+                                        cudaStream_t stream) {
     if (size > kMaxRequest) refuse_oversized(size);
     Gpu& gpu = gpus_[device];
     if (has_listeners(RecordContext::STATE)) [[unlikely]] {
@@ -69,7 +70,7 @@ class Requests {
     return history_.wants_stack(needed) || c10::memoryProfilingEnabled();
   }
 
-  void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {
+  [[gnu::always_inline]] void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {
     try {
       return RegisteredMemory::is_wanted() ? gpu.registered.allocate(size, stream)
                                            : gpu.allocator.allocate(size, stream);
@@ -109,7 +110,7 @@ class Requests {
                                      stats.reserved.current, {c10::kCUDA, gpu.index});
   }
 
-  [[noreturn, gnu::cold]] void refuse(const Gpu& gpu, const OutOfMemory& error) {
+  [[noreturn, gnu::cold, gnu::noinline]] void refuse(const Gpu& gpu, const OutOfMemory& error) {
     // PyTorch gives its profiler the size after rounding.
     constexpr std::size_t kRounding = 512;
     const Shortage& shortage = error.shortage();
@@ -126,14 +127,14 @@ class Requests {
     C10_THROW_ERROR(OutOfMemoryError, error.what());
   }
 
-  [[noreturn, gnu::cold]] static void refuse_oversized(std::size_t size) {
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_oversized(std::size_t size) {
     C10_THROW_ERROR(OutOfMemoryError,
                     "CUDA out of memory. Tried to allocate " + format_size(size) +
                         ".\nVerdict: oversized_request. No card is this large, so the size is "
                         "probably a mistake.");
   }
 
-  [[noreturn, gnu::cold]] static void refuse_free(void* pointer) {
+  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_free(void* pointer) {
     C10_THROW_ERROR(Error,
                     c10::str("cannot free ", pointer, ": it is not a live block of Caulk's"));
   }

@@ -1,4 +1,4 @@
-#include "allocator/core/blocks/free_index.hpp"
+#include "allocator/core/blocks/size_trie.hpp"
 
 namespace caulk::core {
 namespace {
@@ -33,7 +33,7 @@ std::size_t verify_trie(Block* const* link, unsigned index, std::uint64_t path, 
 
 }  // namespace
 
-void FreeIndex::collect_from(std::size_t size, std::vector<Block*>& blocks) const {
+void SizeTrie::collect_from(std::size_t size, std::vector<Block*>& blocks) const {
   for (unsigned level = size_class_of(size).level(); levels_ >> level != 0; ++level) {
     for (std::uint64_t steps = steps_[level]; steps != 0; steps &= steps - 1) {
       const auto step = static_cast<unsigned>(std::countr_zero(steps));
@@ -42,7 +42,7 @@ void FreeIndex::collect_from(std::size_t size, std::vector<Block*>& blocks) cons
   }
 }
 
-std::size_t FreeIndex::verify() const {
+std::size_t SizeTrie::verify() const {
   std::size_t count = 0;
   for (unsigned level = 0; level < kLevels; ++level) {
     CAULK_VERIFY(((levels_ >> level & 1) != 0) == (steps_[level] != 0));
