@@ -43,7 +43,7 @@ def compiled_units() -> list[Unit]:
 def flags_outside_the_build(source: Path) -> list[str]:
     if source.is_relative_to(ROOT / "examples"):
         cuda = os.environ["CUDAToolkit_ROOT"]  # noqa: SIM112
-        return ["-std=c++20", f"-I{ROOT}/include", f"-isystem{cuda}/include"]
+        return ["-std=c++20", f"-I{source.parent}", f"-I{ROOT}/include", f"-isystem{cuda}/include"]
     if source.is_relative_to(ROOT / "allocator/torch/adapter"):
         from caulk._adapter import compile_flags
 
@@ -68,7 +68,7 @@ def with_headers(sources: list[Path]) -> list[Path]:
             continue
         found.add(path)
         for name in INCLUDE.findall(path.read_text()):
-            waiting += [ROOT / name, ROOT / "include" / name]
+            waiting += [folder / name for folder in (ROOT, ROOT / "include", path.parent)]
     return sorted(found)
 
 

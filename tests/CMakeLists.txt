@@ -42,6 +42,9 @@ endif()
 # It replaces operator new, as the sanitizers do.
 caulk_test(host_heap_test SOURCES allocator/host_heap_test.cpp LIBRARIES caulk_checked)
 
+add_library(failing_new MODULE cli/failing_new.cpp)
+target_link_libraries(failing_new PRIVATE caulk_flags)
+
 # For clang-tidy, which needs its flags.
 add_library(fuzz_objects OBJECT EXCLUDE_FROM_ALL fuzz/fuzz.cpp)
 target_link_libraries(fuzz_objects PRIVATE caulk_report)

@@ -223,7 +223,7 @@ caulk_status caulk_get_detailed_stats(caulk_detailed_stats* stats, size_t size, 
   });
 }
 
-caulk_status caulk_set_limit(size_t bytes, int device) {
+caulk_status caulk_set_limit(int device, size_t bytes) {
   return status_of([&] { registry::get(device).set_limit({.bytes = bytes}); });
 }
 

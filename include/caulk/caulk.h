@@ -150,7 +150,7 @@ CAULK_API caulk_status caulk_add_free_memory_callback(int device, void (*callbac
                                                       void* context);
 
 /* SIZE_MAX is no limit. */
-CAULK_API caulk_status caulk_set_limit(size_t bytes, int device);
+CAULK_API caulk_status caulk_set_limit(int device, size_t bytes);
 CAULK_API caulk_status caulk_get_limit(size_t* bytes, int device);
 CAULK_API caulk_status caulk_available(size_t* bytes, int device);
 /* Of the pages that hold large blocks; 0 where the backing is segments. */

@@ -197,7 +197,7 @@ TEST_F(CApi, TheLimitChangesWhileRunning) {
   size_t bytes = 0;
   EXPECT_EQ(caulk_get_limit(&bytes, 0), CAULK_OK);
   EXPECT_EQ(bytes, SIZE_MAX);
-  EXPECT_EQ(caulk_set_limit(64 * kMiB, 0), CAULK_OK);
+  EXPECT_EQ(caulk_set_limit(0, 64 * kMiB), CAULK_OK);
   EXPECT_EQ(caulk_allocate(&block_, 24 * kMiB, 0, nullptr), CAULK_OK);
   EXPECT_EQ(caulk_available(&bytes, 0), CAULK_OK);
   EXPECT_EQ(bytes, 40 * kMiB);

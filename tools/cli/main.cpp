@@ -4,7 +4,9 @@
 #include <cstdlib>
 #include <exception>
 #include <iostream>
+#include <mutex>
 #include <new>
+#include <stdexcept>
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
@@ -18,10 +20,22 @@ int fail(const char* reason) {
   return kBadUsageOrInput;
 }
 
-// It ends the process on the spot, because Abseil's containers cannot be destroyed once they have
-// failed to grow. An unfinished output has no name yet, so it vanishes.
-[[noreturn]] void exit_for_lack_of_memory() {
-  std::fputs("caulk: this machine has too little memory for the input\n", stderr);
+// Nothing catches std::bad_alloc, so it comes here without unwinding the stack. That matters
+// because Abseil's containers cannot be destroyed once they have failed to grow. An unfinished
+// output has no name yet, so it vanishes.
+[[noreturn]] void exit_without_unwinding() {
+  if (std::current_exception() == nullptr) std::abort();
+  // Several threads may run short at once. The first reports it, and the rest wait here for the
+  // end.
+  static std::mutex reporting;
+  reporting.lock();
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    std::fputs("caulk: this machine has too little memory for the input\n", stderr);
+  } catch (const std::exception& error) {
+    fail(error.what());
+  }
   std::_Exit(kBadUsageOrInput);
 }
 
@@ -59,13 +73,11 @@ int run(int argc, char** argv) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  std::set_new_handler(exit_for_lack_of_memory);
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+  std::set_terminate(exit_without_unwinding);
   try {
     return run(argc, argv);
-  } catch (const std::bad_alloc&) {
-    exit_for_lack_of_memory();
-  } catch (const std::exception& error) {
+  } catch (const std::runtime_error& error) {
     return fail(error.what());
   }
 }

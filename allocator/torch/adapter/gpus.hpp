@@ -50,6 +50,7 @@ class Gpus {
   // Call it when the history's settings change. While nothing wants the allocators' events, they
   // are spared making them.
   void follow_history() {
+    if (is_forked_) return;
     const std::lock_guard lock(mutex_);
     if (is_feeding_history_ == history_.is_wanted()) return;
     is_feeding_history_ = !is_feeding_history_;
