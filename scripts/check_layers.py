@@ -33,12 +33,14 @@ ALLOWED = {
     "tools/generate/": ["tools/trace/"],
     "tools/replay/": ["tools/trace/"],
     "tools/diagnose/": ["tools/trace/", "tools/replay/"],
-    "tools/report/": ["tools/trace/", "tools/replay/", "tools/diagnose/"],
+    "tools/report/": ["tools/trace/", "tools/replay/", "tools/diagnose/", "report_page."],
     "tools/cli/": ["tools/"],
 }
+# Any quoted name counts, so that one relative to the file's own folder is refused too.
 INCLUDE = re.compile(
-    r'^\s*#\s*include ["<]((?:allocator|tools|tests|bench|\.\.?)/\S+|cuda\S*)[">]', re.M
+    r'^\s*#\s*include (?:"|<(?=allocator/|tools/|tests/|bench/|cuda))(\S+)[">]', re.M
 )
+EVERYWHERE = ["absl/", "caulk/"]
 BACKING = re.compile(CORE + r"backings/[^./]+[./]")
 
 
@@ -48,7 +50,7 @@ def faults_in(path: str, text: str) -> list[str]:
         return [f"{path} is in no known layer"]
     backing = BACKING.match(path)
     own = [backing[0], SHARED_BY_BACKINGS] if backing else [part]
-    allowed = (*own, *ALLOWED[part])
+    allowed = (*own, *ALLOWED[part], *EVERYWHERE)
     headers = INCLUDE.findall(text)
     return [f"{path} must not include {each}" for each in headers if not each.startswith(allowed)]
 

@@ -37,13 +37,14 @@ void Allocator::allocate_at(void* pointer, std::size_t size) {
 }
 
 void Allocator::deallocate(void* pointer) {
-  if (try_deallocate(pointer)) return;
+  // Programs free in destructors, so a damaged allocator ignores a free.
+  if (try_deallocate(pointer) || !is_usable()) return;
   engine_->use([=](Engine& engine) { engine.throw_bad_pointer("free", address_of(pointer)); });
 }
 
 bool Allocator::try_record_stream(const void* pointer, Stream stream) {
-  return engine_->change(
-      [&](Engine& engine) { return engine.record_stream(address_of(pointer), stream); });
+  return engine_->change_or(
+      false, [&](Engine& engine) { return engine.record_stream(address_of(pointer), stream); });
 }
 
 void Allocator::record_stream(const void* pointer, Stream stream) {
@@ -151,6 +152,8 @@ const Options& Allocator::options() const { return engine_->options(); }
 BackingInfo Allocator::backing() const {
   return engine_->use([](Engine& engine) { return engine.backing(); });
 }
+
+bool Allocator::is_usable() const { return engine_->is_whole(); }
 
 void Allocator::check_invariants() const {
   engine_->use([](Engine& engine) { engine.verify(); });

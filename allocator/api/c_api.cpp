@@ -276,8 +276,9 @@ caulk_status caulk_start_trace(const char* path) {
   return status_of([&] {
     the_writer().use([&](Writer& writer) {
       if (writer) throw Error(ErrorCode::kInvalidArgument, "a trace is already being written");
-      writer = TraceWriter::open(non_null(path, "path"));
-      record_all_to(writer);
+      const Writer opened = TraceWriter::open(non_null(path, "path"));
+      record_all_to(opened);
+      writer = opened;
     });
   });
 }

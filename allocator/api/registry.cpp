@@ -94,14 +94,18 @@ void configure(const Options& options) {
 void add_sink_to_all(const std::shared_ptr<HistorySink>& sink) {
   the_setup().use([&](Setup& setup) {
     setup.added_sinks.push_back(sink);
-    registry::for_each([&](int, Allocator& each) { each.add_sink(sink); });
+    registry::for_each([&](int, Allocator& each) {
+      if (each.is_usable()) each.add_sink(sink);
+    });
   });
 }
 
 void record_all_to(const std::shared_ptr<HistorySink>& sink) {
   the_setup().use([&](Setup& setup) {
     setup.sink = sink;
-    registry::for_each([&](int, Allocator& each) { each.record_to(sink); });
+    registry::for_each([&](int, Allocator& each) {
+      if (each.is_usable()) each.record_to(sink);
+    });
   });
 }
 

@@ -95,6 +95,11 @@ class Guarded {
     }
   }
 
+  bool is_whole() ABSL_LOCKS_EXCLUDED(guard_) {
+    const Lock lock(guard_);
+    return guard_.is_whole();
+  }
+
  private:
   // A union does not destroy its member, which leaves that choice to ~Guarded.
   union Slot {

@@ -3,7 +3,7 @@
 namespace caulk::core {
 
 Block* Recovery::refill(PoolArena& arena, std::size_t size) {
-  return try_in_order(kWithoutWaiting, arena, size);
+  return try_in_order(kRoutine, arena, size);
 }
 
 Block* Recovery::recover(PoolArena& arena, std::size_t size) {

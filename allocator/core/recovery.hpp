@@ -20,7 +20,7 @@ class Recovery {
            std::span<Backing* const> backings)
       : budget_(budget), fences_(fences), deferred_(deferred), backings_(backings) {}
 
-  // Tries the remedies that make nobody wait.
+  // Tries the routine remedies, which do not depend on a busy stream.
   Block* refill(PoolArena& arena, std::size_t size);
   // Tries those again, and then the rest. The block may lie in another arena of the same pool.
   Block* recover(PoolArena& arena, std::size_t size);
@@ -39,7 +39,7 @@ class Recovery {
   Block* borrow_a_gap(PoolArena& arena, std::size_t size);
 
   // The order of both lists is the policy, and docs/how-it-works.md gives its reasons.
-  static constexpr std::array<Remedy, 2> kWithoutWaiting = {
+  static constexpr std::array<Remedy, 2> kRoutine = {
       &Recovery::collect_finished_frees,
       &Recovery::grow,
   };

@@ -144,6 +144,8 @@ class CAULK_API Allocator {
   const Options& options() const;
   BackingInfo backing() const;
 
+  /// False once it refuses further use, as described above.
+  bool is_usable() const;
   /// Walks every structure, and throws `Error` with `kInternal` if one is damaged.
   void check_invariants() const;
 

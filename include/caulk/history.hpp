@@ -15,6 +15,7 @@ namespace caulk {
 /// The version of the trace format that `TraceWriter` writes. See docs/trace-format.md.
 inline constexpr int kTraceFormatVersion = 1;
 
+/// Later releases add to the end, so a `switch` over these should have a default.
 enum class Action : std::uint8_t {
   /// Recording begins: `size` is the card's, `room` is set, and `options` are the allocator's.
   kStart,

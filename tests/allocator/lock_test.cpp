@@ -85,6 +85,8 @@ TEST(Fork, AChildIgnoresFreesIfAnotherThreadHeldTheLock) {
   is_held.wait();
   const int status = status_in_child([&] {
     allocator.deallocate(block);
+    // It must not claim blocks, which may be another GPU's.
+    if (allocator.is_usable() || allocator.try_deallocate(block)) return 1;
     const auto refuses = throws(ErrorCode::kInternal, "forked while another thread was using it");
     return ::testing::Value([&] { return allocator.allocate(1); }, refuses) ? 0 : 1;
   });

@@ -105,3 +105,18 @@ def test_a_tracker_that_throws_harms_neither_the_job_nor_other_trackers(capfd):
     # The pages, the allocation, and the two halves of the free.
     assert under("caulk", program) == (4, 40 * MIB)
     assert capfd.readouterr().err.count("a trace tracker threw an exception") == 1
+
+
+def test_a_block_that_was_pending_before_recording_is_not_freed_again():
+    def program():
+        side, shared = torch.cuda.Stream(), mib(40)
+        keep_busy(side)
+        shared.record_stream(side)
+        del shared
+        torch.cuda.memory._record_memory_history(context=None)
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+        events = torch.cuda.memory._snapshot()["device_traces"][0]
+        return [each["action"] for each in events if each["action"].startswith("free")]
+
+    assert as_native(program) == ["free_completed"]

@@ -39,6 +39,8 @@ def test_no_backing_knows_another(one, other):
     [
         ("allocator/core/blocks/heap", "cuda"),
         ("allocator/core/blocks/heap", "../pools/pool"),
+        ("allocator/core/recovery", "engine/engine"),
+        ("allocator/core/backings/segments", "source"),
         ("allocator/core/parts", "allocator/base/check"),
         ("allocator/torch/adapter/gpu", "allocator/base/guarded"),
         ("tools/replay/player", "allocator/core/engine/engine"),

@@ -13,7 +13,7 @@ Address LockedEngine::allocate_nothing_or_throw(std::size_t bytes) {
                            format_size(kMaxRequest), ", so this size has probably overflowed"));
 }
 
-// The program gets its turn between the remedies that make nobody wait and those that do.
+// The program gets its turn between the routine remedies and the last resorts.
 Address LockedEngine::allocate_after_miss(Request request) {
   std::optional<Loan> loan;
   const Address address = change([&](Engine& engine) { return engine.refill(request, loan); });

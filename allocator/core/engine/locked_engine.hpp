@@ -31,9 +31,9 @@ class LockedEngine : public Guarded<Engine> {
     return allocate_after_miss({bytes, stream, pool});
   }
 
-  // Programs free in destructors, so an engine that cannot be used ignores a free.
+  // False for an address that is no live block's, and for any once the engine is damaged.
   bool deallocate(Address address) {
-    return change_or(true, [=](Engine& engine) { return engine.deallocate(address); });
+    return change_or(false, [=](Engine& engine) { return engine.deallocate(address); });
   }
 
   void empty_cache();

@@ -21,7 +21,8 @@ class Backing {
 
   virtual SplitRules rules_for(Band band) const = 0;
 
-  // Takes more memory, within the budget, without waiting for any stream.
+  // Takes more memory, within the budget. It takes none from a busy stream, and waits only where it
+  // must release memory first: for a soft limit, or because the driver has run out of mappings.
   virtual Block* grow(PoolArena& arena, std::size_t size) = 0;
 
   // The next four are never called during a capture. Those that return a bool say whether they

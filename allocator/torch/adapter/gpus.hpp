@@ -52,9 +52,10 @@ class Gpus {
   void follow_history() {
     if (is_forked_) return;
     const std::lock_guard lock(mutex_);
-    if (is_feeding_history_ == history_.is_wanted()) return;
-    is_feeding_history_ = !is_feeding_history_;
-    for_each([&](Gpu& each) { connect_to_history(each); });
+    const bool is_wanted = history_.is_wanted();
+    if (is_feeding_history_ == is_wanted) return;
+    for_each([&](Gpu& each) { feed_history(each, is_wanted); });
+    is_feeding_history_ = is_wanted;
   }
 
   // CUDA does not work in a forked child, and another thread may have held a lock.
@@ -84,16 +85,15 @@ class Gpus {
     const std::lock_guard lock(mutex_);
     if (Gpu* const raced = find(device)) return *raced;
     Gpu& made = *new Gpu(device);
-    connect_to_history(made);
+    feed_history(made, is_feeding_history_);
     in_order_of_use_[count_] = &made;
     ++count_;
     by_index_[static_cast<unsigned char>(device)] = &made;
     return made;
   }
 
-  void connect_to_history(Gpu& gpu) const {
-    gpu.allocator.observe(is_feeding_history_ ? std::make_shared<HistoryFeed>(history_, gpu.pools)
-                                              : nullptr);
+  void feed_history(Gpu& gpu, bool is_wanted) const {
+    gpu.allocator.observe(is_wanted ? std::make_shared<HistoryFeed>(history_, gpu.pools) : nullptr);
   }
 
   bool is_forked_ = false;

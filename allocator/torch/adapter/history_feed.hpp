@@ -2,6 +2,7 @@
 #pragma once
 
 #include <new>
+#include <utility>
 
 #include "allocator/torch/adapter/history.hpp"
 #include "allocator/torch/counted_pools.hpp"
@@ -13,6 +14,10 @@ class HistoryFeed final : public HistorySink {
   HistoryFeed(History& history, CountedPools& pools) : history_(history), pools_(pools) {}
 
   void record(const HistoryEvent& event) noexcept override {
+    // A recording opens with the present state, where a `kLive` and then a `kFreePending` is a
+    // block that was freed earlier. A free that happens now always has a `kRecordStream` before it.
+    const bool follows_live = std::exchange(last_, event.action) == Action::kLive;
+    if (follows_live && event.action == Action::kFreePending) return;
     try {
       if (history_.is_wanted()) translate(event);
     } catch (const std::bad_alloc&) {
@@ -48,6 +53,7 @@ class HistoryFeed final : public HistorySink {
 
   History& history_;
   CountedPools& pools_;
+  Action last_ = Action::kStart;
 };
 
 }  // namespace caulk::torch

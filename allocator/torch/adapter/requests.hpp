@@ -37,7 +37,7 @@ class Requests {
   void allocate_at(Gpu& gpu, void* pointer, std::size_t size) const {
     const History::Call call(history_, RecordContext::STATE);
     gpu.allocator.allocate_at(pointer, size);
-    if (c10::memoryProfilingEnabled()) tell_profiler(gpu, pointer, size_of(gpu, pointer));
+    if (c10::memoryProfilingEnabled()) tell_profiler(gpu, pointer, 1);
   }
 
   void free(void* pointer) {
@@ -82,40 +82,40 @@ class Requests {
   [[gnu::noinline]] void* allocate_and_tell(Gpu& gpu, std::size_t size, cudaStream_t stream) {
     const History::Call call(history_, RecordContext::STATE);
     void* const pointer = take(gpu, size, stream);
-    if (c10::memoryProfilingEnabled()) tell_profiler(gpu, pointer, size_of(gpu, pointer));
+    if (c10::memoryProfilingEnabled()) tell_profiler(gpu, pointer, 1);
     return pointer;
   }
 
   [[gnu::noinline]] bool free_and_tell(void* pointer) {
     const History::Call call(history_, RecordContext::ALL);
     return gpus_.any([&](Gpu& each) {
-      const std::int64_t size = c10::memoryProfilingEnabled() ? size_of(each, pointer) : 0;
-      if (!each.allocator.try_deallocate(pointer)) return false;
-      if (size != 0) tell_profiler(each, pointer, -size);
-      return true;
+      // First, since another thread could take the address and report that before this free.
+      if (c10::memoryProfilingEnabled()) tell_profiler(each, pointer, -1);
+      return each.allocator.try_deallocate(pointer);
     });
   }
 
-  // 0 if the block is not this GPU's. A free must not throw, even from a damaged allocator.
-  static std::int64_t size_of(const Gpu& gpu, const void* pointer) try {
+  // `sign` is 1 for a block that has just been made, and -1 for one that is about to be freed. It
+  // says nothing of a block that is not this GPU's.
+  static void tell_profiler(const Gpu& gpu, void* pointer, std::int64_t sign) try {
     const std::optional<BlockView> block = gpu.allocator.block_of(pointer);
-    return block ? static_cast<std::int64_t>(block->extent.size()) : 0;
-  } catch (const Error&) {
-    return 0;
-  }
-
-  static void tell_profiler(const Gpu& gpu, void* pointer, std::int64_t change) {
+    if (!block || block->use != Use::kLive) return;
+    const std::size_t size = block->extent.size();
     const Stats stats = gpu.allocator.stats();
-    c10::reportMemoryUsageToProfiler(pointer, change, stats.allocated.current,
+    c10::reportMemoryUsageToProfiler(pointer, sign * static_cast<std::int64_t>(size),
+                                     stats.allocated.current - (sign < 0 ? size : 0),
                                      stats.reserved.current, {c10::kCUDA, gpu.index});
+  } catch (const Error&) {
+    // The allocator is damaged, and a free must not throw.
+    return;
   }
 
   [[noreturn, gnu::cold, gnu::noinline]] void refuse(const Gpu& gpu, const OutOfMemory& error) {
-    // PyTorch gives its profiler the size after rounding.
-    constexpr std::size_t kRounding = 512;
+    // The profiler is given sizes of blocks, and every block is a multiple of this.
+    constexpr std::size_t kBlockUnit = 512;
     const Shortage& shortage = error.shortage();
     c10::reportOutOfMemoryToProfiler(
-        static_cast<std::int64_t>(round_up(shortage.request, kRounding)), shortage.allocated,
+        static_cast<std::int64_t>(round_up(shortage.request, kBlockUnit)), shortage.allocated,
         shortage.reserved, {c10::kCUDA, gpu.index});
     std::unique_lock lock(mutex_);
     const std::vector<native::OutOfMemoryObserver> observers = observers_;
@@ -134,7 +134,9 @@ class Requests {
                         "probably a mistake.");
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] static void refuse_free(void* pointer) {
+  [[gnu::cold, gnu::noinline]] void refuse_free(void* pointer) {
+    // A damaged allocator ignores frees, and this block may be one of its own.
+    if (gpus_.any([](Gpu& each) { return !each.allocator.is_usable(); })) return;
     C10_THROW_ERROR(Error,
                     c10::str("cannot free ", pointer, ": it is not a live block of Caulk's"));
   }
