@@ -23,6 +23,9 @@ add_library(caulk_trace STATIC
 target_link_libraries(caulk_trace
   PUBLIC caulk caulk_flags fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::strings PkgConfig::re2
   PRIVATE caulk_encoder nlohmann_json::nlohmann_json PkgConfig::libzstd ZLIB::ZLIB)
+# In a large file the compiler runs out of room to inline this one's look-ups of keys, and reading a
+# snapshot takes a sixth more instructions.
+set_source_files_properties(trace/snapshot/compactor.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(caulk_generate STATIC generate/workloads.cpp)
 target_link_libraries(caulk_generate PUBLIC caulk_trace)
@@ -118,8 +121,8 @@ target_link_libraries(caulk_cli PRIVATE caulk_generate caulk_report CLI11::CLI11
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)
 
-# A higher level makes these no faster, and a first build longer.
-foreach(target caulk_trace caulk_replay caulk_diagnose)
+# Reading takes most of a command's time. A higher level for these would only lengthen a first build.
+foreach(target caulk_replay caulk_diagnose)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 # These run once for each command and not for each event, so optimising them only costs time.

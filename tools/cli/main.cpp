@@ -22,7 +22,7 @@ int fail(const char* reason) {
 
 // Nothing catches std::bad_alloc, so it comes here without unwinding the stack. That matters
 // because Abseil's containers cannot be destroyed once they have failed to grow. An unfinished
-// output has no name yet, so it vanishes.
+// output fares as it would if the process were killed.
 [[noreturn]] void exit_without_unwinding() {
   if (std::current_exception() == nullptr) std::abort();
   // Several threads may run short at once. The first reports it, and the rest wait here for the
