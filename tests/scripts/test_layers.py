@@ -20,14 +20,15 @@ def allows(source, header):
     return not faults_in(f"{source}.cpp", f'#include "{header}.hpp"\n')
 
 
-@pytest.mark.parametrize(("earlier", "later"), itertools.combinations(WINGS, 2))
+@pytest.mark.parametrize(("earlier", "later"), list(itertools.combinations(WINGS, 2)))
 def test_a_wing_includes_only_those_before_it(earlier, later):
     assert allows(f"allocator/core/{later}", f"allocator/core/{earlier}")
     assert not allows(f"allocator/core/{earlier}", f"allocator/core/{later}")
 
 
 @pytest.mark.parametrize(
-    ("one", "other"), itertools.permutations(["pages/page_table", "segments", "source", "host"], 2)
+    ("one", "other"),
+    list(itertools.permutations(["pages/page_table", "segments", "source", "host"], 2)),
 )
 def test_no_backing_knows_another(one, other):
     assert allows(f"allocator/core/backings/{one}", f"allocator/core/backings/{one}")
