@@ -39,6 +39,7 @@ set(core_sources
   api/options.cpp
   core/blocks/heap.cpp
   core/blocks/size_trie.cpp
+  core/accounts/budget.cpp
   core/accounts/ledger.cpp
   core/accounts/recorder.cpp
   core/streams/deferred_frees.cpp
@@ -47,9 +48,12 @@ set(core_sources
   core/pools/pool_table.cpp
   core/backings/pages/address_space.cpp
   core/backings/pages/idle_pages.cpp
+  core/backings/pages/idle_runs.cpp
   core/backings/pages/page_backing.cpp
+  core/backings/pages/page_cutter.cpp
   core/backings/pages/page_table.cpp
   core/backings/pages/placement.cpp
+  core/backings/pages/plan.cpp
   core/backings/pages/probe.cpp
   core/backings/segmented.cpp
   core/backings/segments.cpp

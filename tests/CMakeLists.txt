@@ -15,6 +15,7 @@ endfunction()
 caulk_test(allocator_test
   SOURCES
     allocator/conformance_test.cpp
+    allocator/cut_pages_test.cpp
     allocator/free_index_test.cpp
     allocator/inspection_test.cpp
     allocator/last_users_test.cpp
@@ -22,6 +23,7 @@ caulk_test(allocator_test
     allocator/options_test.cpp
     allocator/pages_test.cpp
     allocator/random_test.cpp
+    allocator/room_test.cpp
     allocator/segments_test.cpp
     allocator/simulated_device_test.cpp
     allocator/source_test.cpp

@@ -18,7 +18,7 @@ struct Price {
 // In the order of DriverCall. Calls of about a microsecond or less, and waits, have no price.
 inline constexpr std::array<Price, kDriverCallKinds> kPrices = {{
     {"cuCtxPushCurrent"},
-    {"cuMemGetInfo"},
+    {"cuMemGetInfo", 6},
     {"cuMemAlloc", 250},
     {"cuMemFree", 150},
     {"cuMemGetAllocationGranularity"},

@@ -50,7 +50,8 @@ class CAULK_API SegmentSource {
 /// Where an allocator's memory comes from.
 struct BackingInfo {
   BackingKind kind = BackingKind::kSegments;
-  /// With pages: the size of those that hold large blocks.
+  /// With pages: the size of those that hold large blocks. If they are cut to fit, as they are
+  /// without the `page_size` option, this is what their sizes are multiples of.
   std::size_t page_size = 0;
   /// If pages were wanted and cannot be used: why.
   std::string fallback_reason{};

@@ -153,7 +153,8 @@ CAULK_API caulk_status caulk_add_free_memory_callback(int device, void (*callbac
 CAULK_API caulk_status caulk_set_limit(int device, size_t bytes);
 CAULK_API caulk_status caulk_get_limit(size_t* bytes, int device);
 CAULK_API caulk_status caulk_available(size_t* bytes, int device);
-/* Of the pages that hold large blocks; 0 where the backing is segments. */
+/* Of the pages that hold large blocks, or what their sizes are multiples of if the page_size option
+ * is not set. 0 where the backing is segments. */
 CAULK_API caulk_status caulk_get_page_size(size_t* bytes, int device);
 
 /* These two give CAULK_INVALID_POINTER for an address outside the allocator's memory. */

@@ -42,7 +42,7 @@ struct CAULK_API Options {
   Amount limit{.bytes = kUnlimited};
   /// Memory to leave free on the card for others.
   Amount headroom{};
-  /// For large blocks: a power of two. 0 chooses it from the budget.
+  /// For large blocks: a power of two. 0 cuts pages to fit each request.
   std::size_t page_size = 0;
   /// Reuse or release idle memory before growing past this share over the most ever allocated.
   std::optional<double> max_slack{};

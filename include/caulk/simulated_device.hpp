@@ -70,6 +70,9 @@ struct SimulatedDeviceConfig {
   /// Work finishes this many host operations after its launch.
   std::uint64_t lag = 256;
   bool has_virtual_memory = true;
+  /// `memory_info` counts this much as used, though it can be had. An integrated GPU does so with
+  /// the file cache.
+  std::size_t file_cache = 0;
 };
 
 /// What has happened on a simulated device so far.
@@ -79,7 +82,8 @@ struct DeviceReport {
   std::size_t reserved_addresses = 0;
   std::size_t mappings = 0;
   std::size_t events = 0;
-  /// The price of obtaining, once, the segments and pages held at the peak.
+  /// The price of obtaining, once, the segments and pages held at the peak, and of asking for the
+  /// free memory on the way there.
   std::uint64_t growth_us = 0;
   /// The price of all other calls.
   std::uint64_t churn_us = 0;
@@ -89,6 +93,8 @@ struct DeviceReport {
   std::array<std::uint64_t, kDriverCallKinds> calls{};
   std::array<std::uint64_t, kHazardKinds> hazards{};
   std::string first_hazard;
+  /// The bytes that those calls covered, for the calls on pages.
+  std::array<std::uint64_t, kDriverCallKinds> bytes{};
 
   std::uint64_t count(DriverCall call) const { return calls.at(static_cast<std::size_t>(call)); }
   std::uint64_t count(Hazard hazard) const { return hazards.at(static_cast<std::size_t>(hazard)); }
@@ -132,6 +138,11 @@ class CAULK_API SimulatedDevice : public Device {
   virtual void place_next_at(std::optional<Address> address) = 0;
 
   virtual DeviceReport report() const = 0;
+  /// As `memory_info`, but no driver call is counted or charged.
+  virtual MemoryInfo peek_memory() {
+    const DeviceScope scope(*this);
+    return memory_info();
+  }
 };
 
 }  // namespace caulk

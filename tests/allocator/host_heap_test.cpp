@@ -1,13 +1,18 @@
 // The allocator's use of the host's heap. It is a program of its own, since it replaces operator
 // new.
+#include <malloc.h>
+
+#include <atomic>
 #include <cstdlib>
 #include <new>
 #include <random>
+#include <thread>
 
 #include "tests/allocator/program.hpp"
 
 namespace {
 std::size_t heap_allocations = 0;
+std::atomic<std::size_t> heap_bytes = 0;
 // The one with this number fails.
 std::size_t failing_allocation = 0;
 }  // namespace
@@ -15,12 +20,17 @@ std::size_t failing_allocation = 0;
 // NOLINTBEGIN(*-no-malloc, readability-inconsistent-declaration-parameter-name)
 [[gnu::noinline]] void* operator new(std::size_t size) {
   if (++heap_allocations == failing_allocation) throw std::bad_alloc();
-  if (void* const memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
+  void* const memory = std::malloc(size);
+  if (memory == nullptr) throw std::bad_alloc();
+  heap_bytes += malloc_usable_size(memory);
+  return memory;
 }
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+[[gnu::noinline]] void operator delete(void* memory) noexcept {
+  heap_bytes -= malloc_usable_size(memory);
   std::free(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  operator delete(memory);
 }
 // NOLINTEND(*-no-malloc, readability-inconsistent-declaration-parameter-name)
 
@@ -49,6 +59,51 @@ TEST(FastPath, TouchesNeitherTheHostHeapNorTheDriver) {
     EXPECT_EQ(heap_allocations, when_warm) << options;
     EXPECT_GT(when_warm, when_cold);
     EXPECT_EQ(program.device->report().calls, calls) << options;
+  }
+}
+
+// The host memory that each of many more runs of `request` keeps, once the allocator has warmed up.
+template <typename Request>
+std::size_t bytes_kept_by(Request request) {
+  constexpr std::size_t kRuns = 2000;
+  for (std::size_t run = 0; run < kRuns; ++run) request();
+  const std::size_t when_warm = heap_bytes;
+  for (std::size_t run = 0; run < kRuns; ++run) request();
+  return (std::max(heap_bytes.load(), when_warm) - when_warm) / kRuns;
+}
+
+// An arena alone is 36 KiB. The simulated device keeps a little for each stream and page.
+constexpr std::size_t kLittle = 2 * kKiB;
+
+TEST(NothingPilesUp, FromReleasedPools) {
+  Program program("");
+  std::minstd_rand random(1);  // NOLINT(cert-*)
+  const auto request = [&] {
+    const PoolId pool = program.allocator.create_pool(PoolKind::kPrivate);
+    const Stream stream = random() % 2 == 0 ? kStreamA : kStreamB;
+    for (const std::size_t most : {kMiB, 64 * kMiB}) {
+      program.free(program.allocate(1 + random() % most, stream, pool));
+    }
+    program.allocator.release_pool(pool);
+  };
+  EXPECT_LT(bytes_kept_by(request), kLittle);
+  EXPECT_LT(program.stats().reserved.peak, 4 * kGiB);
+  EXPECT_LT(program.device->report().mappings, 2000);
+  EXPECT_EQ(program.device->report().host_waits, 0);
+}
+
+TEST(NothingPilesUp, FromThreadsThatUsedTheirOwnStreamAndExited) {
+  for (const char* options : {"backing=pages", "backing=segments"}) {
+    Program program(options);
+    const auto request = [&] {
+      std::thread([&] {
+        for (const std::size_t size : {kKiB, 3 * kMiB}) {
+          program.free(program.allocate(size, Stream::per_thread()));
+        }
+      }).join();
+    };
+    EXPECT_LT(bytes_kept_by(request), kLittle) << options;
+    EXPECT_LT(program.stats().reserved.peak, 4 * kGiB) << options;
   }
 }
 
@@ -118,7 +173,7 @@ class Survivor {
 };
 
 TEST(HostShortage, AtAnyPointTheAllocatorStaysIntactOrRefusesClearly) {
-  for (const char* text : {"page_size=4MiB", "backing=segments"}) {
+  for (const char* text : {"backing=pages", "backing=segments"}) {
     const Options options = Options::parse(text);
     const std::size_t before = heap_allocations;
     Survivor(options).run();

@@ -17,7 +17,9 @@ inline constexpr Stream kStreamB = Stream::from_handle(0x200);
 // Every test that uses one also proves that it caused no hazard and broke no invariant.
 struct Program {
   explicit Program(const std::string& options, std::size_t capacity = kUnlimited)
-      : device(SimulatedDevice::create({.capacity = capacity})),
+      : Program(options, SimulatedDeviceConfig{.capacity = capacity}) {}
+  Program(const std::string& options, const SimulatedDeviceConfig& card)
+      : device(SimulatedDevice::create(card)),
         allocator(device, Options::parse(options)),
         at_start(device->report()) {}
   Program(const Program&) = delete;

@@ -181,12 +181,14 @@ class Walk {
 
 class RandomOperations : public ::testing::TestWithParam<const char*> {};
 
-INSTANTIATE_TEST_SUITE_P(
-    Options, RandomOperations,
-    ::testing::Values("page_size=2MiB", "page_size=8MiB", "page_size=16MiB,headroom=10MiB",
-                      "page_size=4MiB,max_slack=1%", "page_size=8MiB,limit=200MiB,gc_threshold=50%",
-                      "backing=segments", "backing=segments,max_split_size=16MiB,divisions=4",
-                      "backing=segments,gc_threshold=50%,limit=200MiB"));
+INSTANTIATE_TEST_SUITE_P(Options, RandomOperations,
+                         ::testing::Values("", "max_slack=1%,headroom=10MiB",
+                                           "limit=200MiB,gc_threshold=50%", "page_size=2MiB",
+                                           "page_size=16MiB,headroom=10MiB",
+                                           "page_size=8MiB,limit=200MiB,max_slack=1%",
+                                           "backing=segments",
+                                           "backing=segments,max_split_size=16MiB,divisions=4",
+                                           "backing=segments,gc_threshold=50%,limit=200MiB"));
 
 TEST_P(RandomOperations, KeepEveryInvariant) {
   constexpr std::size_t kStepsPerSeed = 20000;

@@ -31,7 +31,7 @@ std::string finds_a_planted_fault() {
 std::string starts_with_pages() {
   const BackingInfo backing = make_allocator("").backing();
   require(backing.kind == BackingKind::kPages, backing.fallback_reason);
-  return format_size(backing.page_size) + " pages";
+  return "pages come in units of " + format_size(backing.page_size);
 }
 
 std::string survives_pressure(const std::string& options) {
@@ -114,6 +114,28 @@ std::string fills_and_defragments_the_card() {
   return fmt::format("held {}, and served {} from its gaps", format_size(peak), format_size(size));
 }
 
+// Blocks of changing sizes pass among streams until their caches have filled the card twice over.
+std::string leaves_room_for_others() {
+  constexpr std::size_t kStreams = 32;
+  Rig rig(kStreams);
+  Allocator allocator = make_allocator("");
+  std::size_t free = 0;
+  std::size_t total = 0;
+  cuda(cudaMemGetInfo(&free, &total));
+  for (std::size_t i = 0; i < 2 * kStreams; ++i) {
+    const std::size_t size = round_up(free / 16 + i * free / 4099, 4);
+    rig.check_and_free(allocator, rig.allocate(allocator, size, rig.stream(i % kStreams)));
+  }
+  rig.require_intact();
+  cuda(cudaMemGetInfo(&free, &total));
+  const std::size_t half_reserve = std::min(kGiB, total / 50) / 2;
+  void* foreign = nullptr;
+  cuda(cudaMalloc(&foreign, half_reserve));
+  cuda(cudaFree(foreign));
+  return fmt::format("held {}, and left {} free", format_size(allocator.stats().reserved.current),
+                     format_size(free));
+}
+
 std::string keeps_a_graph_pool_pinned() {
   constexpr std::size_t kSize = 64 * kMiB;
   Rig rig(2);
@@ -174,9 +196,11 @@ std::vector<Check> allocator_checks() {
   return {{"a planted fault is found", finds_a_planted_fault},
           {"the start-up probe passes", starts_with_pages},
           {"segments under pressure", [] { return survives_pressure("backing=segments"); }},
-          {"pages under pressure", [] { return survives_pressure("page_size=8MiB"); }},
+          {"pages under pressure", [] { return survives_pressure("page_size=auto"); }},
+          {"equal pages under pressure", [] { return survives_pressure("page_size=8MiB"); }},
           {"pages move behind running kernels", moves_pages_behind_a_kernel},
           {"a full, fragmented card", fills_and_defragments_the_card},
+          {"room is left for others", leaves_room_for_others},
           {"graph capture", keeps_a_graph_pool_pinned},
           {"peer access", lets_a_peer_follow_moves}};
 }

@@ -19,7 +19,7 @@ STEPS = 4 if IS_DOUBLE else 40
 MIB = 1 << 20
 
 
-def train(model, batch_at):
+def train(model, batch_at, empties_cache=False):
     """The first half warms up; the second repeats its shapes and is timed."""
     optimizer, losses = torch.optim.AdamW(model.parameters(), lr=1e-4), []
     for step in range(STEPS):
@@ -29,11 +29,14 @@ def train(model, batch_at):
             loss = model.loss(batch_at(step % (STEPS // 2)))
         learn(loss, optimizer)
         losses.append(loss.item())
+        if empties_cache:
+            torch.cuda.empty_cache()
     return {"losses": losses, "step_ms": (time.perf_counter() - start) / (STEPS // 2) * 1000}
 
 
-def transformer():
-    return train(on_gpu(Transformer, 512, 6), lambda step: tokens(8, 256 + step * 37 % 512))
+def transformer(empties_cache=False):
+    model = on_gpu(Transformer, 512, 6)
+    return train(model, lambda step: tokens(8, 256 + step * 37 % 512), empties_cache)
 
 
 def cnn(tunes=False):
@@ -52,6 +55,7 @@ def reduce_overhead():
 # With the relative difference allowed in a loss. Tuning picks kernels by timing them.
 JOBS = {
     "transformer": (transformer, 0),
+    "transformer, empty_cache": (lambda: transformer(empties_cache=True), 0),
     "cnn": (cnn, 0),
     "cnn, cudnn.benchmark": (lambda: cnn(tunes=True), 0.02),
     "reduce-overhead": (reduce_overhead, 0.02),
@@ -65,16 +69,20 @@ def run_job(name, allocator):
     torch.use_deterministic_algorithms(JOBS[name][1] == 0)
     torch.manual_seed(0)
     result = JOBS[name][0]()
-    assert torch.cuda.get_allocator_backend() == allocator
+    assert (torch.cuda.get_allocator_backend() == "caulk") == (allocator == "caulk")
     peaks = torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved()
     print(json.dumps(result | {"peaks": [peak // MIB for peak in peaks]}))
 
 
 def compare(name):
     runs = {}
-    for allocator in ("native", "caulk"):
+    # Expandable segments differ most where the cache is emptied. They need a real GPU.
+    rivals = ["expandable"] if "empty_cache" in name and not IS_DOUBLE else []
+    for allocator in ("native", *rivals, "caulk"):
+        settings = "expandable_segments:True" if allocator == "expandable" else ""
+        environment = os.environ | {"PYTORCH_CUDA_ALLOC_CONF": settings}
         command = [sys.executable, __file__, "--job", name, allocator, *sys.argv[1:]]
-        run = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+        run = subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment)
         if run.returncode != 0:
             print(f"FAIL {name}: it does not run under {allocator}")
             return False

@@ -85,4 +85,4 @@ def test_the_programs_behind_the_shared_traces(name, card, expected):
 
 def test_gpu_checks_training_runs_on_the_double():
     run = python(ROOT / "tests/programs/training_check.py", "--double")
-    assert (run.returncode, run.stdout.count("\nok ")) == (0, 4), run.stdout + run.stderr
+    assert (run.returncode, run.stdout.count("\nok ")) == (0, 5), run.stdout + run.stderr

@@ -65,9 +65,8 @@ Player::Held Player::request(const Op& op) {
     begin(block);
   } else {
     const Usage usage = policy_.usage();
-    const DeviceScope scope(device_);
     failure_ = {operations_, op.size, usage.allocated.current, usage.reserved.current,
-                device_.memory_info().free};
+                device_.peek_memory().free};
   }
   return block;
 }

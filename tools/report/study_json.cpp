@@ -10,13 +10,19 @@ Json figures_of(const replay::Outcome& outcome, bool watched_hazards) {
   for (std::size_t kind = 0; kind < kDriverCallKinds; ++kind) {
     calls[std::string(name_of(static_cast<DriverCall>(kind)))] = device.calls.at(kind);
   }
+  Json bytes = Json::object();
+  for (const DriverCall call : {DriverCall::kCreatePage, DriverCall::kReleasePage, DriverCall::kMap,
+                                DriverCall::kSetAccess, DriverCall::kUnmap}) {
+    bytes[std::string(name_of(call))] = device.bytes.at(static_cast<std::size_t>(call));
+  }
   return {{"peak_allocated", outcome.peak_allocated},
           {"peak_reserved", outcome.peak_reserved},
           {"growth_us", device.growth_us},
           {"churn_us", device.churn_us},
           {"host_waits", device.host_waits},
           {"hazards", watched_hazards ? Json(device.total_hazards()) : Json()},
-          {"driver_calls", calls}};
+          {"driver_calls", calls},
+          {"driver_bytes", bytes}};
 }
 
 Json json_of(const replay::Study& study, const replay::Result& result) {

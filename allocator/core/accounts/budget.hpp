@@ -1,4 +1,4 @@
-// How far the allocator may grow, by its options.
+// How far the allocator may grow, by its options and by the card.
 #pragma once
 
 #include <algorithm>
@@ -10,59 +10,53 @@
 
 namespace caulk::core {
 
+// How much more may be taken, from gladly to grudgingly. Each figure includes the one before.
+struct Room {
+  // This may be taken although idle memory could serve.
+  std::size_t easy = 0;
+  // Idle pages seldom fit a request exactly. This may go to the pages that make up the rest.
+  std::size_t for_remainders = 0;
+  // This leaves the *reserve*: the last of the card, which other libraries may come to need.
+  std::size_t outside_reserve = 0;
+  std::size_t all = 0;
+  // Whether the driver was asked just now.
+  bool is_fresh = true;
+};
+
 class Budget {
  public:
-  Budget(Device& device, const Ledger& ledger, const Options& options)
-      : device_(device),
-        ledger_(ledger),
-        options_(options),
-        card_(card_size(device)),
-        limit_(options.limit.of(card_)),
-        headroom_(options.headroom.of(card_)) {}
+  Budget(Device& device, const Ledger& ledger, const Options& options);
 
   // What counts against the limit: all that is reserved, but for what pools' sources have lent.
   std::size_t spent() const { return ledger_.reserved() - ledger_.on_loan(); }
 
   // The options' verdict on `size` more bytes. The driver may still refuse them.
-  bool allows(std::size_t size) const {
-    if (size > room_under(limit_)) return false;
-    return headroom_ == 0 || size <= less_headroom(device_.memory_info().free);
-  }
+  bool allows(std::size_t size) const;
 
-  // How much more the options and the card allow now.
-  std::size_t room() const {
-    return std::min(room_under(limit_), less_headroom(device_.memory_info().free));
-  }
+  // How much more the options and the card allow now, and would if the card were ours alone.
+  std::size_t room() const;
+  std::size_t most_room() const { return room_under(ceiling()); }
+  // The room for a block of `size`. The first asks the driver, and the second does so only if its
+  // last answer has grown stale.
+  Room ask_room(std::size_t size);
+  Room estimate_room(std::size_t size);
 
   // Beyond this total, idle memory is put to use before any more is taken for a block of `size`.
-  std::size_t soft_limit(std::size_t size) const {
-    std::size_t limit = kUnlimited;
-    if (options_.gc_threshold > 0) limit = Amount{.share = options_.gc_threshold}.of(ceiling());
-    if (options_.max_slack) {
-      const std::size_t live_peak = std::max(ledger_.live_peak(), ledger_.live().bytes + size);
-      // Half is kept back for the growth that no idle memory can replace.
-      limit = std::min(limit, live_peak + Amount{.share = *options_.max_slack / 2}.of(live_peak));
-    }
-    return limit;
-  }
-
-  std::size_t room_before_reuse(std::size_t size) const { return room_under(soft_limit(size)); }
+  std::size_t soft_limit(std::size_t size) const;
 
   void set_limit(Amount limit) { limit_ = limit.of(card_); }
 
   // The most that could be reserved on an otherwise empty card.
-  std::size_t ceiling() const { return std::min(limit_, less_headroom(card_)); }
+  std::size_t ceiling() const { return std::min(limit_, less(card_, headroom_)); }
   std::size_t limit() const { return limit_; }
   std::size_t headroom() const { return headroom_; }
 
  private:
-  static std::size_t card_size(Device& device) {
-    const DeviceScope scope(device);
-    return device.memory_info().total;
+  static std::size_t less(std::size_t bytes, std::size_t part) {
+    return bytes - std::min(bytes, part);
   }
-
-  std::size_t room_under(std::size_t limit) const { return limit - std::min(limit, spent()); }
-  std::size_t less_headroom(std::size_t bytes) const { return bytes - std::min(bytes, headroom_); }
+  std::size_t room_under(std::size_t limit) const { return less(limit, spent()); }
+  Room room_by_last_answer(std::size_t size) const;
 
   Device& device_;
   const Ledger& ledger_;
@@ -70,6 +64,11 @@ class Budget {
   const std::size_t card_;
   std::size_t limit_;
   const std::size_t headroom_;
+  const std::size_t reserve_;
+  // The card less what others held, when the driver was last asked.
+  std::size_t our_share_ = 0;
+  // How far the allocator may have grown since then. It starts stale.
+  std::size_t staleness_ = card_;
 };
 
 }  // namespace caulk::core

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "absl/container/btree_map.h"
 #include "allocator/core/blocks/block.hpp"
@@ -25,10 +26,11 @@ struct SplitRules {
   std::size_t min_remainder = kAlignment;
   // Blocks of this size or more are kept whole, for requests that nearly fill them.
   std::size_t max_split_size = kUnlimited;
-  // A power of two; 0 where memory comes in whole spans.
-  std::size_t page_size = 0;
+  // What every page's size and address are multiples of: a power of two. 0 where memory comes in
+  // whole spans.
+  std::size_t page_unit = 0;
 
-  bool has_pages() const { return page_size != 0; }
+  bool has_pages() const { return page_unit != 0; }
 
   // A quarter may be wasted, but no less than the driver's unit and no more than a shared segment.
   static constexpr bool nearly_fills(std::size_t size, std::size_t block) {
@@ -39,18 +41,6 @@ struct SplitRules {
   }
   bool splits(std::size_t size, const Block& block) const {
     return block.size - size >= min_remainder && block.size < max_split_size;
-  }
-
-  Extent whole_pages_in(const Block& block) const {
-    const Address begin{(raw(block.address) + page_size - 1) & -page_size};
-    return {begin, std::max(begin, Address{raw(block.end()) & -page_size})};
-  }
-  // The part of a free block that can neither move nor go back to the driver.
-  std::size_t stranded_in(const Block& block) const {
-    if (!has_pages()) return block.fills_span() ? 0 : block.size;
-    // Up to the first page boundary and down to the last. These overlap if there is no whole page.
-    const std::size_t mask = page_size - 1;
-    return std::min(block.size, (-raw(block.address) & mask) + (raw(block.end()) & mask));
   }
 };
 
@@ -69,19 +59,29 @@ struct Arena {
     return block != nullptr ? block : open_ended.best_fit(size);
   }
 
+  // Null unless `address` is one of this arena's, and vacant.
+  Block* vacant_block_at(Address address) const {
+    const auto above = vacant.upper_bound(address);
+    if (above == vacant.begin()) return nullptr;
+    Block* const block = std::prev(above)->second;
+    return address < block->end() ? block : nullptr;
+  }
+
   FreeIndex& index_of(const Block& block) { return block.is_open_ended ? open_ended : enclosed; }
 
   const PoolId pool_id;
   const StreamName& stream_name;
   const Band band;
   const SplitRules rules;
-  std::size_t span_count = 0;
+  // The addresses in its spans.
+  std::size_t span_bytes = 0;
   FreeIndex enclosed;
   // Free blocks that could grow into the vacant addresses above them. They are used last: a block
   // that outlives its neighbours there would cut off all the free memory below it.
   FreeIndex open_ended;
-  // The vacant blocks, by address.
+  // The vacant blocks, by address, and by size and address.
   absl::btree_map<Address, Block*> vacant;
+  absl::btree_map<std::pair<std::size_t, Address>, Block*> vacant_by_size;
 };
 
 }  // namespace caulk::core

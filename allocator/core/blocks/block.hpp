@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -25,6 +26,7 @@ enum class BlockState : std::uint8_t {
 };
 
 struct Arena;
+class PageMap;
 
 // A run of addresses. Blocks tile each *span*: a range that the backing got in one piece.
 struct Block {
@@ -39,6 +41,8 @@ struct Block {
   bool is_shared = false;
   // While free: which of its arena's indexes it is in.
   bool is_open_ended = false;
+  // Whether the node is on BlockStore's list of changes.
+  bool is_noted = false;
   // While pending: the streams that it still waits for.
   std::uint32_t awaited_streams = 0;
 
@@ -49,8 +53,12 @@ struct Block {
   // While free or pending: the latest free of any part of it.
   Tick freed_at{};
 
-  // While free: the bytes of it that can neither move nor go back to the driver.
-  std::size_t stranded = 0;
+  // The bytes from its start up to a page boundary, and from its end down to one. They overlap if
+  // it holds no whole page.
+  std::size_t head = 0;
+  std::size_t tail = 0;
+  // Its span's.
+  PageMap* pages = nullptr;
 
   // While free; these belong to SizeTrie.
   Block** link = nullptr;
@@ -60,6 +68,9 @@ struct Block {
   Address end() const { return address + size; }
   Extent extent() const { return {address, end()}; }
   bool fills_span() const { return prev == nullptr && next == nullptr; }
+  // The part of a free block that can neither move nor go back to the driver, and the rest.
+  std::size_t stranded() const { return std::min(size, head + tail); }
+  Extent whole_pages() const { return {address + head, address + head + (size - stranded())}; }
 };
 
 // These take a neighbour, which may be null.

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -28,6 +30,19 @@ class BlockStore {
     spares_ = block;
   }
 
+  // A node is listed once however often it changes, so in a loop this is one test of a flag.
+  void note_change(Block* block) {
+    if (!block->is_noted) [[unlikely]] {
+      list_change(block);
+    }
+  }
+  // A listed node may be in any state by now, or spare.
+  std::span<Block* const> changes() const { return changes_; }
+  void forget_changes() {
+    for (Block* const block : changes_) block->is_noted = false;
+    changes_.clear();
+  }
+
   std::size_t capacity() const { return slabs_.size() * kSlabNodes; }
   // It walks the spare nodes, so it is for checks only.
   std::size_t in_use() const {
@@ -37,17 +52,25 @@ class BlockStore {
   }
 
  private:
-  // About 100 KiB. The size is arbitrary.
+  // 128 KiB. The size is arbitrary.
   static constexpr std::size_t kSlabNodes = 1024;
   using Slab = std::array<Block, kSlabNodes>;
 
   [[gnu::noinline]] void add_slab() {
     Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
     for (std::size_t i = kSlabNodes; i-- > 0;) put(&slab[i]);
+    changes_.reserve(std::bit_ceil(capacity()));
+  }
+
+  [[gnu::noinline]] void list_change(Block* block) noexcept {
+    block->is_noted = true;
+    changes_.push_back(block);
   }
 
   Block* spares_ = nullptr;
   std::vector<std::unique_ptr<Slab>> slabs_;
+  // It has room for every node.
+  std::vector<Block*> changes_;
 };
 
 }  // namespace caulk::core

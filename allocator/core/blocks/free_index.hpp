@@ -39,10 +39,11 @@ class FreeIndex {
     return is_newest_better ? newest_ : best;
   }
 
-  // Appends every block of at least `size` bytes. For the slow path.
-  void collect_from(std::size_t size, std::vector<Block*>& blocks) const {
-    if (newest_ != nullptr && newest_->size >= size) blocks.push_back(newest_);
-    trie_.collect_from(size, blocks);
+  // The `count` largest blocks or so: sizes within 2% count as equal. For the slow path.
+  std::vector<Block*> largest(std::size_t count) const {
+    std::vector<Block*> blocks = trie_.largest(count);
+    if (newest_ != nullptr) blocks.push_back(newest_);
+    return blocks;
   }
 
   // These two are for checks. The second returns the number of blocks.

@@ -6,10 +6,15 @@
 namespace caulk::core {
 
 Block* Heap::add_span(Arena& arena, const Extent& extent, BlockState state) {
+  auto pages = std::make_unique<PageMap>(extent, arena.rules.page_unit);
   Block* const first = store_.take();
-  *first = {.address = extent.begin, .size = extent.size(), .arena = &arena};
-  CAULK_CHECK(spans_.try_emplace(extent.begin, Span{first, extent.end}).second);
-  join(arena);
+  *first = {.address = extent.begin,
+            .size = extent.size(),
+            .arena = &arena,
+            .is_noted = first->is_noted,
+            .pages = pages.get()};
+  CAULK_CHECK(spans_.try_emplace(extent.begin, Span{first, extent.end, std::move(pages)}).second);
+  arena.span_bytes += extent.size();
   if (state == BlockState::kVacant) {
     enlist_vacant(first);
   } else {
@@ -23,9 +28,9 @@ void Heap::remove_span(Block* block) {
   if (is_free(block)) {
     unlist(block);
   } else {
-    CAULK_CHECK(block->arena->vacant.erase(block->address) == 1);
+    unlist_vacant(block);
   }
-  leave(*block->arena);
+  leave_arena(*block);
   spans_.erase(block->address);
   store_.put(block);
 }
@@ -33,18 +38,15 @@ void Heap::remove_span(Block* block) {
 void Heap::move_span(Block* block, Arena& arena) {
   CAULK_CHECK(is_free(block) && block->fills_span());
   unlist(block);
-  leave(*block->arena);
+  leave_arena(*block);
   block->arena = &arena;
-  join(arena);
+  arena.span_bytes += block->size;
   enlist(block);
 }
 
-void Heap::join(Arena& arena) {
-  if (arena.span_count++ == 0) arenas_.push_back(&arena);
-}
-
-void Heap::leave(Arena& arena) {
-  if (--arena.span_count == 0) std::erase(arenas_, &arena);
+void Heap::leave_arena(const Block& span) {
+  span.arena->span_bytes -= span.size;
+  if (span.arena->span_bytes == 0) emptied_pools_.insert(span.arena->pool_id);
 }
 
 Block* Heap::split_free(Block* block, Address address) {
@@ -57,41 +59,54 @@ Block* Heap::split_free(Block* block, Address address) {
 }
 
 void Heap::vacate(Block* block, const Extent& extent) {
-  CAULK_CHECK(is_free(block) && block->address <= extent.begin && extent.end <= block->end());
+  const Extent pages = block->whole_pages();
+  CAULK_CHECK(is_free(block) && pages.begin <= extent.begin && extent.end <= pages.end);
   unlist(block);
   if (extent.end < block->end()) enlist(split(block, extent.end - block->address));
   const bool has_lower_part = extent.begin > block->address;
-  enlist_vacant(has_lower_part ? split(block, extent.begin - block->address) : block);
+  merge_and_enlist_vacant(has_lower_part ? split(block, extent.begin - block->address) : block);
   if (has_lower_part) enlist(block);
 }
 
-Block* Heap::fill(Arena& arena, const Extent& extent) {
-  const auto above = arena.vacant.upper_bound(extent.begin);
-  CAULK_CHECK(above != arena.vacant.begin());
-  Block* block = std::prev(above)->second;
-  CAULK_CHECK(extent.end <= block->end());
-  if (extent.end < block->end())
-    arena.vacant[extent.end] = split(block, extent.end - block->address);
+Block* Heap::fill(Arena& arena, std::span<const Extent> pages) {
+  const Extent extent{pages.front().begin, pages.back().end};
+  Block* block = arena.vacant_block_at(extent.begin);
+  CAULK_CHECK(block != nullptr && extent.end <= block->end());
+  for (const Extent& page : pages) block->pages->add(page);
+
+  unlist_vacant(block);
+  if (extent.end < block->end()) {
+    enlist_vacant(split_between_pages(block, extent.end - block->address));
+  }
   if (extent.begin > block->address) {
-    block = split(block, extent.begin - block->address);
-  } else {
-    arena.vacant.erase(block->address);
+    block = split_between_pages(block, extent.begin - block->address);
+    enlist_vacant(block->prev);
   }
   return merge_and_enlist(block);
 }
 
-void Heap::enlist_vacant(Block* block) {
-  auto& vacant = block->arena->vacant;
-  block->state = BlockState::kVacant;
+void Heap::merge_and_enlist_vacant(Block* block) {
   if (is_vacant(block->next)) {
-    vacant.erase(block->next->address);
+    unlist_vacant(block->next);
     absorb_next(block);
   }
   if (is_vacant(block->prev)) {
-    absorb_next(block->prev);
-  } else {
-    vacant[block->address] = block;
+    block = block->prev;
+    unlist_vacant(block);
+    absorb_next(block);
   }
+  enlist_vacant(block);
+}
+
+void Heap::enlist_vacant(Block* block) {
+  block->state = BlockState::kVacant;
+  block->arena->vacant[block->address] = block;
+  block->arena->vacant_by_size[{block->size, block->address}] = block;
+}
+
+void Heap::unlist_vacant(Block* block) {
+  CAULK_CHECK(block->arena->vacant.erase(block->address) == 1);
+  block->arena->vacant_by_size.erase({block->size, block->address});
 }
 
 Heap::Spans::const_iterator Heap::span_containing(Address address) const {
@@ -120,9 +135,20 @@ std::optional<Heap::Stretch> Heap::backed_stretch_around(Address address) const 
   return extent.contains(address) ? std::optional(Stretch{extent, &arena}) : std::nullopt;
 }
 
+void Heap::verify_edges(const Block& block) {
+  if (is_vacant(&block)) {
+    CAULK_VERIFY(block.head == 0 && block.tail == 0);
+    return;
+  }
+  const Extent& first = block.pages->page_at(block.address);
+  const Extent& last = block.pages->page_at(block.end() - 1);
+  CAULK_VERIFY(block.head == (block.address == first.begin ? 0 : first.end - block.address));
+  CAULK_VERIFY(block.tail == (block.end() == last.end ? 0 : block.end() - last.begin));
+}
+
 void Heap::verify() const {
   struct ArenaCounts {
-    std::size_t spans = 0;
+    std::size_t span_bytes = 0;
     std::size_t free_blocks = 0;
     std::size_t vacant_blocks = 0;
   };
@@ -136,10 +162,11 @@ void Heap::verify() const {
     const Block* const first = span.first;
     CAULK_VERIFY(first->address == start && first->prev == nullptr && start >= previous_end);
     ArenaCounts& counts = arenas[first->arena];
-    ++counts.spans;
+    counts.span_bytes += span.end - start;
     for (const Block* block = first; block != nullptr; block = block->next, ++blocks) {
       CAULK_VERIFY(block->size > 0 && block->size % kAlignment == 0);
-      CAULK_VERIFY(block->arena == first->arena);
+      CAULK_VERIFY(block->arena == first->arena && block->pages == span.pages.get());
+      verify_edges(*block);
       CAULK_VERIFY(block->next == nullptr ||
                    (block->next->prev == block && block->next->address == block->end()));
       CAULK_VERIFY((block->awaited_streams > 0) == (block->state == BlockState::kPending));
@@ -149,9 +176,8 @@ void Heap::verify() const {
           CAULK_VERIFY(!is_free(block->next) && !block->is_shared);
           CAULK_VERIFY(block->arena->index_of(*block).holds(*block));
           CAULK_VERIFY(block->is_open_ended == is_vacant(block->next));
-          CAULK_VERIFY(block->stranded == block->arena->rules.stranded_in(*block));
           ++counts.free_blocks;
-          stranded += block->stranded;
+          stranded += block->stranded();
           break;
         case BlockState::kLive:
           CAULK_VERIFY(live_.find(block->address) == block && block->requested <= block->size);
@@ -161,6 +187,7 @@ void Heap::verify() const {
         case BlockState::kVacant:
           CAULK_VERIFY(!is_vacant(block->next));
           CAULK_VERIFY(block->arena->vacant.contains(block->address));
+          CAULK_VERIFY(block->arena->vacant_by_size.contains({block->size, block->address}));
           ++counts.vacant_blocks;
           break;
       }
@@ -169,11 +196,12 @@ void Heap::verify() const {
   }
 
   for (const auto& [arena, counts] : arenas) {
-    CAULK_VERIFY(arena->span_count == counts.spans);
+    CAULK_VERIFY(arena->span_bytes == counts.span_bytes);
     CAULK_VERIFY(arena->enclosed.verify() + arena->open_ended.verify() == counts.free_blocks);
     CAULK_VERIFY(arena->vacant.size() == counts.vacant_blocks);
+    CAULK_VERIFY(arena->vacant_by_size.size() == counts.vacant_blocks);
   }
-  CAULK_VERIFY(arenas.size() == arenas_.size() && stranded == stranded_);
+  CAULK_VERIFY(stranded == stranded_);
   CAULK_VERIFY(blocks == store_.in_use() && live_blocks == live_.size());
 }
 

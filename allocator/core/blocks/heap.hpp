@@ -3,15 +3,19 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <optional>
-#include <vector>
+#include <span>
+#include <utility>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
 #include "allocator/base/check.hpp"
 #include "allocator/core/blocks/arena.hpp"
 #include "allocator/core/blocks/block.hpp"
 #include "allocator/core/blocks/block_store.hpp"
 #include "allocator/core/blocks/live_table.hpp"
+#include "allocator/core/blocks/page_map.hpp"
 #include "allocator/core/blocks/signposts.hpp"
 
 namespace caulk::core {
@@ -22,6 +26,7 @@ class Heap {
     // A merge keeps the lower node, so this never changes.
     Block* first = nullptr;
     Address end{};
+    std::unique_ptr<PageMap> pages;
   };
   // By their starts.
   using Spans = absl::btree_map<Address, Span>;
@@ -66,20 +71,27 @@ class Heap {
   // Returns the part of a free block from `address` up, which must be allocated at once.
   Block* split_free(Block* block, Address address);
 
-  // Makes part of a free block vacant. What is left below it stays in the same node.
+  // Makes whole pages of a free block vacant. What is left below them stays in the same node.
   void vacate(Block* block, const Extent& extent);
-  // Makes vacant addresses free, and returns the free block that they end up in.
-  Block* fill(Arena& arena, const Extent& extent);
+  // Puts adjoining pages at vacant addresses, and returns the free block that they end up in.
+  Block* fill(Arena& arena, std::span<const Extent> pages);
 
   // The block, in any state, that `address` lies in; null outside every span.
   Block* block_containing(Address address) const;
   // All the addresses around this one, within its span, up to the nearest vacant ones.
   std::optional<Stretch> backed_stretch_around(Address address) const;
   const Spans& spans() const { return spans_; }
-  // Those with any span, oldest first.
-  const std::vector<Arena*>& arenas() const { return arenas_; }
   // The sum of `Block::stranded` over the free blocks.
   std::size_t stranded() const { return stranded_; }
+
+  // The nodes that have become free blocks, or ceased to be, since the changes were last forgotten.
+  // This lets the slow path keep an index that the fast path does not pay for.
+  std::span<Block* const> changes() const { return store_.changes(); }
+  void forget_changes() { store_.forget_changes(); }
+  void note_change(Block* block) { store_.note_change(block); }
+
+  // The pools in which an arena has lost its last span, since the last call.
+  absl::btree_set<PoolId> take_emptied_pools() { return std::exchange(emptied_pools_, {}); }
 
   // In address order.
   template <typename Visitor>
@@ -92,7 +104,10 @@ class Heap {
   Tick now() const { return Tick{clock_}; }
   // For memory that has just changed streams: only a new fence on its new stream covers the work
   // that the old one may still be doing.
-  void restamp(Block* block) { block->freed_at = tick(); }
+  void restamp(Block* block) {
+    block->freed_at = tick();
+    note_change(block);
+  }
 
   void verify() const;
 
@@ -102,19 +117,31 @@ class Heap {
   void enlist(Block* block) {
     block->state = BlockState::kFree;
     block->is_open_ended = is_vacant(block->next);
-    block->stranded = block->arena->rules.stranded_in(*block);
-    stranded_ += block->stranded;
+    stranded_ += block->stranded();
+    note_change(block);
     block->arena->index_of(*block).insert(block);
   }
 
   void unlist(Block* block) {
-    stranded_ -= block->stranded;
+    stranded_ -= block->stranded();
+    note_change(block);
     block->arena->index_of(*block).remove(block);
   }
 
   // Cuts an unlisted block after `size` bytes, and returns the upper part.
   Block* split(Block* block, std::size_t size) {
+    Block* const rest = split_between_pages(block, size);
+    const Extent& page = rest->pages->page_at(rest->address);
+    block->tail = rest->address - page.begin;
+    rest->head = block->tail == 0 ? 0 : page.end - rest->address;
+    return rest;
+  }
+
+  Block* split_between_pages(Block* block, std::size_t size) {
     Block* const rest = store_.take();
+    rest->head = 0;
+    rest->tail = std::exchange(block->tail, 0);
+    rest->pages = block->pages;
     rest->address = block->address + size;
     rest->size = block->size - size;
     rest->arena = block->arena;
@@ -132,6 +159,7 @@ class Heap {
   void absorb_next(Block* block) {
     Block* const next = block->next;
     block->size += next->size;
+    block->tail = next->tail;
     block->freed_at = std::max(block->freed_at, next->freed_at);
     block->next = next->next;
     if (block->next != nullptr) block->next->prev = block;
@@ -152,17 +180,19 @@ class Heap {
     return block;
   }
 
-  void enlist_vacant(Block* block);
+  void merge_and_enlist_vacant(Block* block);
+  static void enlist_vacant(Block* block);
+  static void unlist_vacant(Block* block);
   Spans::const_iterator span_containing(Address address) const;
-  void join(Arena& arena);
-  void leave(Arena& arena);
+  void leave_arena(const Block& span);
+  static void verify_edges(const Block& block);
 
   std::uint64_t clock_ = 0;
   std::size_t stranded_ = 0;
   BlockStore store_;
   LiveTable live_;
   Spans spans_;
-  std::vector<Arena*> arenas_;
+  absl::btree_set<PoolId> emptied_pools_;
   mutable Signposts signposts_;
 };
 

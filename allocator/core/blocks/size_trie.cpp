@@ -3,12 +3,19 @@
 namespace caulk::core {
 namespace {
 
-void collect(Block* node, std::size_t size, std::vector<Block*>& blocks) {
-  if (node == nullptr) return;
-  if (node->size >= size) {
-    for (Block* twin = node; twin != nullptr; twin = twin->twin) blocks.push_back(twin);
+void collect(Block* node, std::size_t count, std::vector<Block*>& blocks) {
+  if (node == nullptr || blocks.size() == count) return;
+  for (Block* twin = node; twin != nullptr && blocks.size() < count; twin = twin->twin) {
+    blocks.push_back(twin);
   }
-  for (Block* child : node->child) collect(child, size, blocks);
+  collect(node->child[1], count, blocks);
+  collect(node->child[0], count, blocks);
+}
+
+unsigned take_highest_bit(std::uint64_t& bits) {
+  const auto bit = static_cast<unsigned>(63 - std::countl_zero(bits));
+  bits ^= std::uint64_t{1} << bit;
+  return bit;
 }
 
 // `path` holds, at the top of the word, the `depth` turns taken from the root.
@@ -33,13 +40,15 @@ std::size_t verify_trie(Block* const* link, unsigned index, std::uint64_t path, 
 
 }  // namespace
 
-void SizeTrie::collect_from(std::size_t size, std::vector<Block*>& blocks) const {
-  for (unsigned level = size_class_of(size).level(); levels_ >> level != 0; ++level) {
-    for (std::uint64_t steps = steps_[level]; steps != 0; steps &= steps - 1) {
-      const auto step = static_cast<unsigned>(std::countr_zero(steps));
-      collect(roots_[level * kStepsPerLevel + step], size, blocks);
+std::vector<Block*> SizeTrie::largest(std::size_t count) const {
+  std::vector<Block*> blocks;
+  for (std::uint64_t levels = levels_; levels != 0;) {
+    const unsigned level = take_highest_bit(levels);
+    for (std::uint64_t steps = steps_[level]; steps != 0 && blocks.size() < count;) {
+      collect(roots_[level * kStepsPerLevel + take_highest_bit(steps)], count, blocks);
     }
   }
+  return blocks;
 }
 
 std::size_t SizeTrie::verify() const {

@@ -82,8 +82,8 @@ class SizeTrie {
     return smallest_below(roots_[level * kStepsPerLevel + step]);
   }
 
-  // Appends every block of at least `size` bytes. For the slow path.
-  void collect_from(std::size_t size, std::vector<Block*>& blocks) const;
+  // Up to `count` blocks, from the largest class down. For the slow path.
+  std::vector<Block*> largest(std::size_t count) const;
 
   // Returns the number of blocks.
   std::size_t verify() const;

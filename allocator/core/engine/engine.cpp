@@ -43,7 +43,7 @@ std::unique_ptr<Backing> Engine::try_pages() {
   why_no_pages_ = probe.why_not;
   if (probe.granularity == 0) return nullptr;
   return std::make_unique<PageBacking>(*device_, heap_, ledger_, budget_, fences_, streams_,
-                                       page_sizes_for(options_, budget_, probe.granularity));
+                                       PageCutter(options_, budget_, probe.granularity));
 }
 
 // Idle segments are released before idle pages, which can be put to use without a release.
@@ -61,9 +61,9 @@ Address Engine::refill(const Request& request, std::optional<Loan>& loan) {
   const DeviceScope scope(*device_);
   const std::size_t size = size_for(request.bytes);
   PoolArena& arena = arena_for(request, size);
-  if (Block* const block = recovery_.refill(arena, size)) {
-    return hand_out(block, size, request.bytes, arena);
-  }
+  Block* const block = recovery_.refill(arena, size);
+  pools_.forget_spent();
+  if (block != nullptr) return hand_out(block, size, request.bytes, arena);
   loan = sources_.loan_for(arena, size);
   if (!loan) ledger_.enter_retry();
   return {};
@@ -105,10 +105,7 @@ bool Engine::record_stream(Address address, Stream stream) {
 }
 
 void Engine::retire_stream(Stream stream) {
-  StreamState* const state = streams_.find(stream);
-  if (state == nullptr) return;
-  streams_.retire(*state);
-  recorder_.record({.action = Action::kRetireStream, .stream = state->number});
+  if (StreamState* const state = streams_.find(stream)) streams_.retire(*state);
 }
 
 void Engine::empty_cache() {

@@ -127,7 +127,7 @@ class Engine {
   Ledger ledger_{heap_, recorder_};
   Budget budget_{*device_, ledger_, options_};
   Fences fences_{*device_, heap_};
-  StreamTable streams_{*device_, fences_};
+  StreamTable streams_{*device_, recorder_, fences_};
   DeferredFrees deferred_{*device_, heap_, ledger_, fences_};
   SegmentBacking segments_{
       *device_, heap_, ledger_, budget_, fences_, streams_, options_.max_split_size};
@@ -136,7 +136,7 @@ class Engine {
   // Null where pages were not wanted, or do not work.
   const std::unique_ptr<Backing> pages_ = try_pages();
   const std::vector<Backing*> backings_ = list_backings();
-  PoolTable pools_{backing_for(PoolKind::kPrivate)};
+  PoolTable pools_{heap_, backing_for(PoolKind::kPrivate)};
   Recovery recovery_{budget_, fences_, deferred_, backings_};
 };
 

@@ -58,7 +58,7 @@ Options Engine::options_in_effect() const {
   const BackingInfo in_use = backing();
   Options options = options_;
   options.backing = in_use.kind;
-  options.page_size = in_use.page_size;
+  if (options.page_size != 0) options.page_size = in_use.page_size;
   options.limit = {.bytes = std::max(budget_.limit(), 2 * kMiB)};
   options.headroom = {.bytes = budget_.headroom()};
   return options;
@@ -126,7 +126,7 @@ std::size_t Engine::pinned_idle() const {
   for (const auto& [start, span] : heap_.spans()) {
     if (arena_of(*span.first).pool.state != PoolState::kPinned) continue;
     for (const Block* block = span.first; block != nullptr; block = block->next) {
-      if (is_free(block)) bytes += block->size - block->stranded;
+      if (is_free(block)) bytes += block->whole_pages().size();
     }
   }
   return bytes;
@@ -158,7 +158,7 @@ Shortage Engine::shortage_for(std::size_t request, const PoolArena& arena) {
 
 BackingInfo Engine::backing() const {
   if (pages_ == nullptr) return {.kind = BackingKind::kSegments, .fallback_reason = why_no_pages_};
-  return {.kind = BackingKind::kPages, .page_size = pages_->rules_for(Band::kLarge).page_size};
+  return {.kind = BackingKind::kPages, .page_size = pages_->rules_for(Band::kLarge).page_unit};
 }
 
 void Engine::verify() const {

@@ -7,6 +7,7 @@
 
 namespace caulk::core {
 
+struct Pool;
 struct PoolArena;
 
 // A call that returns a block returns a free one in `arena`, of at least `size` bytes and safe to
@@ -40,6 +41,9 @@ class Backing {
   // Whether `reuse_idle` can draw on all that `release_idle` would release. If so, releasing is no
   // help to this backing's own requests.
   virtual bool reuses_all_idle() const { return false; }
+
+  // One of its pools has changed state. This makes no driver call, and needs no DeviceScope.
+  virtual void note_new_state(const Pool& /*pool*/) {}
 
   virtual void enable_peer_access(int /*peer*/) {}
 

@@ -59,6 +59,10 @@ struct Pool {
     }
   }
 
+  void change_state(PoolState next) {
+    state = next;
+    backing.note_new_state(*this);
+  }
   bool is_released() const { return state >= PoolState::kDraining; }
   bool gives_up_pages() const { return state == PoolState::kOpen || state == PoolState::kReleased; }
 

@@ -15,8 +15,9 @@ namespace {
 
 }  // namespace
 
-PoolTable::PoolTable(Backing& default_backing)
-    : default_(
+PoolTable::PoolTable(Heap& heap, Backing& default_backing)
+    : heap_(heap),
+      default_(
           pools_
               .try_emplace(PoolId::kDefault, PoolId::kDefault, PoolKind::kPrivate, default_backing)
               .first->second) {}
@@ -63,7 +64,7 @@ void PoolTable::begin_scope(PoolId id, StreamFilter filter, bool is_capture) {
   for (const Scope& scope : scopes_) {
     if (scope.pool->state != PoolState::kOpen) continue;
     scope.pool->kind = PoolKind::kGraph;
-    scope.pool->state = PoolState::kPinned;
+    scope.pool->change_state(PoolState::kPinned);
   }
 }
 
@@ -77,16 +78,20 @@ void PoolTable::end_scope(PoolId id) {
 void PoolTable::release(PoolId id) {
   Pool& pool = get_private(id);
   if (has_scope(pool)) reject_pool(id, "cannot be released while its scope is open");
-  pool.state = pool.state == PoolState::kPinned ? PoolState::kDraining : PoolState::kReleased;
-  forget_spent();
+  pool.change_state(pool.state == PoolState::kPinned ? PoolState::kDraining : PoolState::kReleased);
+  forget_if_spent(id);
 }
 
 void PoolTable::forget_spent() {
-  std::erase_if(pools_, [](const auto& entry) {
-    bool is_spent = entry.second.is_released();
-    entry.second.for_each_arena([&](const Arena& arena) { is_spent &= arena.span_count == 0; });
-    return is_spent;
-  });
+  for (const PoolId id : heap_.take_emptied_pools()) forget_if_spent(id);
+}
+
+void PoolTable::forget_if_spent(PoolId id) {
+  const auto pool = pools_.find(id);
+  if (pool == pools_.end() || !pool->second.is_released()) return;
+  std::size_t span_bytes = 0;
+  pool->second.for_each_arena([&](const Arena& arena) { span_bytes += arena.span_bytes; });
+  if (span_bytes == 0) pools_.erase(pool);
 }
 
 }  // namespace caulk::core

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "allocator/core/blocks/heap.hpp"
 #include "allocator/core/pools/pool.hpp"
 #include "caulk/allocator.hpp"
 
@@ -11,7 +12,7 @@ namespace caulk::core {
 
 class PoolTable {
  public:
-  explicit PoolTable(Backing& default_backing);
+  PoolTable(Heap& heap, Backing& default_backing);
 
   // The pool for a request that names none.
   Pool& route(Stream stream) {
@@ -45,7 +46,9 @@ class PoolTable {
   bool has_scope(const Pool& pool) const;
   Pool& route_by_scope(Stream stream);
   Pool& get_private(PoolId id);
+  void forget_if_spent(PoolId id);
 
+  Heap& heap_;
   std::map<PoolId, Pool> pools_;
   Pool& default_;
   std::vector<Scope> scopes_;

@@ -5,7 +5,8 @@
 
 namespace caulk::core {
 
-StreamTable::StreamTable(Device& device, Fences& fences) : device_(device), fences_(fences) {
+StreamTable::StreamTable(Device& device, const Recorder& recorder, Fences& fences)
+    : device_(device), recorder_(recorder), fences_(fences) {
   recent_ = &states_.emplace_back();
 }
 
@@ -23,11 +24,13 @@ StreamState& StreamTable::look_up(Stream stream) {
   StreamState* state = find(stream);
   if (state == nullptr) {
     const Key key = key_of(stream);
+    if (key.second != 0) retire_streams_of_exited_threads();
     state = &unused_state();
     state->number = ++last_number_;
     state->handle = stream;
     state->thread = key.second;
     by_key_[key] = state;
+    if (key.second != 0) threads_.try_emplace(state->slot);
   }
   if (state->thread == 0) {
     recent_handle_ = stream;
@@ -70,12 +73,36 @@ void StreamTable::retire(StreamState& stream) {
   if (device_.is_capturing(stream.handle)) {
     throw Error(ErrorCode::kInvalidArgument, "a stream cannot be retired while it captures");
   }
+  close(stream);
+}
+
+// A thread's stream ends with it, and nobody says so. Looking only when the threads have doubled
+// costs each new one a fixed amount.
+void StreamTable::retire_streams_of_exited_threads() {
+  if (threads_.size() <= 2 * threads_at_last_sweep_) return;
+  try {
+    const DeviceScope scope(device_);
+    for (auto entry = threads_.begin(); entry != threads_.end();) {
+      StreamState& stream = states_[entry->first];
+      if (entry->second.has_exited() && !fences_.is_capturing(stream)) close(stream);
+      entry = threads_.upper_bound(stream.slot);
+    }
+  } catch (const DriverError&) {
+    // The request that brought us here does not need this, and the next new thread tries again.
+    return;
+  }
+  threads_at_last_sweep_ = threads_.size();
+}
+
+void StreamTable::close(StreamState& stream) {
   fences_.place_last(stream);
   stream.retired = true;
   retired_.push_back(&stream);
-  by_key_.erase(key_of(stream.handle));
+  by_key_.erase(Key{stream.handle.handle(), stream.thread});
+  threads_.erase(stream.slot);
   recent_handle_ = Stream{};
   recent_ = &states_.front();
+  recorder_.record({.action = Action::kRetireStream, .stream = stream.number});
 }
 
 void StreamTable::synchronize_device() {

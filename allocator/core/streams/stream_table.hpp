@@ -1,11 +1,15 @@
 // From a stream's handle to its state.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <utility>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "allocator/base/thread_watch.hpp"
+#include "allocator/core/accounts/recorder.hpp"
 #include "allocator/core/streams/fences.hpp"
 #include "allocator/core/streams/stream_state.hpp"
 #include "caulk/device.hpp"
@@ -14,7 +18,7 @@ namespace caulk::core {
 
 class StreamTable {
  public:
-  StreamTable(Device& device, Fences& fences);
+  StreamTable(Device& device, const Recorder& recorder, Fences& fences);
 
   StreamState& get(Stream stream) {
     if (stream == recent_handle_) [[likely]] {
@@ -38,15 +42,21 @@ class StreamTable {
   StreamState& look_up(Stream stream);
   StreamState& unused_state();
   bool is_known_idle(StreamState& retired);
+  void retire_streams_of_exited_threads();
+  void close(StreamState& stream);
 
   Stream recent_handle_;
   StreamState* recent_ = nullptr;
   Device& device_;
+  const Recorder& recorder_;
   Fences& fences_;
   // The first is the legacy stream's, which is not in `by_key_`.
   std::deque<StreamState> states_;
   absl::flat_hash_map<Key, StreamState*> by_key_;
   std::deque<StreamState*> retired_;
+  // The thread of each per-thread stream that is not retired, by the stream's slot.
+  absl::btree_map<std::size_t, ThreadWatch> threads_;
+  std::size_t threads_at_last_sweep_ = 0;
   std::uint64_t last_number_ = 0;
 };
 

@@ -26,6 +26,7 @@ std::uint64_t page_price() {
 Memory::Memory(const SimulatedDeviceConfig& config, Rules& rules, const Timeline& timeline)
     : ordinal_(config.ordinal),
       capacity_(std::min(config.capacity, kLargestCapacity)),
+      file_cache_(std::min(config.file_cache, capacity_)),
       top_(Address{(static_cast<std::size_t>(config.ordinal) % kWindows + 2) * kWindow}),
       rules_(rules),
       timeline_(timeline),
@@ -116,11 +117,13 @@ std::optional<PageHandle> Memory::create_page(std::size_t size) {
   return handle;
 }
 
-void Memory::release_page(PageHandle handle) {
+std::size_t Memory::release_page(PageHandle handle) {
   const auto page = pages_.find(handle);
   rules_.require(page != pages_.end() && !page->second.released, "an unknown page was released");
   page->second.released = true;
+  const std::size_t size = page->second.size;
   drop_reference(handle);
+  return size;
 }
 
 void Memory::drop_reference(PageHandle handle) {

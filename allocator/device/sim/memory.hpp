@@ -40,7 +40,13 @@ class Memory {
  public:
   Memory(const SimulatedDeviceConfig& config, Rules& rules, const Timeline& timeline);
 
-  MemoryInfo info() const { return {capacity_ - used_, capacity_}; }
+  MemoryInfo info() const {
+    return {capacity_ - std::min(capacity_, used_ + file_cache_), capacity_};
+  }
+  MemoryInfo query() {
+    held_price_ += price_us(DriverCall::kMemoryInfo);
+    return info();
+  }
   void place_next_at(std::optional<Address> address) { next_place_ = address; }
 
   std::optional<Address> allocate_segment(std::size_t size);
@@ -49,7 +55,8 @@ class Memory {
   Address reserve(std::size_t size);
   void unreserve(Address address, std::size_t size);
   std::optional<PageHandle> create_page(std::size_t size);
-  void release_page(PageHandle handle);
+  // Returns its size.
+  std::size_t release_page(PageHandle handle);
   void map(Address address, std::size_t size, PageHandle handle);
   // These two return the number of pages in the range.
   std::size_t set_access(Address address, std::size_t size, int accessor);
@@ -103,13 +110,15 @@ class Memory {
 
   const int ordinal_;
   const std::size_t capacity_;
+  const std::size_t file_cache_;
   const Address top_;
   Rules& rules_;
   const Timeline& timeline_;
 
   std::size_t used_ = 0;
   std::size_t peak_used_ = 0;
-  // What it would cost to obtain the memory held now, and that figure at the peak.
+  // What it would cost to obtain the memory held now, with the queries so far; and that figure at
+  // the peak.
   std::uint64_t held_price_ = 0;
   std::uint64_t peak_price_ = 0;
   std::size_t reserved_addresses_ = 0;

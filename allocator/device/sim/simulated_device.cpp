@@ -40,6 +40,10 @@ struct Gpu {
     total_us += units * price_of(call);
   }
 
+  void cover(DriverCall call, std::size_t size) {
+    bytes.at(static_cast<std::size_t>(call)) += size;
+  }
+
   void fail_if_injected(DriverCall call) {
     std::optional<Injection>& injection = failures.at(static_cast<std::size_t>(call));
     if (!injection || injection->skip-- > 0) return;
@@ -66,6 +70,7 @@ struct Gpu {
   Memory memory{config, rules, timeline};
   BlockWatch watch{config.ordinal, rules, timeline, memory};
   std::array<std::uint64_t, kDriverCallKinds> calls{};
+  std::array<std::uint64_t, kDriverCallKinds> bytes{};
   std::array<std::optional<Injection>, kDriverCallKinds> failures{};
   std::uint64_t total_us = 0;
   std::uint64_t host_waits = 0;
@@ -129,7 +134,11 @@ class Simulation final : public SimulatedDevice {
   }
 
   MemoryInfo memory_info() override {
-    return call(DriverCall::kMemoryInfo, [&](Gpu& gpu) { return gpu.memory.info(); });
+    return call(DriverCall::kMemoryInfo, [&](Gpu& gpu) { return gpu.memory.query(); });
+  }
+
+  MemoryInfo peek_memory() override {
+    return gpu_.use([&](Gpu& gpu) { return gpu.memory.info(); });
   }
 
   std::optional<Address> allocate_segment(std::size_t size) override {
@@ -167,27 +176,38 @@ class Simulation final : public SimulatedDevice {
     return call(DriverCall::kCreatePage, [&](Gpu& gpu) {
       gpu.require_virtual_memory();
       gpu.captures.forbid_unsafe_call(this_thread.capture_mode);
-      return gpu.memory.create_page(size);
+      const std::optional<PageHandle> page = gpu.memory.create_page(size);
+      if (page) gpu.cover(DriverCall::kCreatePage, size);
+      return page;
     });
   }
 
   void release_page(PageHandle page) override {
-    call(DriverCall::kReleasePage, [&](Gpu& gpu) { gpu.memory.release_page(page); });
+    call(DriverCall::kReleasePage,
+         [&](Gpu& gpu) { gpu.cover(DriverCall::kReleasePage, gpu.memory.release_page(page)); });
   }
 
   void map(Address address, std::size_t size, PageHandle page) override {
-    call(DriverCall::kMap, [&](Gpu& gpu) { gpu.memory.map(address, size, page); });
+    call(DriverCall::kMap, [&](Gpu& gpu) {
+      gpu.memory.map(address, size, page);
+      gpu.cover(DriverCall::kMap, size);
+    });
   }
 
   void set_access(Address address, std::size_t size, int accessor) override {
-    call(DriverCall::kSetAccess,
-         [&](Gpu& gpu) { return PageCount{gpu.memory.set_access(address, size, accessor)}; });
+    call(DriverCall::kSetAccess, [&](Gpu& gpu) {
+      const PageCount pages{gpu.memory.set_access(address, size, accessor)};
+      gpu.cover(DriverCall::kSetAccess, size);
+      return pages;
+    });
   }
 
   void unmap(Address address, std::size_t size) override {
     call(DriverCall::kUnmap, [&](Gpu& gpu) {
       gpu.captures.forbid_during_any("a page was unmapped during a capture");
-      return PageCount{gpu.memory.unmap(address, size)};
+      const PageCount pages{gpu.memory.unmap(address, size)};
+      gpu.cover(DriverCall::kUnmap, size);
+      return pages;
     });
   }
 
@@ -338,6 +358,7 @@ class Simulation final : public SimulatedDevice {
       report.events = gpu.timeline.event_count();
       report.host_waits = gpu.host_waits;
       report.calls = gpu.calls;
+      report.bytes = gpu.bytes;
       // Pages created and never mapped would otherwise count as mapped once.
       report.growth_us = std::min(report.growth_us, gpu.total_us);
       report.churn_us = gpu.total_us - report.growth_us;

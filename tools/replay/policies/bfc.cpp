@@ -42,7 +42,7 @@ class Bfc final : public PeerPolicy {
     const bool was_enough = size <= next_region_;
     while (size > next_region_) next_region_ *= 2;
     std::size_t bytes =
-        std::min(next_region_, round_down(device_->memory_info().free, kBfcAlignment));
+        std::min(next_region_, round_down(device_->peek_memory().free, kBfcAlignment));
     for (; bytes >= size; bytes = round_down(bytes - bytes / 10, kBfcAlignment)) {
       const std::optional<Address> address = obtain(bytes);
       if (!address) continue;

@@ -72,8 +72,7 @@ void PeerPolicy::record_stream(Address address, Stream stream) {
 }
 
 std::size_t PeerPolicy::card_size() const {
-  const DeviceScope scope(*device_);
-  return round_down(device_->memory_info().total, 2 * kMiB);
+  return round_down(device_->peek_memory().total, 2 * kMiB);
 }
 
 std::optional<Address> PeerPolicy::obtain(std::size_t size) {

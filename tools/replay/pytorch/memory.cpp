@@ -56,7 +56,7 @@ CachedBlock* Memory::map(CachedBlock& gap, Address address, std::size_t size) {
   const std::size_t page = page_size(*gap.cache);
   size = round_up(std::min(size, gap.end() - address), page);
   // PyTorch creates pages until one fails, then releases them. That waste is not charged to it.
-  if (size > device_.memory_info().free) return nullptr;
+  if (size > device_.peek_memory().free) return nullptr;
   for (std::size_t offset = 0; offset < size; offset += page) {
     const PageHandle handle = device_.create_page(page).value();  // NOLINT(*-optional-access)
     device_.map(address + offset, page, handle);

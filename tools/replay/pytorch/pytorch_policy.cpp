@@ -12,8 +12,7 @@ PytorchPolicy::PytorchPolicy(std::shared_ptr<SimulatedDevice> device, const Sett
     : device_(std::move(device)), settings_(settings) {
   pools_[PoolId::kDefault].is_releasable = true;
   if (settings_.memory_fraction < 1) {
-    const DeviceScope scope(*device_);
-    const auto card = static_cast<double>(device_->memory_info().total);
+    const auto card = static_cast<double>(device_->peek_memory().total);
     limit_ = static_cast<std::size_t>(settings_.memory_fraction * card);
   }
 }

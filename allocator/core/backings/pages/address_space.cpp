@@ -18,46 +18,46 @@ AddressSpace::AddressSpace(Device& device, Heap& heap, std::size_t budget)
       heap_(heap),
       roomy_span_(std::min(kCardsPerRoomySpan * budget, kLargestRoomySpan)) {}
 
-void AddressSpace::add_span(Arena& arena, std::size_t size) {
+const Block& AddressSpace::add_span(Arena& arena, std::size_t size) {
   // An arena without a roomy span gets four times its request, and more than doubles its addresses
   // each time after that, which keeps the number of spans down.
-  std::size_t wanted = 4 * size;
-  for (const auto& [start, each] : reservations_) wanted += each.arena == &arena ? each.size : 0;
-  if (total_ < kRoomySpans * roomy_span_) wanted = roomy_span_;
-
+  const std::size_t wanted =
+      total_ < kRoomySpans * roomy_span_ ? roomy_span_ : 4 * size + arena.span_bytes;
   try {
-    reserve(arena, std::max(size, std::min(wanted, roomy_span_)));
+    return reserve(arena, std::max(size, std::min(wanted, roomy_span_)));
   } catch (const DriverError& error) {
     // The process may have a limit on its address space.
     if (!error.is_out_of_memory()) throw;
-    reserve(arena, size);
+    return reserve(arena, size);
   }
 }
 
-void AddressSpace::reserve(Arena& arena, std::size_t size) {
-  const std::size_t page = arena.rules.page_size;
-  size = round_up(size, page);
-  // The extra page leaves room to align the span.
-  const Reservation reservation{device_.reserve_addresses(size + page), size + page, &arena};
-  const Address start{round_up(raw(reservation.address), page)};
+const Block& AddressSpace::reserve(Arena& arena, std::size_t size) {
+  const std::size_t unit = arena.rules.page_unit;
+  size = round_up(size, unit);
+  // The extra unit leaves room to align the span, and keeps it from adjoining the next.
+  const Reservation reservation{device_.reserve_addresses(size + unit), size + unit};
+  const Address start{round_up(raw(reservation.address), unit)};
   reservations_[start] = reservation;
+  in_doubt_.insert(start);
   total_ += reservation.size;
-  heap_.add_span(arena, {start, start + size}, BlockState::kVacant);
+  return *heap_.add_span(arena, {start, start + size}, BlockState::kVacant);
 }
 
-void AddressSpace::free_unused(const PageTable& table) {
-  for (auto entry = reservations_.begin(); entry != reservations_.end();) {
-    const auto [start, reservation] = *entry;
+void AddressSpace::free_unused(PageTable& table) {
+  for (const Address address : table.take_unmapped()) {
+    in_doubt_.insert(std::prev(reservations_.upper_bound(address))->first);
+  }
+  for (; !in_doubt_.empty(); in_doubt_.erase(in_doubt_.begin())) {
+    const Address start = *in_doubt_.begin();
+    const Heap::Span& span = heap_.spans().at(start);
     const auto mapping = table.mappings().lower_bound(start);
-    if (mapping != table.mappings().end() &&
-        mapping->first < reservation.address + reservation.size) {
-      ++entry;
-      continue;
-    }
+    if (mapping != table.mappings().end() && mapping->first < span.end) continue;
+    const Reservation reservation = reservations_.at(start);
     device_.free_addresses(reservation.address, reservation.size);
-    heap_.remove_span(heap_.spans().at(start).first);
+    heap_.remove_span(span.first);
     total_ -= reservation.size;
-    entry = reservations_.erase(entry);
+    reservations_.erase(start);
   }
 }
 

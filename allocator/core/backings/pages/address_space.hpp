@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
 #include "allocator/core/backings/pages/page_table.hpp"
 #include "allocator/core/blocks/heap.hpp"
 #include "caulk/device.hpp"
@@ -16,19 +17,18 @@ class AddressSpace {
   AddressSpace(Device& device, Heap& heap, std::size_t budget);
 
   // Gives the arena a vacant span of at least `size` bytes, aligned to its pages.
-  void add_span(Arena& arena, std::size_t size);
+  const Block& add_span(Arena& arena, std::size_t size);
   // Returns the spans in which nothing is mapped.
-  void free_unused(const PageTable& table);
+  void free_unused(PageTable& table);
   void free_all();
 
  private:
   struct Reservation {
     Address address{};
     std::size_t size = 0;
-    Arena* arena = nullptr;
   };
 
-  void reserve(Arena& arena, std::size_t size);
+  const Block& reserve(Arena& arena, std::size_t size);
 
   Device& device_;
   Heap& heap_;
@@ -36,6 +36,8 @@ class AddressSpace {
   std::size_t total_ = 0;
   // By the start of the span.
   absl::btree_map<Address, Reservation> reservations_;
+  // The starts of those that are new, or have lost a mapping. No other can have become unused.
+  absl::btree_set<Address> in_doubt_;
 };
 
 }  // namespace caulk::core

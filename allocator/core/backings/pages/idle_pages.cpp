@@ -1,96 +1,134 @@
 #include "allocator/core/backings/pages/idle_pages.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 namespace caulk::core {
 
-void IdlePages::clear() {
-  ++survey_;
-  pages_.clear();
-}
+void IdlePages::survey(const Survey& survey) {
+  runs_.refresh();
+  survey_ = survey;
+  offered_.clear();
+  offered_bytes_ = 0;
+  extra_pages_ = 0;
+  busy_queues_.clear();
+  polled_.clear();
 
-void IdlePages::survey(absl::FunctionRef<bool(std::size_t)> is_wanted, const StreamState* taker,
-                       Readiness worst) {
-  clear();
   for (const PageHandle handle : table_.loose()) {
-    if (Page& page = table_.page(handle); is_wanted(page.size)) offer({.page = &page});
+    if (!offer({.page = &table_.page(handle)})) return;
   }
+  if (survey.worst == Readiness::kLoose) return;
+  offer_ready_runs(Ownership::kLeftover);
+  if (!survey.wants_leftovers_only) offer_ready_runs(Ownership::kCached);
+  if (survey.worst != Readiness::kBusy) return;
+  for (const Queue& queue : busy_queues_) {
+    runs_.for_each_run(queue.ownership, *queue.stream, [&](const Run& run) {
+      return readiness_of(run) == Readiness::kBusy ? offer_run(run, Readiness::kBusy)
+                                                   : wants_more();
+    });
+  }
+}
 
-  // The free index already holds the idle runs: they are the free blocks of a page or more.
-  std::vector<IdlePage> runs;
-  for (Arena* const each : heap_.arenas()) {
-    const PoolArena& arena = with_owners(*each);
-    if (arena.rules.has_pages() && is_wanted(arena.rules.page_size) &&
-        arena.pool.gives_up_pages()) {
-      add_runs(arena, taker, runs);
-    }
+bool IdlePages::wants_more() const {
+  // Pages differ in size, so a few more than enough give the last gap a chance of an exact fit.
+  // Hundreds more save no driver time.
+  constexpr std::size_t kExtraPages = 32;
+  return extra_pages_ < kExtraPages;
+}
+
+bool IdlePages::offer(const IdlePage& idle) {
+  if (offered_bytes_ >= survey_.bytes) ++extra_pages_;
+  offered_bytes_ += idle.page->size;
+  offered_.push_back(idle);
+  return wants_more();
+}
+
+// From the top, since requests take from the bottom.
+bool IdlePages::offer_run(const Run& run, Readiness readiness) {
+  for (auto mapping = table_.mappings().lower_bound(run.pages.end);
+       wants_more() && mapping != table_.mappings().begin() &&
+       (--mapping)->first >= run.pages.begin;) {
+    offer({mapping->second.page, run.stream, run.freed_at, readiness, run.ownership});
   }
-  std::erase_if(runs, [&](const IdlePage& each) { return each.readiness > worst; });
-  std::ranges::sort(runs, {}, [](const IdlePage& each) {
-    return std::tuple(each.readiness, each.run->freed_at, each.run->size, each.run->address);
+  return wants_more();
+}
+
+void IdlePages::offer_ready_runs(Ownership ownership) {
+  if (survey_.taker != nullptr && !offer_ready_runs({ownership, survey_.taker})) return;
+  runs_.for_each_stream(ownership, [&](StreamState& stream) {
+    return &stream == survey_.taker || offer_ready_runs({ownership, &stream});
   });
-
-  // From the top of each run, since requests take from the bottom.
-  for (IdlePage idle : runs) {
-    const Extent pages = idle.run->arena->rules.whole_pages_in(*idle.run);
-    for (auto mapping = table_.mappings().lower_bound(pages.end);
-         mapping != table_.mappings().begin() && (--mapping)->first >= pages.begin;) {
-      idle.page = mapping->second.page;
-      offer(idle);
-    }
-  }
 }
 
-void IdlePages::add_runs(const PoolArena& arena, const StreamState* taker,
-                         std::vector<IdlePage>& runs) {
-  std::vector<Block*> blocks;
-  arena.enclosed.collect_from(arena.rules.page_size, blocks);
-  arena.open_ended.collect_from(arena.rules.page_size, blocks);
-  std::erase_if(blocks,
-                [&](const Block* each) { return arena.rules.whole_pages_in(*each).size() == 0; });
-  if (blocks.empty()) return;
-  StreamState& stream = arena.stream;
-  // One fence after the latest of these frees answers for them all.
-  if (&stream != taker) {
-    fences_.has_finished(stream, std::ranges::max(blocks, {}, &Block::freed_at)->freed_at);
-  }
-  for (Block* const run : blocks) {
-    if (&stream == taker) {
-      runs.push_back({.run = run, .readiness = Readiness::kOwnStream});
-    } else if (stream.has_finished(run->freed_at)) {
-      runs.push_back({.run = run, .readiness = Readiness::kFinished});
-    } else if (stream.has_fence_after(run->freed_at)) {
-      // A capturing stream could not be given a fence, so it keeps its pages.
-      runs.push_back({.run = run, .readiness = Readiness::kBusy});
-    }
-  }
+// A stream works in order, so once one of its runs is busy, all the later ones are too.
+bool IdlePages::offer_ready_runs(const Queue& queue) {
+  runs_.for_each_run(queue.ownership, *queue.stream, [&](const Run& run) {
+    const std::optional<Readiness> readiness = readiness_of(run);
+    if (readiness == Readiness::kBusy) busy_queues_.push_back(queue);
+    return readiness && *readiness != Readiness::kBusy && offer_run(run, *readiness);
+  });
+  return wants_more();
 }
 
-void IdlePages::offer(const IdlePage& idle) {
-  idle.page->offered_in = survey_;
-  pages_.push_back(idle);
+// A capturing stream cannot be given a fence, so it keeps its pages.
+std::optional<Readiness> IdlePages::readiness_of(const Run& run) {
+  if (run.stream == survey_.taker) return Readiness::kOwnStream;
+  if (has_finished(*run.stream, run.freed_at)) return Readiness::kFinished;
+  return fences_.place(*run.stream, run.freed_at) ? std::optional(Readiness::kBusy) : std::nullopt;
 }
 
-bool IdlePages::claim(Page& page) { return std::exchange(page.offered_in, 0) == survey_; }
+// It asks the driver about each stream once in a survey.
+bool IdlePages::has_finished(StreamState& stream, Tick freed_at) {
+  if (stream.has_finished(freed_at)) return true;
+  return polled_.insert(&stream).second && fences_.has_finished(stream, freed_at);
+}
+
+std::optional<IdlePage> IdlePages::look_up(Page& page) {
+  if (page.is_loose()) return IdlePage{.page = &page};
+  const Run* const run = survey_.worst == Readiness::kLoose ? nullptr : runs_.find(page.home);
+  if (run == nullptr) return std::nullopt;
+  const std::optional<Readiness> readiness = readiness_of(*run);
+  if (!readiness || *readiness > survey_.worst) return std::nullopt;
+  return IdlePage{&page, run->stream, run->freed_at, *readiness, run->ownership};
+}
+
+// A page has been used at its home, and at each of its spares.
+bool IdlePages::holds_for_each_use(const IdlePage& idle,
+                                   absl::FunctionRef<bool(StreamState&, Tick)> test) const {
+  return std::ranges::all_of(idle.page->addresses, [&](Address address) {
+    if (address == idle.page->home) return test(*idle.stream, idle.freed_at);
+    const Mapping& spare = table_.mappings().at(address);
+    return test(*spare.stream, spare.left_at);
+  });
+}
+
+bool IdlePages::is_finished(const IdlePage& idle) {
+  return holds_for_each_use(idle,
+                            [&](StreamState& stream, Tick at) { return has_finished(stream, at); });
+}
+
+bool IdlePages::can_wait_for(const IdlePage& idle) {
+  return holds_for_each_use(
+      idle, [&](StreamState& stream, Tick at) { return fences_.place(stream, at); });
+}
 
 void IdlePages::evict(std::vector<IdlePage> pages) {
-  std::erase_if(pages, [](const IdlePage& each) { return each.run == nullptr; });
+  std::erase_if(pages, [](const IdlePage& each) { return each.page->is_loose(); });
+  if (pages.empty()) return;
+  runs_.refresh();
   // Downwards, because a split leaves the lower part in the run's own node.
   std::ranges::sort(pages, std::greater(), [](const IdlePage& each) { return each.page->home; });
   for (auto top = pages.begin(); top != pages.end();) {
-    Block* const run = top->run;
-    Extent extent{top->page->home + top->page->size, top->page->home + top->page->size};
-    for (;
-         top != pages.end() && top->run == run && top->page->home + top->page->size == extent.begin;
-         ++top) {
+    const Run* const run = runs_.find(top->page->home);
+    CAULK_CHECK(run != nullptr);
+    Extent extent{top->page->extent().end, top->page->extent().end};
+    for (; top != pages.end() && top->page->extent().end == extent.begin; ++top) {
       extent.begin = top->page->home;
       table_.leave_home(*top->page, run->freed_at);
     }
-    ledger_.enter_departure(extent, *run->arena);
-    heap_.vacate(run, extent);
+    if (run->ownership == Ownership::kLeftover) table_.abandon_spares(extent);
+    ledger_.enter_departure(extent, *run->block->arena);
+    heap_.vacate(run->block, extent);
   }
-  clear();
 }
 
 }  // namespace caulk::core

@@ -3,12 +3,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
+#include "absl/container/flat_hash_set.h"
+#include "allocator/core/backings/pages/idle_runs.hpp"
 #include "allocator/core/backings/pages/page_table.hpp"
-#include "allocator/core/pools/pool.hpp"
 
 namespace caulk::core {
 
@@ -26,9 +27,21 @@ enum class Readiness : std::uint8_t {
 
 struct IdlePage {
   Page* page = nullptr;
-  // The free block that it lies in; null if loose.
-  Block* run = nullptr;
+  // The stream that used it last, and when; null if it is loose.
+  StreamState* stream = nullptr;
+  Tick freed_at{};
   Readiness readiness = Readiness::kLoose;
+  Ownership ownership = Ownership::kLeftover;
+};
+
+struct Survey {
+  // With none, no stream counts as the taker's own.
+  StreamState* taker = nullptr;
+  // The least ready page that may be offered.
+  Readiness worst = Readiness::kBusy;
+  // The survey stops a few pages after it has found this much.
+  std::size_t bytes = kUnlimited;
+  bool wants_leftovers_only = false;
 };
 
 // A survey lasts until the heap changes, or the next one begins.
@@ -37,32 +50,53 @@ class IdlePages {
   IdlePages(Heap& heap, Ledger& ledger, Fences& fences, PageTable& table)
       : heap_(heap), ledger_(ledger), fences_(fences), table_(table) {}
 
-  // Starts a survey with nothing on offer.
-  void clear();
-  // Offers the loose pages and then the idle ones, up to `worst`, whose size `is_wanted`. Among
-  // those equally ready, the longest idle come first. With no `taker`, no stream counts as its own.
-  void survey(absl::FunctionRef<bool(std::size_t)> is_wanted, const StreamState* taker,
-              Readiness worst);
+  void survey(const Survey& survey);
 
-  bool offers(const Page& page) const { return page.offered_in == survey_; }
-  // Takes a page off offer. False if it was not on it.
-  bool claim(Page& page);
-  // In order, claimed ones included.
-  std::span<const IdlePage> all() const { return pages_; }
+  // The loose pages, the leftovers, the cached ones, and last the busy ones. In each group the
+  // taker's own come first, and the longest idle.
+  std::span<const IdlePage> offered() const { return offered_; }
+  // Whether the survey passed over pages because their stream was busy.
+  bool saw_busy_pages() const { return !busy_queues_.empty(); }
+  // Any page that the survey could have offered, had it gone on.
+  std::optional<IdlePage> look_up(Page& page);
+  // Whether the page could go back to the driver with no wait.
+  bool is_finished(const IdlePage& idle);
+  // Whether it could after one. It cannot while a stream that has used it is capturing.
+  bool can_wait_for(const IdlePage& idle);
 
-  // Takes surveyed pages out of their free blocks, which ends the survey.
+  // Takes idle pages out of their free blocks, which ends the survey.
   void evict(std::vector<IdlePage> pages);
 
+  void verify() const { runs_.verify(); }
+
  private:
-  void offer(const IdlePage& idle);
-  void add_runs(const PoolArena& arena, const StreamState* taker, std::vector<IdlePage>& runs);
+  struct Queue {
+    Ownership ownership = Ownership::kCached;
+    StreamState* stream = nullptr;
+  };
+
+  bool wants_more() const;
+  bool offer(const IdlePage& idle);
+  bool offer_run(const Run& run, Readiness readiness);
+  void offer_ready_runs(Ownership ownership);
+  bool offer_ready_runs(const Queue& queue);
+  std::optional<Readiness> readiness_of(const Run& run);
+  bool has_finished(StreamState& stream, Tick freed_at);
+  bool holds_for_each_use(const IdlePage& idle,
+                          absl::FunctionRef<bool(StreamState&, Tick)> test) const;
 
   Heap& heap_;
   Ledger& ledger_;
   Fences& fences_;
   PageTable& table_;
-  std::uint64_t survey_ = 1;
-  std::vector<IdlePage> pages_;
+  IdleRuns runs_{heap_};
+
+  Survey survey_;
+  std::vector<IdlePage> offered_;
+  std::size_t offered_bytes_ = 0;
+  std::size_t extra_pages_ = 0;
+  std::vector<Queue> busy_queues_;
+  absl::flat_hash_set<const StreamState*> polled_;
 };
 
 }  // namespace caulk::core

@@ -1,59 +1,40 @@
 #include "allocator/core/backings/pages/page_backing.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <utility>
 
 namespace caulk::core {
 
-// The driver's time goes by the page, not the byte, while each run of live blocks strands part of
-// one. A fixed number of pages to the card keeps both in proportion.
-PageSizes page_sizes_for(const Options& options, const Budget& budget, std::size_t granularity) {
-  constexpr std::size_t kPagesPerCard = 1024;
-  constexpr std::size_t kLargestDefaultPage = 16 * kMiB;
-  std::size_t large = options.page_size;
-  if (large == 0) {
-    large = std::min(std::bit_floor(budget.ceiling() / kPagesPerCard), kLargestDefaultPage);
-    // Whoever limits the slack would rather spend time than memory.
-    if (options.max_slack) large /= 2;
-  }
-  // A small page holds at least two blocks of its band.
-  const std::size_t small = std::max(granularity, 2 * kLargestSmall);
-  return {small, std::max(small, large)};
-}
-
-PageBacking::PageBacking(Device& device, Heap& heap, Ledger& ledger, const Budget& budget,
-                         Fences& fences, StreamTable& streams, PageSizes sizes)
+PageBacking::PageBacking(Device& device, Heap& heap, Ledger& ledger, Budget& budget, Fences& fences,
+                         StreamTable& streams, const PageCutter& cutter)
     : heap_(heap),
       ledger_(ledger),
       budget_(budget),
       fences_(fences),
       streams_(streams),
-      sizes_(sizes),
+      cutter_(cutter),
       table_(device, ledger, fences),
       addresses_(device, heap, budget.ceiling()) {}
 
-SplitRules PageBacking::rules_for(Band band) const {
-  return {.page_size = band == Band::kLarge ? sizes_.large : sizes_.small};
-}
+SplitRules PageBacking::rules_for(Band band) const { return {.page_unit = cutter_.unit(band)}; }
 
 // During a capture no page may leave an arena, so only loose ones can be taken.
 Block* PageBacking::grow(PoolArena& arena, std::size_t size) {
-  return serve(arena, size,
-               fences_.is_capturing(arena.stream) ? Readiness::kLoose : Readiness::kFinished);
+  const bool is_capturing = fences_.is_capturing(arena.stream);
+  return serve({arena, size, is_capturing ? Readiness::kLoose : Readiness::kFinished});
 }
 
 Block* PageBacking::reuse_idle(PoolArena& arena, std::size_t size) {
-  return serve(arena, size, Readiness::kBusy);
+  return serve({arena, size, Readiness::kBusy});
 }
 
-// `worst` is the least ready page that the request may take.
-Block* PageBacking::serve(PoolArena& arena, std::size_t size, Readiness worst) {
-  if (size > budget_.ceiling()) return nullptr;
-  if (worst != Readiness::kLoose) trim_mappings();
+Block* PageBacking::serve(const Miss& miss) {
+  if (miss.size > budget_.ceiling()) return nullptr;
+  if (miss.may_unmap()) trim_mappings();
   // Mappings take memory too, so the driver can run out after it has granted every page.
-  for (bool may_retry = worst != Readiness::kLoose;; may_retry = false) {
+  for (bool may_retry = miss.may_unmap();; may_retry = false) {
     try {
-      return plan_and_move(arena, size, worst);
+      return plan_and_carry_out(miss);
     } catch (const DriverError& error) {
       if (!error.is_out_of_memory()) throw;
     }
@@ -62,182 +43,157 @@ Block* PageBacking::serve(PoolArena& arena, std::size_t size, Readiness worst) {
   }
 }
 
-// Each round surveys the idle pages, chooses a place, and finds a page for every address there that
-// lacks one. A round can fall short in two ways, and each changes something for the next: pages of
-// the other size are released to make room, or the card turns out fuller than it said.
-Block* PageBacking::plan_and_move(PoolArena& arena, std::size_t size, Readiness worst) {
-  const std::size_t page = arena.rules.page_size;
-  const std::size_t most_drawn = round_up(size, page);
-  for (std::size_t room = budget_.room();;) {
-    // The room that may be used while idle pages are still on offer. The rest comes after them.
-    const std::size_t easy_room = std::min(room, budget_.room_before_reuse(size));
-    if (easy_room >= most_drawn && table_.spare_count() == 0 && table_.loose().empty()) {
-      // New pages will do, and no idle one could be had for less, so a survey would be wasted.
-      idle_.clear();
+// The room is only the driver's word, and perhaps an old one. Each round but the last learns
+// something about it: by asking again, by a trial, or from a page that the card refused.
+Block* PageBacking::plan_and_carry_out(const Miss& miss) {
+  bool may_try_card = miss.is_last_try();
+  bool was_refused = false;
+  for (Room room = budget_.estimate_room(miss.size);;) {
+    Plan plan = make_plan(miss, room);
+    if ((plan.shortfall > 0 || plan.waits) && !room.is_fresh) {
+      room = budget_.ask_room(miss.size);
+    } else if (plan.shortfall > 0) {
+      room.all = round_up(room.all + plan.shortfall, cutter_.unit(Band::kSmall));
+      if (!std::exchange(may_try_card, false) || !has_hidden_room(room.all)) return nullptr;
+    } else if (Block* const block = carry_out(std::move(plan), miss.arena)) {
+      return block;
     } else {
-      idle_.survey([&](std::size_t each) { return each == page; }, &arena.stream, worst);
+      // The pages made so far are loose, and on offer next time.
+      room = std::exchange(was_refused, true) ? Room{} : budget_.ask_room(miss.size);
     }
-
-    const std::size_t supply = idle_.all().size() + room / page;
-    const Placement placement =
-        choose_place({arena, size, supply, worst != Readiness::kLoose}, arena);
-    if (placement.draws > supply) {
-      // Only the last resort goes on to release idle pages of the other size, and then only if
-      // they cover all that is lacking.
-      if (worst != Readiness::kBusy) return nullptr;
-      const std::size_t lacking = (placement.draws - idle_.all().size()) * page - room;
-      const std::size_t released = release(lacking, page, /*all_or_nothing=*/true);
-      if (released == 0) return nullptr;
-      room = std::min(room + released, budget_.room());
-      continue;
-    }
-
-    std::vector<Move> moves = claim_pages_in_place(placement.pages, page);
-    if (find_other_pages(moves, page, easy_room / page)) return move(arena, placement.pages, moves);
-    // The card had less room than it said. The pages made so far are loose, and on offer next time.
-    room = 0;
   }
 }
 
-Placement PageBacking::choose_place(const PlacementQuery& query, PoolArena& arena) {
-  for (;;) {
-    if (const std::optional<Placement> placement = place(query, table_, idle_)) return *placement;
-    addresses_.add_span(arena, query.size);
-  }
+Plan PageBacking::make_plan(const Miss& miss, const Room& room) {
+  // A block that starts inside a unit touches one more.
+  const std::size_t most_new = miss.in_whole_units() + miss.arena.rules.page_unit;
+  idle_.survey({.taker = &miss.arena.stream,
+                .worst = miss.worst,
+                // The block may be placed over half of what is found.
+                .bytes = 2 * most_new,
+                .wants_leftovers_only = room.easy >= most_new});
+  const auto plan_for = [&](Aim aim) {
+    std::optional<Placement> placement = place(miss, aim, table_, idle_);
+    if (!placement) placement = place_in(addresses_.add_span(miss.arena, miss.size), miss);
+    return plan_pages(miss, *placement, room, cutter_, idle_);
+  };
+  Plan plan = plan_for(Aim::kCheapest);
+  if (plan.shortfall > 0 && miss.is_last_try()) plan = plan_for(Aim::kThriftiest);
+  return plan;
 }
 
-// Pages at home in the placement stay. A spare whose page is idle gets it back for nothing.
-std::vector<PageBacking::Move> PageBacking::claim_pages_in_place(const Extent& pages,
-                                                                 std::size_t page_size) {
-  std::vector<Move> moves;
-  for (Address slot = pages.begin; slot < pages.end; slot = slot + page_size) {
-    const auto mapping = table_.mappings().find(slot);
-    Page* const page = mapping == table_.mappings().end() ? nullptr : mapping->second.page;
-    if (page != nullptr && page->home == slot) {
-      idle_.claim(*page);
-    } else {
-      moves.push_back({slot, page});
-    }
-  }
-  for (Move& move : moves) {
-    if (move.page != nullptr && !idle_.claim(*move.page)) move.page = nullptr;
-  }
-  return moves;
+// An integrated GPU counts the file cache as used, though it gives it up on demand. So before a
+// refusal, one page of the whole amount is tried. A card that is really full loses nothing by it.
+bool PageBacking::has_hidden_room(std::size_t bytes) {
+  if (bytes > budget_.most_room()) return false;
+  Page* const trial =
+      table_.create(round_up(bytes + budget_.headroom(), cutter_.unit(Band::kSmall)));
+  if (trial != nullptr) table_.release(*trial);
+  return trial != nullptr;
 }
 
-// Gives a page to each move that has none, and is false if it cannot. It takes the loose pages
-// first, then up to `may_create` new ones, then idle ones that need no wait, then as many new ones
-// as the budget allows, and last those that a busy stream may still be using.
-bool PageBacking::find_other_pages(std::vector<Move>& moves, std::size_t page_size,
-                                   std::size_t may_create) {
-  auto next = idle_.all().begin();
-  const auto claim_up_to = [&](Readiness worst) -> Page* {
-    while (next != idle_.all().end() && next->readiness <= worst) {
-      if (Page* const page = (next++)->page; idle_.claim(*page)) return page;
-    }
-    return nullptr;
-  };
-  const auto fill_from = [&](auto source) {
-    return std::ranges::all_of(moves, [&](Move& move) {
-      if (move.page == nullptr) move.page = source();
-      return move.page != nullptr;
-    });
-  };
-  const auto create = [&]() -> Page* {
-    if (may_create == 0) return nullptr;
-    --may_create;
-    return table_.create(page_size);
-  };
-
-  if (fill_from([&] { return claim_up_to(Readiness::kLoose); }) || fill_from(create) ||
-      fill_from([&] { return claim_up_to(Readiness::kFinished); })) {
-    return true;
+// Null if the card refuses a page.
+Block* PageBacking::carry_out(Plan plan, PoolArena& arena) {
+  release_pages(plan.scrap);
+  for (const Extent& extent : plan.new_pages) {
+    Page* const page = table_.create(extent.size());
+    if (page == nullptr) return nullptr;
+    plan.moves.push_back({extent.begin, {.page = page}});
   }
-  may_create = budget_.room() / page_size;
-  return fill_from(create) || fill_from([&] { return claim_up_to(Readiness::kBusy); });
+  return move(std::move(plan.moves), arena);
 }
 
 // Every driver call comes first: the mappings, the access, and the waits for busy streams. If one
 // fails, each page is still in its old home, and has merely gained a spare.
-Block* PageBacking::move(PoolArena& arena, const Extent& pages, const std::vector<Move>& moves) {
-  for (const Move& each : moves) table_.map(each.address, *each.page, arena.stream);
-  table_.grant(pages.begin, pages.end);
-
-  // The pages that were claimed from outside the placement must leave their present homes.
-  std::vector<IdlePage> taken;
-  for (const IdlePage& each : idle_.all()) {
-    if (idle_.offers(*each.page) || pages.contains(each.page->home)) continue;
-    const bool starts_run = taken.empty() || taken.back().run != each.run;
-    if (each.readiness == Readiness::kBusy && starts_run) {
-      fences_.order_after(arena.stream, arena_of(*each.run).stream, each.run->freed_at);
+Block* PageBacking::move(std::vector<Move> moves, PoolArena& arena) {
+  CAULK_CHECK(!moves.empty());
+  std::ranges::sort(moves, {}, &Move::address);
+  std::vector<IdlePage> pages;
+  std::vector<Extent> homes;
+  for (const auto& [address, idle] : moves) {
+    table_.map(address, *idle.page, arena.stream);
+    const bool is_ordered = !pages.empty() && pages.back().stream == idle.stream &&
+                            pages.back().freed_at >= idle.freed_at;
+    if (idle.readiness == Readiness::kBusy && !is_ordered) {
+      fences_.order_after(arena.stream, *idle.stream, idle.freed_at);
     }
-    taken.push_back(each);
+    pages.push_back(idle);
+    homes.push_back({address, address + idle.page->size});
   }
+  table_.grant(homes.front().begin, homes.back().end);
 
   // No driver call is left to fail, so the pages can change hands.
-  idle_.evict(std::move(taken));
+  idle_.evict(std::move(pages));
   Block* block = nullptr;
-  for (auto each = moves.begin(); each != moves.end();) {
-    Extent filled{each->address, each->address};
-    for (; each != moves.end() && each->address == filled.end; ++each) {
-      table_.make_home(each->address);
-      filled.end = filled.end + each->page->size;
+  for (auto first = homes.begin(), next = first; first != homes.end(); first = next) {
+    Extent filled{first->begin, first->begin};
+    for (; next != homes.end() && next->begin == filled.end; ++next) {
+      table_.make_home(next->begin);
+      filled.end = next->end;
     }
     ledger_.enter_arrival(filled, arena);
-    block = heap_.fill(arena, filled);
+    block = heap_.fill(arena, {first, next});
   }
-  CAULK_CHECK(block != nullptr);
   heap_.restamp(block);
   return block;
 }
 
+void PageBacking::note_new_state(const Pool& pool) {
+  pool.for_each_arena([&](const Arena& arena) {
+    for (const FreeIndex* index : {&arena.enclosed, &arena.open_ended}) {
+      for (Block* const block : index->largest(kUnlimited)) heap_.note_change(block);
+    }
+    if (pool.state != PoolState::kReleased) return;
+    for (const auto& [address, vacant] : arena.vacant) table_.abandon_spares(vacant->extent());
+  });
+  if (pool.state == PoolState::kDraining) may_have_draining_pools_ = true;
+}
+
 bool PageBacking::drain_pools() {
+  if (!may_have_draining_pools_) return false;
   std::vector<Pool*> draining;
-  for (Arena* const arena : heap_.arenas()) {
-    Pool& pool = with_owners(*arena).pool;
+  for (const auto& [start, span] : heap_.spans()) {
+    Pool& pool = arena_of(*span.first).pool;
     if (&pool.backing == this && pool.state == PoolState::kDraining) draining.push_back(&pool);
   }
-  if (draining.empty()) return false;
-  streams_.synchronize_device();
-  for (Pool* const pool : draining) pool->state = PoolState::kReleased;
-  return true;
+  if (!draining.empty()) streams_.synchronize_device();
+  for (Pool* const pool : draining) pool->change_state(PoolState::kReleased);
+  may_have_draining_pools_ = false;
+  return !draining.empty();
 }
 
-bool PageBacking::release_some(std::size_t size) {
-  return release(round_up(size, sizes_.small), 0, /*all_or_nothing=*/false) > 0;
-}
+bool PageBacking::release_some(std::size_t size) { return release(size); }
 
 bool PageBacking::release_idle() {
-  const std::size_t released = release(kUnlimited, 0, /*all_or_nothing=*/false);
-  table_.trim_spares(0);
+  cutter_.note_peak();
+  const bool has_released = release(kUnlimited);
+  table_.trim_spares(0, kUnlimited);
   addresses_.free_unused(table_);
-  return released > 0;
+  return has_released;
 }
 
-// Releases idle pages of any size but `kept_size` until `bytes` are gone, and returns the bytes
-// that went. Pages that nobody has to wait for go first.
-std::size_t PageBacking::release(std::size_t bytes, std::size_t kept_size, bool all_or_nothing) {
-  idle_.survey([&](std::size_t each) { return each != kept_size; }, nullptr, Readiness::kBusy);
-  std::vector<IdlePage> chosen(idle_.all().begin(), idle_.all().end());
-  std::stable_partition(chosen.begin(), chosen.end(), [&](const IdlePage& each) {
-    return each.readiness != Readiness::kBusy && table_.are_spares_finished(*each.page);
-  });
-  std::size_t found = 0;
+// Releases idle pages until `bytes` are gone. Those that nobody has to wait for go first.
+bool PageBacking::release(std::size_t bytes) {
+  idle_.survey({.bytes = bytes});
+  std::vector<IdlePage> chosen(idle_.offered().begin(), idle_.offered().end());
+  std::erase_if(chosen, [&](const IdlePage& each) { return !idle_.can_wait_for(each); });
+  std::ranges::stable_partition(chosen,
+                                [&](const IdlePage& each) { return idle_.is_finished(each); });
   std::size_t count = 0;
-  while (count < chosen.size() && found < bytes) found += chosen[count++].page->size;
-  if (all_or_nothing && found < bytes) return 0;
+  for (std::size_t found = 0; count < chosen.size() && found < bytes; ++count) {
+    found += chosen[count].page->size;
+  }
   chosen.resize(count);
+  release_pages(chosen);
+  return count > 0;
+}
 
-  for (const IdlePage& each : chosen) {
-    if (each.run != nullptr) fences_.wait(arena_of(*each.run).stream, each.run->freed_at);
+void PageBacking::release_pages(const std::vector<IdlePage>& pages) {
+  for (const IdlePage& each : pages) {
+    if (each.stream != nullptr) fences_.wait(*each.stream, each.freed_at);
   }
-  idle_.evict(chosen);
-  std::size_t released = 0;
-  for (const IdlePage& each : chosen) {
-    const std::size_t size = each.page->size;
-    if (table_.release(*each.page)) released += size;
-  }
-  return released;
+  idle_.evict(pages);
+  for (const IdlePage& each : pages) table_.release(*each.page);
 }
 
 void PageBacking::trim_mappings() {
@@ -245,7 +201,10 @@ void PageBacking::trim_mappings() {
   constexpr std::size_t kSparesPerPage = 2;
   // One driver is reported to run out at about half a million mappings.
   constexpr std::size_t kMostSpares = 65536;
-  table_.trim_spares(std::min(kSparesPerPage * table_.page_count(), kMostSpares));
+  // Spares are unmapped about in the order of their work, so after a few that are still in use,
+  // the rest are likely to be too.
+  constexpr std::size_t kPatience = 2;
+  table_.trim_spares(std::min(kSparesPerPage * table_.page_count(), kMostSpares), kPatience);
   addresses_.free_unused(table_);
 }
 
@@ -256,23 +215,20 @@ void PageBacking::release_all() {
 
 std::size_t PageBacking::verify() const {
   std::size_t homes = 0;
-  for (const auto& [start, span] : heap_.spans()) {
-    const Block* const first = span.first;
-    const std::size_t page_size = first->arena->rules.page_size;
-    if (page_size == 0) continue;
-    for (const Block* block = first; block != nullptr; block = block->next) {
-      if (block->state == BlockState::kVacant) {
-        CAULK_VERIFY(raw(block->address) % page_size == 0 && block->size % page_size == 0);
-        continue;
-      }
-      Address slot{round_up(raw(block->address), page_size)};
-      for (auto mapping = table_.mappings().lower_bound(slot); slot < block->end();
-           slot = slot + page_size, ++mapping, ++homes) {
-        CAULK_VERIFY(mapping != table_.mappings().end() && mapping->first == slot);
-        CAULK_VERIFY(mapping->second.page->home == slot && mapping->second.page->size == page_size);
-      }
+  // The blocks that are not vacant are tiled by pages at home, as their span's map has them.
+  heap_.for_each_block([&](const Block& block) {
+    const Arena& arena = *block.arena;
+    if (!arena.rules.has_pages() || is_vacant(&block)) return;
+    for (Address at = block.address + block.head; at < block.end(); ++homes) {
+      const auto mapping = table_.mappings().find(at);
+      CAULK_VERIFY(mapping != table_.mappings().end() && mapping->second.page->home == at);
+      const Extent page = extent_of(*mapping);
+      CAULK_VERIFY(cutter_.suits(arena.band, page.size()) && raw(at) % arena.rules.page_unit == 0);
+      CAULK_VERIFY(block.pages->page_at(at).end == page.end);
+      at = page.end;
     }
-  }
+  });
+  idle_.verify();
   CAULK_VERIFY(homes + table_.loose().size() == table_.page_count());
   return table_.verify();
 }

@@ -12,30 +12,34 @@ Page* PageTable::create(std::size_t size) {
   return &(pages_[*handle] = {.handle = *handle, .size = size});
 }
 
-bool PageTable::release(Page& page) {
-  CAULK_CHECK(page.home == Address{});
-  while (!page.addresses.empty()) {
-    if (!wait_and_unmap(page.addresses.back())) return false;
-  }
+void PageTable::release(Page& page) {
+  CAULK_CHECK(page.is_loose());
+  while (!page.addresses.empty()) wait_and_unmap(page.addresses.back());
   const PageHandle handle = page.handle;
   device_.release_page(handle);
   ledger_.enter_released(page.size);
   loose_.erase(handle);
   pages_.erase(handle);
-  return true;
 }
 
 void PageTable::map(Address address, Page& page, StreamState& stream) {
-  if (const auto present = mappings_.find(address); present != mappings_.end()) {
-    if (present->second.page == &page) return;
-    if (!wait_and_unmap(address)) {
-      throw Error(ErrorCode::kInvalidArgument, "the stream began a capture during a request");
-    }
+  if (std::ranges::count(page.addresses, address) > 0) return;
+  for (auto present = first_mapping_from(address);
+       present != mappings_.end() && present->first < address + page.size;
+       present = first_mapping_from(address)) {
+    wait_and_unmap(present->first);
   }
   device_.map(address, page.size, page.handle);
   mappings_[address] = {.page = &page, .stream = &stream};
   page.addresses.push_back(address);
-  spares_.emplace(Tick{}, address);
+  ++page.times_mapped;
+  enqueue(address, spares_);
+}
+
+PageTable::Mappings::const_iterator PageTable::first_mapping_from(Address address) const {
+  const auto above = mappings_.upper_bound(address);
+  const bool is_inside = above != mappings_.begin() && extent_of(*std::prev(above)).end > address;
+  return is_inside ? std::prev(above) : above;
 }
 
 void PageTable::grant(Address begin, Address end) {
@@ -73,40 +77,64 @@ void PageTable::add_accessor(int device, const Heap::Spans& spans) {
 
 void PageTable::leave_home(Page& page, Tick freed_at) {
   mappings_.at(page.home).left_at = freed_at;
-  spares_.emplace(freed_at, std::exchange(page.home, Address{}));
+  enqueue(std::exchange(page.home, Address{}), spares_);
   loose_.insert(page.handle);
 }
 
 void PageTable::make_home(Address address) {
   const Mapping& mapping = mappings_.at(address);
-  CAULK_CHECK(mapping.page->home == Address{} && mapping.grants == accessors_.size());
+  CAULK_CHECK(mapping.page->is_loose() && mapping.grants == accessors_.size());
   mapping.page->home = address;
-  spares_.erase({mapping.left_at, address});
+  dequeue(mapping);
   loose_.erase(mapping.page->handle);
 }
 
-void PageTable::trim_spares(std::size_t most) {
-  for (auto spare = spares_.begin(); spare != spares_.end() && spares_.size() > most;) {
-    const auto [left_at, address] = *spare;
-    StreamState& stream = *mappings_.at(address).stream;
-    if (fences_.has_finished(stream, left_at)) unmap(address);
-    spare = spares_.upper_bound({left_at, address});
+void PageTable::enqueue(Address spare, SpareQueue& queue) {
+  Mapping& mapping = mappings_.at(spare);
+  dequeue(mapping);
+  mapping.turn = ++last_turn_;
+  queue[mapping.turn] = spare;
+}
+
+void PageTable::dequeue(const Mapping& spare) {
+  spares_.erase(spare.turn);
+  abandoned_.erase(spare.turn);
+}
+
+void PageTable::abandon_spares(const Extent& vacant) {
+  for (auto spare = mappings_.lower_bound(vacant.begin);
+       spare != mappings_.end() && spare->first < vacant.end; ++spare) {
+    enqueue(spare->first, abandoned_);
   }
 }
 
-bool PageTable::are_spares_finished(const Page& page) const {
-  return std::ranges::all_of(page.addresses, [&](Address address) {
-    const Mapping& mapping = mappings_.at(address);
-    return address == page.home || mapping.stream->has_finished(mapping.left_at);
-  });
+void PageTable::trim_spares(std::size_t most, std::size_t patience) {
+  trim(abandoned_, 0, patience);
+  trim(spares_, most, patience);
 }
 
-bool PageTable::wait_and_unmap(Address spare) {
+// A spare that must stay goes to the back, so that one stuck stream cannot hold up the queue.
+void PageTable::trim(SpareQueue& queue, std::size_t most, std::size_t patience) {
+  for (std::size_t unseen = queue.size(); unseen > 0 && patience > 0 && queue.size() > most;
+       --unseen) {
+    const Address spare = queue.begin()->second;
+    const Mapping& mapping = mappings_.at(spare);
+    if (fences_.has_finished(*mapping.stream, mapping.left_at)) {
+      unmap(spare);
+    } else {
+      enqueue(spare, queue);
+      --patience;
+    }
+  }
+}
+
+void PageTable::wait_and_unmap(Address spare) {
   const Mapping& mapping = mappings_.at(spare);
-  if (!fences_.place(*mapping.stream, mapping.left_at)) return false;
+  if (!fences_.place(*mapping.stream, mapping.left_at)) {
+    throw Error(ErrorCode::kInvalidArgument, "a stream began a capture during a request");
+  }
   fences_.wait(*mapping.stream, mapping.left_at);
   unmap(spare);
-  return true;
 }
 
 void PageTable::unmap(Address spare) {
@@ -115,7 +143,8 @@ void PageTable::unmap(Address spare) {
   device_.unmap(spare, mapping.page->size);
   auto& addresses = mapping.page->addresses;
   addresses.erase(std::find(addresses.begin(), addresses.end(), spare));
-  spares_.erase({mapping.left_at, spare});
+  dequeue(mapping);
+  unmapped_.push_back(spare);
   mappings_.erase(spare);
 }
 
@@ -129,20 +158,23 @@ std::size_t PageTable::verify() const {
   std::size_t homes = 0;
   std::size_t loose_bytes = 0;
   for (const auto& [handle, page] : pages_) {
-    const bool is_loose = page.home == Address{};
+    const bool is_loose = page.is_loose();
     CAULK_VERIFY(is_loose == loose_.contains(handle));
     CAULK_VERIFY(is_loose || std::ranges::count(page.addresses, page.home) == 1);
     for (const Address address : page.addresses) {
       const auto found = mappings_.find(address);
       CAULK_VERIFY(found != mappings_.end() && found->second.page == &page);
-      CAULK_VERIFY(address == page.home ? found->second.grants == accessors_.size()
-                                        : spares_.contains({found->second.left_at, address}));
+      const Mapping& mapping = found->second;
+      CAULK_VERIFY(address != page.home || mapping.grants == accessors_.size());
+      CAULK_VERIFY((address != page.home) ==
+                   (spares_.contains(mapping.turn) || abandoned_.contains(mapping.turn)));
     }
     addresses += page.addresses.size();
     homes += is_loose ? 0 : 1;
     loose_bytes += is_loose ? page.size : 0;
   }
-  CAULK_VERIFY(addresses == mappings_.size() && addresses == homes + spares_.size());
+  CAULK_VERIFY(addresses == mappings_.size() &&
+               addresses == homes + spares_.size() + abandoned_.size());
   CAULK_VERIFY(homes + loose_.size() == pages_.size());
   return loose_bytes;
 }

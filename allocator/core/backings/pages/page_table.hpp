@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
@@ -26,8 +27,13 @@ struct Page {
   // Null while loose.
   Address home{};
   absl::InlinedVector<Address, 2> addresses{};
-  // Belongs to IdlePages.
-  std::uint64_t offered_in = 0;
+  std::size_t times_mapped = 0;
+
+  bool is_loose() const { return home == Address{}; }
+  Extent extent() const { return {home, home + size}; }
+  bool lies_under(const Extent& block) const {
+    return !is_loose() && home < block.end && block.begin < home + size;
+  }
 };
 
 struct Mapping {
@@ -37,7 +43,13 @@ struct Mapping {
   Tick left_at{};
   // How many of the accessors, from the first, can reach it.
   std::size_t grants = 0;
+  // For a spare: its place in the queue to be unmapped.
+  std::uint64_t turn = 0;
 };
+
+inline Extent extent_of(const std::pair<const Address, Mapping>& mapping) {
+  return {mapping.first, mapping.first + mapping.second.page->size};
+}
 
 class PageTable {
  public:
@@ -48,10 +60,10 @@ class PageTable {
 
   // A loose page, or null on a full card.
   Page* create(std::size_t size);
-  // Takes a loose page. False where a capture forbids the wait for one of its spares.
-  bool release(Page& page);
+  // Takes a loose page, and waits for the work on its spares.
+  void release(Page& page);
 
-  // Makes `address` a spare of `page`, in place of any other page's.
+  // Makes `address` a spare of `page`, in place of any that are in the way.
   void map(Address address, Page& page, StreamState& stream);
   // Lets every accessor reach a fully mapped range.
   void grant(Address begin, Address end);
@@ -62,25 +74,35 @@ class PageTable {
   void leave_home(Page& page, Tick freed_at);
   void make_home(Address address);
 
-  // Unmaps the oldest spares down to `most`, passing over those whose work is not known to be over.
-  void trim_spares(std::size_t most);
-  // Whether releasing the page would need no wait for any of its spares.
-  bool are_spares_finished(const Page& page) const;
+  // Marks the spares at these vacant addresses as of no more use, since their pool is released.
+  void abandon_spares(const Extent& vacant);
+  // Unmaps the abandoned spares, and the oldest others down to `most`. It passes over those whose
+  // work is not known to be over, and stops when it has met `patience` of them.
+  void trim_spares(std::size_t most, std::size_t patience);
+  // The addresses that have been unmapped since the last call.
+  std::vector<Address> take_unmapped() { return std::exchange(unmapped_, {}); }
 
   // Everything, in use or not. The device is idle.
   void release_all();
 
   const Mappings& mappings() const { return mappings_; }
+  // The first that ends above `address`.
+  Mappings::const_iterator first_mapping_from(Address address) const;
   const absl::btree_set<PageHandle>& loose() const { return loose_; }
   Page& page(PageHandle handle) { return pages_.at(handle); }
   std::size_t page_count() const { return pages_.size(); }
-  std::size_t spare_count() const { return spares_.size(); }
 
   // Returns the bytes in loose pages.
   std::size_t verify() const;
 
  private:
-  bool wait_and_unmap(Address spare);
+  // By their turns.
+  using SpareQueue = absl::btree_map<std::uint64_t, Address>;
+
+  void enqueue(Address spare, SpareQueue& queue);
+  void dequeue(const Mapping& spare);
+  void trim(SpareQueue& queue, std::size_t most, std::size_t patience);
+  void wait_and_unmap(Address spare);
   void unmap(Address spare);
 
   Device& device_;
@@ -90,8 +112,10 @@ class PageTable {
   absl::node_hash_map<PageHandle, Page> pages_;
   absl::btree_set<PageHandle> loose_;
   Mappings mappings_;
-  // Oldest first.
-  absl::btree_set<std::pair<Tick, Address>> spares_;
+  SpareQueue spares_;
+  SpareQueue abandoned_;
+  std::uint64_t last_turn_ = 0;
+  std::vector<Address> unmapped_;
 };
 
 }  // namespace caulk::core

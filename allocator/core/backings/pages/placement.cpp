@@ -1,8 +1,8 @@
 #include "allocator/core/backings/pages/placement.hpp"
 
 #include <algorithm>
-#include <tuple>
-#include <vector>
+#include <unordered_set>
+#include <utility>
 
 #include "allocator/device/prices.hpp"
 
@@ -15,124 +15,200 @@ constexpr std::size_t kUnmapCost = price_of(DriverCall::kUnmap);
 // A wait for the GPU has no bound, and so no price. Ten mappings is an arbitrary stand-in, high
 // enough that a place with no wait nearly always wins.
 constexpr std::size_t kWaitCost = 10 * kMapCost;
-
-// What it would take to put a page at each of some addresses.
-struct Effort {
-  std::size_t cost = 0;
-  // Pages that would have to be new, or come off the offer.
-  std::size_t draws = 0;
-  // Spares that would have to be unmapped.
-  std::size_t evictions = 0;
-
-  Effort operator+(const Effort& other) const {
-    return {cost + other.cost, draws + other.draws, evictions + other.evictions};
-  }
-  Effort operator-(const Effort& other) const {
-    return {cost - other.cost, draws - other.draws, evictions - other.evictions};
-  }
-};
-
-constexpr Effort kUnmapped{.cost = kMapCost, .draws = 1};
+// The pages for a gap are chosen later, so its cost is reckoned in a size usual on a full card.
+constexpr std::size_t kUsualPage = 8 * kMiB;
+// How many places of each kind are tried. Trying hundreds saves no driver time.
+constexpr std::size_t kTries = 8;
 
 bool is_open(const Block* block) { return is_free(block) || is_vacant(block); }
 
 class PlaceSearch {
  public:
-  PlaceSearch(const PlacementQuery& query, const PageTable& table, const IdlePages& idle)
-      : query_(query),
-        page_(query.arena.rules.page_size),
-        mappings_(table.mappings()),
-        idle_(idle) {}
+  PlaceSearch(const Miss& miss, Aim aim, const PageTable& table, IdlePages& idle)
+      : miss_(miss), aim_(aim), arena_(miss.arena), table_(table), idle_(idle) {}
 
   std::optional<Placement> run() {
-    Address searched{};
-    for (const auto& [address, vacant] : query_.arena.vacant) {
-      if (address < searched) continue;
-      const Block* const first = is_open(vacant->prev) ? vacant->prev : vacant;
-      const Block* last = vacant;
-      while (is_open(last->next)) last = last->next;
-      searched = last->end();
-      if (searched - first->address >= query_.size)
-        search({first->address, searched}, last->next != nullptr);
+    if (arena_.vacant.empty()) return std::nullopt;
+    if (aim_ == Aim::kThriftiest) {
+      for (const auto& [address, vacant] : arena_.vacant) try_around(*vacant);
+    } else {
+      try_largest_free_blocks();
+      try_vacant_blocks_of_like_size();
+      try_spares_of_idle_pages();
     }
-    return best_;
+    try_unmapped_addresses();
+    return std::move(best_);
   }
 
  private:
-  // Places are compared by these in turn, and the lower wins: the pages needed beyond the supply,
-  // the driver time, the pages drawn, whether the block would touch neither end of its hole and so
-  // cut it in two, and the size of the hole.
-  using Rank = std::tuple<std::size_t, std::size_t, std::size_t, bool, std::size_t>;
-
-  // Tries both ends of the hole, and every page boundary between them.
-  void search(const Extent& hole, bool ends_at_block) {
-    origin_ = Address{round_down(raw(hole.begin), page_)};
-    add_up(hole);
-    consider(hole.begin, hole, false);
-    if (ends_at_block) consider(hole.end - query_.size, hole, false);
-    // Beyond the last mapping, one place is like the next.
-    const Address last = std::min(origin_ + (totals_.size() - 1) * page_, hole.end - query_.size);
-    for (Address start = origin_ + page_; start <= last; start = start + page_) {
-      consider(start, hole, true);
+  // These leave the least to fill.
+  void try_largest_free_blocks() {
+    for (const Block* block : arena_.open_ended.largest(kTries)) try_at(block->address, *block);
+    for (const Block* block : arena_.enclosed.largest(kTries)) {
+      if (is_vacant(block->prev)) try_ending_with(*block);
     }
   }
 
-  // Keeps running totals over the hole's pages, as far as any is mapped, so that the effort for
-  // any place is the difference of two totals.
-  void add_up(const Extent& hole) {
-    totals_.assign(1, {});
-    auto entry = mappings_.lower_bound(origin_);
-    for (Address slot = origin_; entry != mappings_.end() && entry->first < hole.end;
-         slot = slot + page_) {
-      const bool is_mapped = entry->first == slot;
-      totals_.push_back(totals_.back() + (is_mapped ? effort_at(slot, entry->second) : kUnmapped));
-      if (is_mapped) ++entry;
+  // These leave the larger holes whole. A smaller one may do, with the free blocks beside it.
+  void try_vacant_blocks_of_like_size() {
+    const auto& by_size = arena_.vacant_by_size;
+    const auto first_to_fit = by_size.lower_bound({miss_.size, Address{}});
+    auto entry = first_to_fit;
+    for (std::size_t i = 0; i < kTries && entry != by_size.begin(); ++i) {
+      try_around(*(--entry)->second);
+    }
+    entry = first_to_fit;
+    for (std::size_t i = 0; i < kTries && entry != by_size.end(); ++i, ++entry) {
+      try_around(*entry->second);
     }
   }
 
-  // An idle page that is mapped here already costs nothing, whether this is its home or a spare.
-  // The spare of a page that is in use elsewhere must be unmapped first.
-  Effort effort_at(Address slot, const Mapping& mapping) const {
-    if (idle_.offers(*mapping.page)) return {.draws = 1};
-    if (mapping.page->home == slot) return {};
-    const std::size_t wait = mapping.stream->has_finished(mapping.left_at) ? 0 : kWaitCost;
-    return {.cost = wait + kUnmapCost + kMapCost, .draws = 1, .evictions = 1};
+  // In a loop, these are where the same pages served the same request a step ago.
+  void try_spares_of_idle_pages() {
+    std::vector<Extent> spares;
+    for (const IdlePage& idle : idle_.offered()) {
+      for (const Address address : idle.page->addresses) {
+        if (arena_.vacant_block_at(address) != nullptr)
+          spares.push_back({address, address + idle.page->size});
+      }
+    }
+    std::ranges::sort(spares, {}, &Extent::begin);
+    std::vector<Extent> stretches;
+    for (const Extent& spare : spares) {
+      if (stretches.empty() || stretches.back().end != spare.begin) stretches.push_back(spare);
+      stretches.back().end = spare.end;
+    }
+    std::ranges::stable_sort(stretches, std::greater(), &Extent::size);
+    stretches.resize(std::min(stretches.size(), kTries));
+    for (const Extent& stretch : stretches) {
+      const Block& vacant = *arena_.vacant_block_at(stretch.begin);
+      try_at(stretch.begin, vacant);
+      if (is_free(vacant.prev)) try_at(vacant.prev->address, *vacant.prev);
+    }
   }
 
-  Effort total_below(Address slot) const {
-    const std::size_t index = (slot - origin_) / page_;
-    if (index < totals_.size()) return totals_[index];
-    const std::size_t beyond = index - (totals_.size() - 1);
-    return totals_.back() + Effort{.cost = beyond * kMapCost, .draws = beyond};
+  // Here nothing has to be unmapped, or waited for.
+  void try_unmapped_addresses() {
+    const Block& largest = *arena_.vacant_by_size.rbegin()->second;
+    const auto above = table_.mappings().lower_bound(largest.end());
+    const Address start = above == table_.mappings().begin()
+                              ? largest.address
+                              : std::max(largest.address, extent_of(*std::prev(above)).end);
+    if (start < largest.end()) try_at(start, largest);
   }
 
-  void consider(Address start, const Extent& hole, bool stands_apart) {
-    const Extent pages{Address{round_down(raw(start), page_)},
-                       Address{round_up(raw(start + query_.size), page_)}};
-    const Effort total = total_below(pages.end) - total_below(pages.begin);
-    if (total.evictions > 0 && !query_.may_unmap) return;
-    const Rank rank{total.draws - std::min(total.draws, query_.supply), total.cost, total.draws,
-                    stands_apart, hole.size()};
-    if (best_ && rank >= best_rank_) return;
-    best_ = {pages, total.draws};
-    best_rank_ = rank;
+  void try_around(const Block& vacant) {
+    const Block& first = is_free(vacant.prev) ? *vacant.prev : vacant;
+    try_at(first.address, first);
+    try_ending_with(is_free(vacant.next) ? *vacant.next : vacant);
   }
 
-  const PlacementQuery& query_;
-  const std::size_t page_;
-  const PageTable::Mappings& mappings_;
-  const IdlePages& idle_;
-  Address origin_{};
-  std::vector<Effort> totals_;
+  // Only a live neighbour is worth keeping close to.
+  void try_ending_with(const Block& last) {
+    if (last.next == nullptr || is_open(last.next)) return;
+    for (const Block* first = &last; is_open(first); first = first->prev) {
+      if (last.end() - first->address >= miss_.size) return try_at(last.end() - miss_.size, *first);
+    }
+  }
+
+  // Works out the place that begins at `start`, in the block `first`, and keeps it if it is the
+  // best.
+  void try_at(Address start, const Block& first) {
+    const Address end = start + miss_.size;
+    const Block* last = &first;
+    while (last->end() < end && is_open(last->next)) last = last->next;
+    if (last->end() < end || !tried_.insert(start).second) return;
+
+    Placement place{.block = {start, end}};
+    returning_.clear();
+    for (const Block* block = &first; block != last->next; block = block->next) {
+      const Extent part{std::max(start, block->address), std::min(end, block->end())};
+      if (is_free(block)) {
+        place.draw += idle_bytes_touched(*block, part);
+      } else if (!add_vacant_part(part, place)) {
+        return;
+      }
+    }
+    if (aim_ == Aim::kThriftiest && place.draw > miss_.in_whole_units()) return;
+    if (!best_ || rank_of(place) < rank_of(*best_)) best_ = std::move(place);
+  }
+
+  std::pair<std::size_t, std::size_t> rank_of(const Placement& place) const {
+    if (aim_ == Aim::kThriftiest) return {place.draw, place.cost};
+    return {place.cost, place.draw};
+  }
+
+  static std::size_t idle_bytes_touched(const Block& free, const Extent& part) {
+    const Extent idle = free.whole_pages();
+    const Address begin = std::max(idle.begin, free.pages->page_at(part.begin).begin);
+    const Address end = std::min(idle.end, free.pages->page_at(part.end - 1).end);
+    return begin < end ? end - begin : 0;
+  }
+
+  // False if a spare is in the way, and may not be unmapped.
+  bool add_vacant_part(const Extent& part, Placement& place) {
+    const Extent units{Address{round_down(raw(part.begin), unit())},
+                       Address{round_up(raw(part.end), unit())}};
+    Address filled = units.begin;
+    for (auto entry = table_.first_mapping_from(units.begin);
+         entry != table_.mappings().end() && entry->first < units.end; ++entry) {
+      const Extent spare = extent_of(*entry);
+      if (const std::optional<IdlePage> idle = page_to_return(*entry, units, place)) {
+        add_gap({filled, std::max(filled, spare.begin)}, place);
+        place.returns.push_back({spare.begin, *idle});
+        place.draw += spare.size();
+        filled = spare.end;
+        continue;
+      }
+      if (!miss_.may_unmap()) return false;
+      place.cost += kUnmapCost + (is_over(entry->second) ? 0 : kWaitCost);
+    }
+    add_gap({filled, std::max(filled, units.end)}, place);
+    return true;
+  }
+
+  // The page of a spare, if it is idle, and not needed elsewhere in this place.
+  std::optional<IdlePage> page_to_return(const PageTable::Mappings::value_type& spare,
+                                         const Extent& units, const Placement& place) {
+    Page& page = *spare.second.page;
+    const bool sticks_out = spare.first < units.begin || extent_of(spare).end > units.end;
+    if (sticks_out && aim_ == Aim::kThriftiest) return std::nullopt;
+    if (page.lies_under(place.block)) return std::nullopt;
+    const std::optional<IdlePage> idle = idle_.look_up(page);
+    return idle && returning_.insert(&page).second ? idle : std::nullopt;
+  }
+
+  static void add_gap(const Extent& gap, Placement& place) {
+    if (gap.size() == 0) return;
+    place.gaps.push_back(gap);
+    place.draw += gap.size();
+    place.cost += kMapCost + kMapCost * gap.size() / kUsualPage;
+  }
+
+  static bool is_over(const Mapping& spare) { return spare.stream->has_finished(spare.left_at); }
+
+  std::size_t unit() const { return arena_.rules.page_unit; }
+
+  const Miss& miss_;
+  const Aim aim_;
+  const Arena& arena_;
+  const PageTable& table_;
+  IdlePages& idle_;
+  // Not Abseil's sets, which cannot be destroyed once they have failed to grow.
+  std::unordered_set<Address> tried_;
+  std::unordered_set<const Page*> returning_;
   std::optional<Placement> best_;
-  Rank best_rank_;
 };
 
 }  // namespace
 
-std::optional<Placement> place(const PlacementQuery& query, const PageTable& table,
-                               const IdlePages& idle) {
-  return PlaceSearch(query, table, idle).run();
+std::optional<Placement> place(const Miss& miss, Aim aim, const PageTable& table, IdlePages& idle) {
+  return PlaceSearch(miss, aim, table, idle).run();
+}
+
+Placement place_in(const Block& span, const Miss& miss) {
+  return {.block = {span.address, span.address + miss.size},
+          .gaps = {{span.address, span.address + miss.in_whole_units()}}};
 }
 
 }  // namespace caulk::core

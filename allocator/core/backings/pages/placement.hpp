@@ -2,34 +2,45 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "allocator/core/backings/pages/idle_pages.hpp"
+#include "allocator/core/backings/pages/miss.hpp"
 #include "allocator/core/backings/pages/page_table.hpp"
-#include "allocator/core/blocks/arena.hpp"
 
 namespace caulk::core {
 
+// A page, and the vacant address that is to be its home.
+struct Move {
+  Address address{};
+  IdlePage idle;
+};
+
 struct Placement {
-  // The whole pages that the request will touch.
-  Extent pages;
-  // How many of them must be new, or come off the offer.
-  std::size_t draws = 0;
+  Extent block;
+  // Idle pages that are mapped there already, and so come back with no driver call.
+  std::vector<Move> returns{};
+  // The other vacant addresses that the block touches, in order.
+  std::vector<Extent> gaps{};
+  // The bytes of idle pages and of room that it uses up.
+  std::size_t draw = 0;
+  // Microseconds of driver time.
+  std::size_t cost = 0;
 };
 
-struct PlacementQuery {
-  const Arena& arena;
-  std::size_t size = 0;
-  // The most pages that could be drawn.
-  std::size_t supply = 0;
-  // False during a capture, which forbids the wait before an unmap.
-  bool may_unmap = true;
+enum class Aim : std::uint8_t {
+  // The least driver time, among a fixed number of likely places.
+  kCheapest,
+  // The least memory, among all the arena's holes. For a request that would otherwise fail.
+  kThriftiest,
 };
 
-// Slides the request through each *hole*, a stretch of free and vacant blocks, to where it costs
-// the least driver time. If every place overdraws the supply, gives the one that does so least. It
-// never draws more than the request's size in pages. `nullopt` if no hole is large enough.
-std::optional<Placement> place(const PlacementQuery& query, const PageTable& table,
-                               const IdlePages& idle);
+// Looks in the *holes*: the stretches of free and vacant blocks. `nullopt` if it finds none large
+// enough. The thriftiest place never draws more than the request's size in whole units.
+std::optional<Placement> place(const Miss& miss, Aim aim, const PageTable& table, IdlePages& idle);
+// The place at the start of a new span.
+Placement place_in(const Block& span, const Miss& miss);
 
 }  // namespace caulk::core

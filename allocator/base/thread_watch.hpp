@@ -1,0 +1,24 @@
+// Tells whether a thread is still running.
+//
+// It asks the kernel. A thread-local object could report the exit too, but other destructors may
+// run after its own, and still allocate.
+#pragma once
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+namespace caulk {
+
+// Watches the thread that makes it.
+class ThreadWatch {
+ public:
+  // Signal 0 sends nothing. If the kernel has reused the number, the answer merely comes late.
+  bool has_exited() const { return tgkill(getpid(), thread_, 0) != 0 && errno == ESRCH; }
+
+ private:
+  pid_t thread_ = gettid();
+};
+
+}  // namespace caulk

@@ -1,0 +1,108 @@
+// What the allocator leaves of the card to others, and how far it trusts the driver's figure.
+#include "tests/allocator/program.hpp"
+
+namespace caulk::testing {
+namespace {
+
+std::size_t free_on_card(const Program& program) { return program.device->peek_memory().free; }
+
+Address take_from_card(const Program& program, std::size_t size) {
+  const DeviceScope scope(*program.device);
+  return program.device->allocate_segment(size).value_or(Address{});
+}
+
+struct Card {
+  std::size_t size = 0;
+  std::size_t reserve = 0;
+};
+
+class Reserve : public ::testing::TestWithParam<Card> {};
+
+INSTANTIATE_TEST_SUITE_P(Cards, Reserve,
+                         ::testing::Values(Card{80 * kGiB, kGiB}, Card{10000 * kMiB, 200 * kMiB}));
+
+TEST_P(Reserve, StaysWhileIdlePagesServeEvenThoseOfBusyStreams) {
+  const auto [card, reserve] = GetParam();
+  Program program("", card);
+  for (std::uintptr_t stream = 1; stream <= 40; ++stream) {
+    program.free(
+        program.allocate(card / 16 + stream * 3 * kMiB, Stream::from_handle(stream << 12)));
+    ASSERT_GE(free_on_card(program), reserve);
+  }
+  EXPECT_LT(free_on_card(program), 2 * reserve);
+}
+
+TEST_P(Reserve, IsTakenWhenNothingElseServes) {
+  const auto [card, reserve] = GetParam();
+  Program program("", card);
+  program.allocate(card - reserve);
+  program.allocate(reserve);
+  EXPECT_EQ(free_on_card(program), 0);
+  EXPECT_EQ(program.stats().retries, 0);
+}
+
+TEST_P(Reserve, IsMeasuredAfterWhatOthersHaveTaken) {
+  const auto [card, reserve] = GetParam();
+  Program program("", card);
+  program.free(program.allocate(card / 4, kStreamA));
+  ASSERT_NE(take_from_card(program, card / 4 * 3 - reserve), Address{});
+  for (int i = 0; i < 50; ++i) program.allocate(card / 400);
+  EXPECT_GE(free_on_card(program), reserve / 2);
+}
+
+TEST(Room, IsSeldomAskedFor) {
+  Program program("", 80 * kGiB);
+  for (int i = 0; i < 1000; ++i) program.allocate(4 * kMiB);
+  EXPECT_LT(program.calls(DriverCall::kMemoryInfo), 20);
+  EXPECT_GT(price_us(DriverCall::kMemoryInfo), 0);
+}
+
+TEST(Room, ThatOthersTookUnseenIsMadeUpFromIdlePages) {
+  Program program("", 80 * kGiB);
+  program.free(program.allocate(128 * kMiB, kStreamA));
+  ASSERT_NE(take_from_card(program, 80 * kGiB - 168 * kMiB), Address{});
+  program.allocate(168 * kMiB);
+  EXPECT_EQ(free_on_card(program), 0);
+}
+
+TEST(Room, ThatOthersGaveBackIsUsedBeforeABusyStreamIsWaitedFor) {
+  Program program("", 80 * kGiB);
+  const Address foreign = take_from_card(program, 78 * kGiB);
+  program.free(program.allocate(768 * kMiB, kStreamA));
+  {
+    const DeviceScope scope(*program.device);
+    program.device->free_segment(foreign);
+  }
+  program.allocate(512 * kMiB, kStreamB);
+  EXPECT_EQ(program.calls(DriverCall::kOrderAfter), 0);
+}
+
+class FileCache : public ::testing::TestWithParam<const char*> {};
+
+INSTANTIATE_TEST_SUITE_P(Options, FileCache,
+                         ::testing::Values("", "page_size=16MiB", "backing=segments"));
+
+TEST_P(FileCache, CausesNoRefusal) {
+  Program program(GetParam(), {.capacity = 16 * kGiB, .file_cache = 10 * kGiB});
+  program.allocate(8 * kGiB);
+  program.allocate(7 * kGiB, kStreamA);
+  program.allocate(kKiB);
+  EXPECT_THROW(program.allocate(kGiB), OutOfMemory);
+}
+
+TEST(Room, HiddenByTheFileCacheStillLeavesTheHeadroom) {
+  Program program("headroom=2GiB", {.capacity = 16 * kGiB, .file_cache = 10 * kGiB});
+  ASSERT_NE(take_from_card(program, kGiB), Address{});
+  program.allocate(13 * kGiB);
+  EXPECT_THROW(program.allocate(kKiB), OutOfMemory);
+}
+
+TEST(Room, HiddenByTheFileCacheServesACapture) {
+  Program program("", {.capacity = 16 * kGiB, .file_cache = 10 * kGiB});
+  program.device->begin_capture(kStreamA, CaptureMode::kGlobal);
+  program.allocate(8 * kGiB, kStreamA);
+  EXPECT_TRUE(program.device->end_capture(kStreamA));
+}
+
+}  // namespace
+}  // namespace caulk::testing
