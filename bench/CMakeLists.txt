@@ -1,5 +1,7 @@
 add_executable(replay_speed replay_speed.cpp)
 target_link_libraries(replay_speed PRIVATE caulk_replay)
+add_executable(miss_speed miss_speed.cpp)
+target_link_libraries(miss_speed PRIVATE caulk_replay)
 
 if(NOT CAULK_RMM_DIR OR NOT CAULK_TORCH_DIR)
   return()

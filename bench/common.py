@@ -8,6 +8,9 @@ from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 CAULK = BUILD / "bin/caulk"
+EXPANDABLE = "pytorch:expandable_segments:True"
+# A card of this many times the peak is a tight fit.
+TIGHT = 1.02
 Result = dict[str, Any]
 
 

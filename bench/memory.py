@@ -4,14 +4,13 @@ import sys
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from common import Result, choose, print_table, run
+from common import EXPANDABLE, TIGHT, Result, choose, print_table, run
 from plot import plot_tradeoff
 
-RIVAL = "pytorch:expandable_segments:True"
 POLICIES = {
     "PyTorch": "pytorch",
     "PyTorch, max_split_size_mb:128": "pytorch:max_split_size_mb:128",
-    "PyTorch, expandable segments": RIVAL,
+    "PyTorch, expandable segments": EXPANDABLE,
     "CUB": "cub",
     "CUB, caching all sizes": "cub:bin_growth=2,min_bin=9,max_bin=40,max_cached=64TiB",
     "BFC": "bfc",
@@ -22,7 +21,6 @@ POLICIES = {
     "Caulk, max_slack=1%": "caulk:max_slack=1%",
     "Caulk": "caulk",
 }
-TIGHT = 1.02
 
 
 class Runs(NamedTuple):
@@ -73,12 +71,14 @@ def print_policies(runs: dict[str, Runs]) -> None:
         ]
         rows.append(row + (["all of it", "none"] if policy.endswith("=100%") else uncapped))
     header = ["Policy", "Least capacity", "Driver time there", f"Fit at {TIGHT}"]
-    caption = f"{len(runs[RIVAL].tight)} traces. Ratios are geometric mean / worst; times are sums."
+    caption = (
+        f"{len(runs[EXPANDABLE].tight)} traces. Ratios are geometric mean / worst; times are sums."
+    )
     print_table(caption, [*header, "Reserved, no cap", "Churn, no cap"], rows)
 
 
 def print_tight_card(runs: dict[str, Runs]) -> None:
-    pairs = zip(runs[RIVAL].tight, runs["caulk"].tight, strict=True)
+    pairs = zip(runs[EXPANDABLE].tight, runs["caulk"].tight, strict=True)
     both = [pair for pair in pairs if all(result["fits"] for result in pair)]
     rows = []
     for side, name in enumerate(["PyTorch, expandable segments", "Caulk"]):

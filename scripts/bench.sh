@@ -3,17 +3,31 @@
 
 readonly bench_output=build/benchmarks
 
-measure_all() {
-  local python=$deps/tools/bin/python shared=../shared/traces generated=() traces=("$@") name
-  for name in sequences kv-cache experts streams sudden-request; do
-    generated+=("$bench_output/$name.trace")
-    build/bin/caulk generate "$name" -o "${generated[-1]}"
+# Writes each workload's trace, and prints its path.
+generate() {
+  local name
+  for name in "$@"; do
+    build/bin/caulk generate "$name" -o "$bench_output/$name.trace"
+    echo "$bench_output/$name.trace"
   done
-  if (($# == 0)) && [[ -d $shared ]]; then traces=("$shared"/{real,workloads}/*.pickle*); fi
-  ((${#traces[@]} > 0)) || traces=("${generated[@]}")
+}
+
+measure_all() {
+  local python=$deps/tools/bin/python shared=../shared/traces traces=("$@") jobs keepers loops misses
+  mapfile -t jobs < <(generate sequences kv-cache experts streams sudden-request)
+  mapfile -t keepers < <(generate holes-between-keepers streams-that-keep)
+  mapfile -t loops < <(generate emptied-each-step emptied-large)
+  mapfile -t misses < <(generate small-then-large pool-per-request)
+  if [[ -d $shared ]]; then
+    (($# > 0)) || traces=("$shared"/{real,workloads}/*.pickle*)
+    loops+=("$shared"/{real/qwen2-layerwise-empty-cache,faults/{long_input,sudden_request}}.pickle*)
+  fi
+  ((${#traces[@]} > 0)) || traces=("${jobs[@]}")
 
   "$python" bench/memory.py "$bench_output/tradeoff.svg" "${traces[@]}"
-  "$python" bench/workloads.py "${generated[@]}"
+  "$python" bench/workloads.py "${jobs[@]}" "${keepers[@]}"
+  "$python" bench/driver_time.py "${loops[@]}" -- "${traces[@]}"
+  "$python" bench/misses.py "${misses[@]}"
   if [[ -d $shared ]]; then "$python" bench/op_lists.py "$shared/scripts/hard.py"; fi
   PYTHONPATH=python "$torch_python" bench/latency.py "${traces[@]}"
   "$torch_python" bench/torch_empty.py
@@ -25,7 +39,7 @@ run_bench() {
   for trace in "$@"; do traces+=("$(cd "$started_in" && realpath -e -- "$trace")"); done
   configure_all
   need_python_tools
-  cmake --build build --target caulk_cli latency replay_speed
+  cmake --build build --target caulk_cli latency miss_speed replay_speed
   mkdir -p "$bench_output"
   measure_all "${traces[@]}" | tee "$bench_output/tables.md"
   say "the tables and the plot are in $bench_output/"

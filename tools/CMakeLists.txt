@@ -27,7 +27,7 @@ target_link_libraries(caulk_trace
 # snapshot takes a sixth more instructions.
 set_source_files_properties(trace/snapshot/compactor.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(caulk_generate STATIC generate/workloads.cpp)
+add_library(caulk_generate STATIC generate/stress.cpp generate/workloads.cpp)
 target_link_libraries(caulk_generate PUBLIC caulk_trace)
 
 add_library(caulk_replay STATIC

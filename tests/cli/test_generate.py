@@ -5,6 +5,9 @@ import pytest
 from conftest import GIB, caulk, refusal, results
 
 WORKLOADS = re.search(r"\{(.*)\}", caulk("generate", "--help").stdout)[1].split(",")
+# The others press on one weakness each.
+JOBS = ["sequences", "kv-cache", "experts", "streams", "sudden-request"]
+EXPANDABLE = "pytorch:expandable_segments:True"
 
 
 def generate(*arguments):
@@ -25,11 +28,11 @@ def test_a_seed_fixes_the_trace(name):
 
 
 def test_a_seed_means_the_same_on_every_machine():
-    text = "".join(line for name in WORKLOADS for line in requests(generate(name, "--steps", 2)))
+    text = "".join(line for name in JOBS for line in requests(generate(name, "--steps", 2)))
     assert hashlib.sha256(text.encode()).hexdigest()[:12] == "ba79bdfcec09"
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", JOBS)
 def test_it_fragments_pytorch_and_says_that_it_is_made_up(name, tmp_path):
     path = tmp_path / "out.zst"
     assert generate(name, "--steps", 10, "-o", path) == ""
@@ -37,6 +40,23 @@ def test_it_fragments_pytorch_and_says_that_it_is_made_up(name, tmp_path):
     assert 2 * GIB < own["peak_requested"] < 80 * GIB
     assert own["peak_reserved"] < pytorch["peak_reserved"]
     assert "made-up workload" in caulk("replay", path).stderr
+
+
+@pytest.mark.parametrize("name", ["holes-between-keepers", "streams-that-keep"])
+def test_caulk_needs_no_more_card_than_pytorch(name, tmp_path):
+    path = tmp_path / "out.trace"
+    generate(name, "--steps", 20, "-o", path)
+    *rivals, own = results("compare", path, policies=["pytorch", EXPANDABLE, "caulk"])
+    assert own["min_capacity"] <= 1.01 * min(rival["min_capacity"] for rival in rivals)
+
+
+@pytest.mark.parametrize("name", ["emptied-each-step", "emptied-large"])
+def test_emptying_the_cache_costs_less_than_with_expandable_segments(name, tmp_path):
+    path = tmp_path / "out.trace"
+    generate(name, "-o", path)
+    rival, own = results("replay", path, "--capacity", "8GiB", policies=[EXPANDABLE, "caulk"])
+    assert own["fits"] and own["churn_us"] < rival["churn_us"]
+    assert own["driver_bytes"]["cuMemCreate"] > 50 * 2 * GIB
 
 
 def test_streams_share_blocks():

@@ -38,6 +38,18 @@ class Program {
   void record_stream(BlockNumber block, std::uint64_t stream) {
     builder_.add({.kind = Action::kRecordStream, .block = block, .stream = stream});
   }
+  void empty_cache() { builder_.add({.kind = Action::kEmptyCache}); }
+
+  PoolId create_pool() {
+    const PoolId pool{++pools_};
+    builder_.add({.kind = Action::kCreatePool, .pool = pool});
+    return pool;
+  }
+  BlockNumber allocate_in(PoolId pool, std::size_t size) {
+    return builder_.allocate({.size = size, .pool = pool});
+  }
+  void release_pool(PoolId pool) { builder_.add({.kind = Action::kReleasePool, .pool = pool}); }
+
   std::size_t size_of(BlockNumber block) const { return builder_.size_of(block); }
 
   trace::DeviceTrace finish() && { return std::move(builder_).finish(); }
@@ -45,6 +57,7 @@ class Program {
  private:
   std::mt19937_64 random_;
   trace::Builder builder_{0};
+  std::uint64_t pools_ = 0;
 };
 
 }  // namespace caulk::generate

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "tools/generate/program.hpp"
+#include "tools/generate/stress.hpp"
 
 namespace caulk::generate {
 namespace {
@@ -179,7 +180,15 @@ constexpr std::array kWorkloads = {
     Workload{"kv-cache", "Serving with growing key-value caches", kv_cache},
     Workload{"experts", "Training with uneven routing to experts", experts},
     Workload{"streams", "Training with loading, gathering and offload on side streams", streams},
-    Workload{"sudden-request", "Small survivors, then one large request", sudden_request}};
+    Workload{"sudden-request", "Small survivors, then one large request", sudden_request},
+    Workload{"emptied-each-step", "Batches with empty_cache after each", emptied_each_step},
+    Workload{"emptied-large", "One large temporary, with empty_cache after it", emptied_large},
+    Workload{"holes-between-keepers", "Small holes between long-lived blocks",
+             holes_between_keepers},
+    Workload{"streams-that-keep", "Many streams that each keep a little", streams_that_keep},
+    Workload{"small-then-large", "A cardful of small blocks, then of larger ones",
+             small_then_large},
+    Workload{"pool-per-request", "A new pool for every request", pool_per_request}};
 
 }  // namespace
 
