@@ -15,7 +15,7 @@ generate() {
 measure_all() {
   local python=$deps/tools/bin/python shared=../shared/traces traces=("$@") jobs keepers loops misses
   mapfile -t jobs < <(generate sequences kv-cache experts streams sudden-request)
-  mapfile -t keepers < <(generate holes-between-keepers streams-that-keep)
+  mapfile -t keepers < <(generate holes-between-keepers streams-that-keep survivors-after-transient)
   mapfile -t loops < <(generate emptied-each-step emptied-large)
   mapfile -t misses < <(generate small-then-large pool-per-request)
   if [[ -d $shared ]]; then

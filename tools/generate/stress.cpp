@@ -39,6 +39,20 @@ void holes_between_keepers(Program& program, std::size_t steps) {
   }
 }
 
+// The transient comes while the card is empty, so its pages are as large as pages get.
+void survivors_after_transient(Program& program, std::size_t steps) {
+  constexpr std::size_t kSpacing = 128 * kMiB;
+  Blocks temporaries(3 * steps);
+  program.borrow(temporaries.size() * kSpacing);
+  for (BlockNumber& temporary : temporaries) {
+    const std::size_t survivor = program.between(2 * kMiB, 3 * kMiB);
+    program.allocate(survivor);
+    temporary = program.allocate(kSpacing - survivor);
+  }
+  program.free(temporaries);
+  for (std::size_t layer = 0; layer < steps; ++layer) program.allocate(1400 * kMiB);
+}
+
 void streams_that_keep(Program& program, std::size_t steps) {
   program.allocate(16 * kGiB);
   for (std::uint64_t stream = 1; stream <= 6 * steps; ++stream) {

@@ -186,6 +186,8 @@ constexpr std::array kWorkloads = {
     Workload{"holes-between-keepers", "Small holes between long-lived blocks",
              holes_between_keepers},
     Workload{"streams-that-keep", "Many streams that each keep a little", streams_that_keep},
+    Workload{"survivors-after-transient", "Small long-lived blocks where a huge one was",
+             survivors_after_transient},
     Workload{"small-then-large", "A cardful of small blocks, then of larger ones",
              small_then_large},
     Workload{"pool-per-request", "A new pool for every request", pool_per_request}};
