@@ -11,7 +11,7 @@ CARDS_IN_GIB = ["18", "180"]
 
 
 def numbers(program: str, *arguments: str) -> list[float]:
-    output = subprocess.check_output([BUILD / "bench" / program, *arguments], text=True)
+    output = subprocess.check_output([BUILD / "bin" / program, *arguments], text=True)
     return [float(line) for line in output.split()]
 
 

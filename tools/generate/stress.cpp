@@ -6,7 +6,7 @@ namespace caulk::generate {
 
 void emptied_each_step(Program& program, std::size_t steps) {
   program.allocate(2 * kGiB);
-  for (std::size_t step = 0; step < steps; ++step) {
+  for (std::size_t batches = 0; batches < 2 * steps; ++batches) {
     Blocks batch(40);
     for (BlockNumber& block : batch)
       block = program.allocate(program.between(8 * kMiB, 128 * kMiB));
