@@ -177,8 +177,8 @@ bool PageBacking::release(std::size_t bytes) {
   idle_.survey({.bytes = bytes});
   std::vector<IdlePage> chosen(idle_.offered().begin(), idle_.offered().end());
   std::erase_if(chosen, [&](const IdlePage& each) { return !idle_.can_wait_for(each); });
-  std::ranges::stable_partition(chosen,
-                                [&](const IdlePage& each) { return idle_.is_finished(each); });
+  std::stable_partition(chosen.begin(), chosen.end(),
+                        [&](const IdlePage& each) { return idle_.is_finished(each); });
   std::size_t count = 0;
   for (std::size_t found = 0; count < chosen.size() && found < bytes; ++count) {
     found += chosen[count].page->size;
