@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Caulk VERSION 0.1.0 LANGUAGES C CXX)
 
 option(CAULK_BUILD_TOOLS "Build the caulk command" ON)
-option(CAULK_BUILD_TESTS "Build the tests, the CUDA test double and gpu-check (needs nvcc)" OFF)
+option(CAULK_BUILD_TESTS "Build the tests and the CUDA test double (needs nvcc)" OFF)
 option(CAULK_WERROR "Treat warnings as errors" OFF)
 set(CAULK_SANITIZE "" CACHE STRING "Sanitizers for Clang, such as address,undefined")
 set(CAULK_RMM_DIR "" CACHE PATH "The site-packages that hold the librmm wheel, to test and benchmark against")

@@ -28,6 +28,7 @@ target_include_directories(caulk_cuda SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 
 caulk_objects(caulk_process
   api/c_api.cpp
+  api/nccl.cpp
   api/registry.cpp
   api/status.cpp
   torch/hooks.cpp

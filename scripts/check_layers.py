@@ -34,6 +34,7 @@ ALLOWED = {
     "tools/replay/": ["tools/trace/"],
     "tools/diagnose/": ["tools/trace/", "tools/replay/"],
     "tools/report/": ["tools/trace/", "tools/replay/", "tools/diagnose/", "report_page."],
+    "tools/check/": ["allocator/device/cuda/cuda_driver.", "kernels_ptx."],
     "tools/cli/": ["tools/"],
 }
 # Any quoted name counts, so that one relative to the file's own folder is refused too.

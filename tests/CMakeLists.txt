@@ -16,12 +16,14 @@ caulk_test(allocator_test
   SOURCES
     allocator/conformance_test.cpp
     allocator/cut_pages_test.cpp
+    allocator/foreign_streams_test.cpp
     allocator/free_index_test.cpp
     allocator/inspection_test.cpp
     allocator/last_users_test.cpp
     allocator/lock_test.cpp
     allocator/options_test.cpp
     allocator/pages_test.cpp
+    allocator/pool_kinds_test.cpp
     allocator/random_test.cpp
     allocator/room_test.cpp
     allocator/segments_test.cpp
@@ -60,8 +62,3 @@ if(CAULK_RMM_DIR AND CAULK_TORCH_DIR)
   target_link_libraries(trackers PRIVATE caulk_flags
     ${CAULK_TORCH_DIR}/lib/libc10_cuda.so ${CAULK_TORCH_DIR}/lib/libc10.so)
 endif()
-
-add_subdirectory(gpu_check)
-add_test(NAME gpu_check_on_double COMMAND gpu_check)
-set_tests_properties(gpu_check_on_double PROPERTIES
-  ENVIRONMENT "LD_PRELOAD=$<TARGET_SONAME_FILE:cuda_double>;CAULK_DOUBLE_DEVICES=2")

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,11 @@ SHARED_TRACES = ROOT.parent / "shared/traces"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 needs_shared = pytest.mark.skipif(not SHARED_TRACES.is_dir(), reason="../shared/traces is absent")
+
+
+def cached(name):
+    """A variable of the build's."""
+    return re.search(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
 
 
 def caulk(*arguments, **options):

@@ -104,6 +104,7 @@ target_include_directories(caulk_report SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DI
 target_link_libraries(caulk_report PUBLIC caulk_diagnose PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(caulk_cli
+  cli/check.cpp
   cli/compare.cpp
   cli/convert.cpp
   cli/diagnose.cpp
@@ -112,6 +113,7 @@ add_executable(caulk_cli
   cli/inputs.cpp
   cli/main.cpp
   cli/options.cpp
+  cli/package.cpp
   cli/progress.cpp
   cli/replay.cpp
   cli/report.cpp
@@ -121,14 +123,33 @@ target_link_libraries(caulk_cli PRIVATE caulk_generate caulk_report CLI11::CLI11
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)
 
+# The part of `caulk check` that talks to the driver. Each check is one run of it.
+file(READ check/kernels.ptx kernels_ptx)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/kernels.ptx)
+configure_file(check/kernels_ptx.hpp.in generated/kernels_ptx.hpp @ONLY)
+add_executable(caulk_check
+  ../allocator/device/cuda/cuda_driver.cpp
+  check/allocator_checks.cpp
+  check/driver_measurements.cpp
+  check/kernels.cpp
+  check/latency.cpp
+  check/main.cpp
+  check/mapping_checks.cpp
+  check/rig.cpp)
+target_include_directories(caulk_check SYSTEM PRIVATE
+  ${CAULK_CUDA_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(caulk_check PRIVATE
+  caulk caulk_flags absl::strings fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+set_target_properties(caulk_check PROPERTIES OUTPUT_NAME caulk-check)
+
 # Reading takes most of a command's time. A higher level for these would only lengthen a first build.
 foreach(target caulk_replay caulk_diagnose)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 # These run once for each command and not for each event, so optimising them only costs time.
-foreach(target caulk_cli caulk_generate caulk_report)
+foreach(target caulk_check caulk_cli caulk_generate caulk_report)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
-# `caulk run` looks for the Python package beside bin/, where a wheel has it.
+# `caulk run` and `caulk check` look for the Python package beside bin/, where a wheel has it.
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/caulk/boot ${PROJECT_BINARY_DIR}/boot SYMBOLIC)

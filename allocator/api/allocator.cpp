@@ -54,11 +54,23 @@ void Allocator::record_stream(const void* pointer, Stream stream) {
   });
 }
 
+void Allocator::keep_stream(Stream stream) {
+  engine_->change([&](Engine& engine) { engine.keep_stream(stream); });
+}
+
 void Allocator::retire_stream(Stream stream) {
   engine_->change([&](Engine& engine) { engine.retire_stream(stream); });
 }
 
-void Allocator::empty_cache() { engine_->empty_cache(); }
+void Allocator::synchronize(Stream stream) { engine_->synchronize(stream); }
+
+void Allocator::empty_cache() { engine_->empty_cache(core::Sweep::kAll); }
+
+void Allocator::empty_released_pools() { engine_->empty_cache(core::Sweep::kReleasedPools); }
+
+void Allocator::set_backing(BackingKind backing) {
+  engine_->change([&](Engine& engine) { engine.set_backing(backing); });
+}
 
 void Allocator::enable_peer_access(int peer) {
   engine_->change([&](Engine& engine) { engine.enable_peer_access(peer); });
@@ -69,8 +81,15 @@ PoolId Allocator::create_pool(PoolKind kind) {
 }
 
 PoolId Allocator::create_pool(std::shared_ptr<SegmentSource> source) {
+  return create_pool(std::move(source), PoolKind::kRegistered);
+}
+
+PoolId Allocator::create_pool(std::shared_ptr<SegmentSource> source, PoolKind kind) {
+  if (!core::needs_segments(kind)) {
+    throw Error(ErrorCode::kInvalidArgument, "a pool with a source must be registered or unsplit");
+  }
   return engine_->change(
-      [&](Engine& engine) { return engine.create_pool(PoolKind::kRegistered, std::move(source)); });
+      [&](Engine& engine) { return engine.create_pool(kind, std::move(source)); });
 }
 
 void Allocator::begin_pool_scope(PoolId pool, StreamFilter filter) {

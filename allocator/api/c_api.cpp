@@ -12,7 +12,8 @@
 namespace caulk {
 namespace {
 
-static_assert(CAULK_POOL_REGISTERED == static_cast<int>(PoolKind::kRegistered));
+static_assert(CAULK_POOL_UNSPLIT == static_cast<int>(PoolKind::kUnsplit));
+static_assert(CAULK_BACKING_PAGES == static_cast<int>(BackingKind::kPages));
 static_assert(CAULK_USE_PENDING == static_cast<int>(Use::kPending));
 
 template <typename T>
@@ -145,6 +146,10 @@ caulk_status caulk_record_stream(const void* pointer, int device, caulk_stream s
   });
 }
 
+caulk_status caulk_keep_stream(int device, caulk_stream stream) {
+  return status_of([&] { registry::get(device).keep_stream(stream); });
+}
+
 caulk_status caulk_retire_stream(int device, caulk_stream stream) {
   return if_in_use(device, [&](Allocator& allocator) { allocator.retire_stream(stream); });
 }
@@ -153,13 +158,26 @@ caulk_status caulk_empty_cache(int device) {
   return if_in_use(device, [](Allocator& allocator) { allocator.empty_cache(); });
 }
 
+caulk_status caulk_empty_released_pools(int device) {
+  return if_in_use(device, [](Allocator& allocator) { allocator.empty_released_pools(); });
+}
+
+caulk_status caulk_set_backing(caulk_backing backing) {
+  return status_of([&] {
+    if (static_cast<unsigned>(backing) > CAULK_BACKING_PAGES) {
+      throw Error(ErrorCode::kInvalidArgument, "the backing is unknown");
+    }
+    set_backing_of_all(static_cast<BackingKind>(backing));
+  });
+}
+
 caulk_status caulk_enable_peer_access(int device, int peer) {
   return status_of([&] { registry::get(device).enable_peer_access(peer); });
 }
 
 caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kind) {
   return status_of([&] {
-    if (static_cast<unsigned>(kind) > CAULK_POOL_REGISTERED) {
+    if (static_cast<unsigned>(kind) > CAULK_POOL_UNSPLIT) {
       throw Error(ErrorCode::kInvalidArgument, "the pool kind is unknown");
     }
     caulk_pool& id = *non_null(pool, "pool");

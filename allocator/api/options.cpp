@@ -53,6 +53,10 @@ BackingKind parse_backing(std::string_view text) {
   reject(quote(text) + " is not a backing; use pages or segments");
 }
 
+std::string write_backing(BackingKind backing) {
+  return backing == BackingKind::kPages ? "pages" : "segments";
+}
+
 std::string write_size(std::size_t bytes) {
   if (bytes == kUnlimited) return "unlimited";
   if (bytes == 0 || bytes % kMiB != 0) return std::to_string(bytes);
@@ -78,9 +82,9 @@ struct Key {
 
 constexpr std::array kKeys = {
     Key{"backing", [](Options& o, std::string_view v) { o.backing = parse_backing(v); },
-        [](const Options& o) {
-          return std::string(o.backing == BackingKind::kPages ? "pages" : "segments");
-        }},
+        [](const Options& o) { return write_backing(o.backing); }},
+    Key{"graph_backing", [](Options& o, std::string_view v) { o.graph_backing = parse_backing(v); },
+        [](const Options& o) { return write_backing(o.graph_backing); }},
     Key{"max_split_size",
         [](Options& o, std::string_view v) {
           o.max_split_size = v == "unlimited" ? kUnlimited : parse_size(v);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "allocator/api/nccl.hpp"
 #include "allocator/base/guarded.hpp"
 
 namespace caulk {
@@ -37,12 +38,17 @@ void abandon_after_fork() {
   for (std::atomic<Allocator*>& slot : registry::allocators) slot = nullptr;
 }
 
+void note_backing(int device, const Allocator& allocator) {
+  const BackingInfo backing = allocator.backing();
+  if (backing.kind == BackingKind::kPages) keep_nccl_from_registering_pages();
+  if (backing.fallback_reason.empty()) return;
+  std::fprintf(stderr, "caulk: GPU %d uses backing=segments, since pages do not work: %s\n", device,
+               backing.fallback_reason.c_str());
+}
+
 std::unique_ptr<Allocator> make_allocator(int device, Setup& setup) {
   auto allocator = std::make_unique<Allocator>(open_cuda_device(device), setup.chosen_options());
-  if (const std::string why = allocator->backing().fallback_reason; !why.empty()) {
-    std::fprintf(stderr, "caulk: GPU %d uses backing=segments, since pages do not work: %s\n",
-                 device, why.c_str());
-  }
+  note_backing(device, *allocator);
   allocator->record_to(setup.sink);
   for (const std::shared_ptr<HistorySink>& sink : setup.added_sinks) allocator->add_sink(sink);
   if (!std::exchange(setup.started, true)) pthread_atfork(nullptr, nullptr, abandon_after_fork);
@@ -88,6 +94,19 @@ void configure(const Options& options) {
                   "options must be set before the allocator's first use");
     }
     setup.options = options;
+  });
+}
+
+void set_backing_of_all(BackingKind backing) {
+  the_setup().use([&](Setup& setup) {
+    Options options = setup.chosen_options();
+    if (std::exchange(options.backing, backing) == backing) return;
+    setup.options = options;
+    registry::for_each([&](int, Allocator& each) {
+      if (!each.is_usable()) return;
+      each.set_backing(backing);
+      if (each.backing().kind == BackingKind::kPages) keep_nccl_from_registering_pages();
+    });
   });
 }
 

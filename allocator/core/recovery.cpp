@@ -1,5 +1,7 @@
 #include "allocator/core/recovery.hpp"
 
+#include "absl/cleanup/cleanup.h"
+
 namespace caulk::core {
 
 Block* Recovery::refill(PoolArena& arena, std::size_t size) {
@@ -10,6 +12,7 @@ Block* Recovery::recover(PoolArena& arena, std::size_t size) {
   if (Block* const block = refill(arena, size)) return block;
   // Nothing can make room for more than the whole budget, and a capture forbids every wait.
   if (size > budget_.ceiling() || fences_.is_capturing(arena.stream)) return nullptr;
+  const Fences::LastResort last_resort(fences_);
   return try_in_order(kLastResorts, arena, size);
 }
 
@@ -33,13 +36,13 @@ Block* Recovery::collect_finished_frees(PoolArena& arena, std::size_t size) {
 }
 
 Block* Recovery::grow(PoolArena& arena, std::size_t size) {
-  return arena.pool.backing.grow(arena, size);
+  return arena.backing.grow(arena, size);
 }
 
 // This comes after growth because a busy stream may hold a collective that is waiting for us.
 Block* Recovery::take_from_busy_streams(PoolArena& arena, std::size_t size) {
   if (Block* const block = arena.find(size)) return block;
-  return arena.pool.backing.reuse_idle(arena, size);
+  return arena.backing.reuse_idle(arena, size);
 }
 
 Block* Recovery::wait_for_pending_frees(PoolArena& arena, std::size_t size) {
@@ -55,11 +58,28 @@ Block* Recovery::release_to_make_room(PoolArena& arena, std::size_t size) {
   };
   for (Backing* const backing : backings_) {
     if (is_served_after(backing->drain_pools())) break;
-    if (backing == &arena.pool.backing && backing->reuses_all_idle()) continue;
+    if (backing == &arena.backing && backing->reuses_all_idle()) continue;
     if (is_served_after(backing->release_some(size))) break;
-    if (is_served_after(backing->release_idle())) break;
+    if (is_served_after(backing->release_idle(Sweep::kAll))) break;
   }
   return block;
+}
+
+// A graph that was captured behind the allocator's back may use a sticky pool's idle memory, so it
+// is taken only in place of an error.
+Block* Recovery::open_sticky_pools(PoolArena& arena, std::size_t size) {
+  std::vector<Pool*> opened;
+  for (auto& [id, pool] : pools_.all()) {
+    if (pool.state == PoolState::kSticky) opened.push_back(&pool);
+  }
+  if (opened.empty()) return nullptr;
+  const auto set_states = [&](PoolState state) {
+    for (Pool* const pool : opened) pool->change_state(state);
+  };
+  set_states(PoolState::kOpen);
+  const absl::Cleanup close = [&] { set_states(PoolState::kSticky); };
+  Block* const block = try_again(arena, size);
+  return block != nullptr ? block : release_to_make_room(arena, size);
 }
 
 // Takes the smallest gap that fits between the live blocks of another of the pool's arenas. It
@@ -67,7 +87,7 @@ Block* Recovery::release_to_make_room(PoolArena& arena, std::size_t size) {
 Block* Recovery::borrow_a_gap(PoolArena& arena, std::size_t size) {
   Block* best = nullptr;
   arena.pool.for_each_arena([&](const PoolArena& lender) {
-    Block* const block = lender.best_fit(size);
+    Block* const block = &lender.backing == &arena.backing ? lender.best_fit(size) : nullptr;
     if (block == nullptr || (best != nullptr && best->size <= block->size)) return;
     if (fences_.place(lender.stream, block->freed_at)) best = block;
   });
@@ -75,11 +95,12 @@ Block* Recovery::borrow_a_gap(PoolArena& arena, std::size_t size) {
   return best;
 }
 
-void Recovery::release_idle() {
+void Recovery::release_idle(Sweep sweep) {
+  const Fences::LastResort last_resort(fences_);
   deferred_.wait_and_collect();
   for (Backing* const backing : backings_) {
     backing->drain_pools();
-    backing->release_idle();
+    backing->release_idle(sweep);
   }
 }
 

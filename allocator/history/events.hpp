@@ -69,6 +69,9 @@ inline constexpr auto kTable = [] {
       {kMemoryReleased, "release", kMemory, "segment_free", "segment_unmap"},
       {kInferredEmptyCache, "empty_cache inferred", {}, "inferred_empty_cache"},
       {kMark, "mark", {kText}},
+      {kEmptyReleasedPools, "empty_released_pools", {}, "empty_released_pools"},
+      {kUsePages, "use_pages", {}, "use_pages"},
+      {kUseSegments, "use_segments", {}, "use_segments"},
   });
 }();
 
@@ -93,7 +96,7 @@ constexpr const Row* find_row(std::string_view Row::*column, std::string_view na
 }
 
 // In the order of PoolKind.
-inline constexpr std::array<std::string_view, 3> kPoolKindWords = {"private", "graph",
-                                                                   "registered"};
+inline constexpr auto kPoolKindWords =
+    std::to_array<std::string_view>({"private", "graph", "registered", "sticky", "unsplit"});
 
 }  // namespace caulk::events

@@ -1,6 +1,7 @@
 // Maps PyTorch's counted memory pools on one device to Caulk's. It needs no PyTorch header.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -22,14 +23,19 @@ class CountedPools {
     const std::lock_guard lock(mutex_);
     auto entry = entries_.find(name);
     if (entry == entries_.end()) {
-      const PoolId pool =
-          source != nullptr ? allocator_.create_pool(std::move(source)) : allocator_.create_pool();
-      entry = entries_.emplace(name, Entry{pool}).first;
-      const std::lock_guard names_lock(names_mutex_);
-      names_[pool] = name;
+      const PoolKind kind = source != nullptr ? PoolKind::kRegistered : PoolKind::kSticky;
+      entry = entries_.emplace(name, Entry{create(name, kind, source), source}).first;
     }
     ++entry->second.uses;
     return entry->second.pool;
+  }
+
+  // PyTorch asks for this as it makes the pool, so the one that is replaced is empty.
+  void forbid_splits(MempoolId name) {
+    const std::lock_guard lock(mutex_);
+    Entry& entry = entry_for(name);
+    const PoolId unsplit = create(name, PoolKind::kUnsplit, entry.source.lock());
+    allocator_.release_pool(std::exchange(entry.pool, unsplit));
   }
 
   void release(MempoolId name) {
@@ -56,9 +62,21 @@ class CountedPools {
       release(name);
       throw;
     }
+    const std::lock_guard lock(mutex_);
+    entry_for(name).is_capturing = is_for_graph;
   }
 
-  void end_scope(MempoolId name) { allocator_.end_pool_scope(find(name)); }
+  void end_scope(MempoolId name) {
+    const std::lock_guard lock(mutex_);
+    Entry& entry = entry_for(name);
+    allocator_.end_pool_scope(entry.pool);
+    entry.is_capturing = false;
+  }
+
+  bool has_open_capture() {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::any_of(entries_, [](const auto& each) { return each.second.is_capturing; });
+  }
 
   PoolId find(MempoolId name) {
     const std::lock_guard lock(mutex_);
@@ -82,8 +100,19 @@ class CountedPools {
  private:
   struct Entry {
     PoolId pool{};
+    // The allocator owns it, and destroys it with no lock held.
+    std::weak_ptr<SegmentSource> source;
     int uses = 0;
+    bool is_capturing = false;
   };
+
+  PoolId create(MempoolId name, PoolKind kind, std::shared_ptr<SegmentSource> source) {
+    const PoolId pool = source != nullptr ? allocator_.create_pool(std::move(source), kind)
+                                          : allocator_.create_pool(kind);
+    const std::lock_guard lock(names_mutex_);
+    names_[pool] = name;
+    return pool;
+  }
 
   Entry& entry_for(MempoolId name) {
     const auto entry = entries_.find(name);

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "allocator/api/nccl.hpp"
 #include "allocator/api/registry.hpp"
 #include "allocator/api/status.hpp"
 #include "allocator/torch/counted_pools.hpp"
@@ -66,6 +67,8 @@ CAULK_API void caulk_torch_free(void* pointer, size_t size, int device, CUstream
   if (!is_main_allocator.load(std::memory_order_relaxed) && caulk_empty_cache(device) != CAULK_OK)
     print_last_error();
 }
+
+CAULK_API bool caulk_torch_is_nccl_graph_register_set() { return is_nccl_graph_register_set(); }
 
 CAULK_API void caulk_torch_empty_cache() {
   registry::for_each([](int, Allocator& each) { each.empty_cache(); });

@@ -91,13 +91,23 @@ class CAULK_API Allocator {
   bool try_deallocate(void* pointer);
   bool try_record_stream(const void* pointer, Stream stream);
 
-  /// Call this before destroying a stream that the allocator has seen. Its blocks stay valid, and
-  /// its cache passes to a later stream.
+  /// Promises that the stream exists until `retire_stream`. Its idle memory then passes to other
+  /// streams behind an event, where it would otherwise take a wait for the whole device.
+  void keep_stream(Stream stream);
+  /// Says that the stream is about to be destroyed. Its blocks stay valid, and its cache passes to
+  /// a later stream.
   void retire_stream(Stream stream);
+  /// Waits for a stream of this allocator's device, whichever device is current.
+  void synchronize(Stream stream);
 
-  /// Returns idle memory to the driver, waiting for the work that used it. During a capture it
-  /// does nothing.
+  /// Returns idle memory to the driver, after a wait for the whole device if there is any. During a
+  /// capture it does nothing.
   void empty_cache();
+  /// The same, for just the memory that released pools have left.
+  void empty_released_pools();
+
+  /// Replaces the `backing` option for later requests. Live blocks stay where they are.
+  void set_backing(BackingKind backing);
 
   /// Lets another GPU read and write this one's pages, present and future. Segments need
   /// `cudaDeviceEnablePeerAccess` instead, so call both.
@@ -107,10 +117,12 @@ class CAULK_API Allocator {
   /// A registered pool whose segments come from `source`, outside the budget. Once the pool is
   /// released, `empty_cache` returns them.
   [[nodiscard]] PoolId create_pool(std::shared_ptr<SegmentSource> source);
+  /// The same, where `kind` is `kRegistered` or `kUnsplit`.
+  [[nodiscard]] PoolId create_pool(std::shared_ptr<SegmentSource> source, PoolKind kind);
   /// Until `end_pool_scope`, requests on streams that pass `filter` go to `pool`; the newest scope
   /// is asked first.
   void begin_pool_scope(PoolId pool, StreamFilter filter);
-  /// A scope that encloses a graph capture. It turns a private pool into a graph pool.
+  /// A scope that encloses a graph capture. It turns a private or sticky pool into a graph pool.
   void begin_capture(PoolId pool, StreamFilter filter);
   void end_pool_scope(PoolId pool);
   /// Ends the pool. Its live blocks stay valid, and its memory becomes releasable.
@@ -160,6 +172,9 @@ CAULK_API Allocator& device_allocator(int device);
 
 /// Sets the options for `device_allocator`. Throws once an allocator has been made.
 CAULK_API void configure(const Options& options);
+
+/// Calls `set_backing` on every `device_allocator`, present and future.
+CAULK_API void set_backing_of_all(BackingKind backing);
 
 /// Records every `device_allocator`, present and future, to `sink`. Null stops recording.
 CAULK_API void record_all_to(const std::shared_ptr<HistorySink>& sink);

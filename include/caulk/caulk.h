@@ -33,8 +33,13 @@ typedef enum caulk_status {
 typedef enum caulk_pool_kind {
   CAULK_POOL_PRIVATE = 0,
   CAULK_POOL_GRAPH = 1,
-  CAULK_POOL_REGISTERED = 2
+  CAULK_POOL_REGISTERED = 2,
+  CAULK_POOL_STICKY = 3,
+  CAULK_POOL_UNSPLIT = 4
 } caulk_pool_kind;
+
+/* As caulk::BackingKind. */
+typedef enum caulk_backing { CAULK_BACKING_SEGMENTS = 0, CAULK_BACKING_PAGES = 1 } caulk_backing;
 
 typedef struct caulk_gauge {
   size_t current;
@@ -133,9 +138,13 @@ CAULK_API caulk_status caulk_allocate_from(void** pointer, size_t size, int devi
 CAULK_API caulk_status caulk_allocate_at(void* pointer, size_t size, int device);
 CAULK_API caulk_status caulk_deallocate(void* pointer, int device);
 CAULK_API caulk_status caulk_record_stream(const void* pointer, int device, caulk_stream stream);
+CAULK_API caulk_status caulk_keep_stream(int device, caulk_stream stream);
 CAULK_API caulk_status caulk_retire_stream(int device, caulk_stream stream);
 CAULK_API caulk_status caulk_empty_cache(int device);
+CAULK_API caulk_status caulk_empty_released_pools(int device);
 CAULK_API caulk_status caulk_enable_peer_access(int device, int peer);
+/* For every device, present and future. */
+CAULK_API caulk_status caulk_set_backing(caulk_backing backing);
 
 CAULK_API caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kind);
 CAULK_API caulk_status caulk_create_pool_from(caulk_pool* pool, int device,

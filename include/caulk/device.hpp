@@ -72,6 +72,15 @@ class CAULK_API Device {
   virtual void synchronize() = 0;
   /// Whether an event recorded on `stream` now would join or break a graph capture.
   virtual bool is_capturing(Stream stream) = 0;
+  /// A number that no other stream has had, even one with the same handle. Not during a capture.
+  virtual std::uint64_t identify(Stream stream) { return stream.handle(); }
+  /// Whether `record_all` can be used, and would come after this stream's work.
+  virtual bool is_covered_by_all(Stream /*stream*/) { return false; }
+  /// Records an event after the work of every stream, even destroyed ones. It breaks any capture.
+  virtual void record_all(Event event) {
+    synchronize();
+    record_event(event, Stream{});
+  }
 };
 
 /// Makes a device's context current and lifts the capture ban, then puts both back.

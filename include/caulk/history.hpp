@@ -41,12 +41,17 @@ enum class Action : std::uint8_t {
   kMemoryObtained,
   kMemoryReleased,
 
-  // An allocator never sends the rest. They are found in recordings that other programs made.
+  // An allocator never sends these two. They are found in recordings that other programs made.
 
   /// Not recorded, but the likeliest reason for the releases before it.
   kInferredEmptyCache,
   /// An annotated scope begins.
   kMark,
+
+  kEmptyReleasedPools,
+  /// The backing changes, for later requests.
+  kUsePages,
+  kUseSegments,
 };
 
 struct HistoryEvent {

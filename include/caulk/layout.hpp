@@ -28,6 +28,8 @@ struct Region {
   bool is_pages = false;
   /// They tile it, in address order.
   std::vector<BlockView> blocks{};
+  /// Higher for memory that was obtained later. Runs of pages in one reservation share a number.
+  std::uint64_t serial = 0;
 };
 
 }  // namespace caulk

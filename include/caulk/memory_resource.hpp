@@ -65,9 +65,11 @@ class MemoryResource {
   /// The block is ready for any stream.
   [[nodiscard]] void* allocate_sync(std::size_t size, std::size_t alignment = kAlignment) {
     void* const pointer = allocate(cudaStreamLegacy, size, alignment);
-    if (const cudaError_t error = cudaStreamSynchronize(cudaStreamLegacy); error != cudaSuccess) {
+    try {
+      allocator_->synchronize(cudaStreamLegacy);
+    } catch (const Error&) {
       allocator_->deallocate(pointer);
-      throw DriverError(error, cudaGetErrorString(error));
+      throw;
     }
     return pointer;
   }

@@ -46,6 +46,8 @@ struct CAULK_API Options {
   std::size_t page_size = 0;
   /// Reuse or release idle memory before growing past this share over the most ever allocated.
   std::optional<double> max_slack{};
+  /// For the pools of CUDA graphs, where `backing` is pages.
+  BackingKind graph_backing = BackingKind::kSegments;
 
   /// Reads `key=value,...`. Throws `Error` with `kInvalidOption`, naming the key.
   static Options parse(std::string_view text);

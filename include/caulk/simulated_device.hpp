@@ -73,6 +73,8 @@ struct SimulatedDeviceConfig {
   /// `memory_info` counts this much as used, though it can be had. An integrated GPU does so with
   /// the file cache.
   std::size_t file_cache = 0;
+  /// Whether `record_all` can be used, as with a driver for CUDA 12.5 or later.
+  bool can_record_all = true;
 };
 
 /// What has happened on a simulated device so far.

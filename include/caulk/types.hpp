@@ -77,9 +77,14 @@ enum class PoolKind : std::uint8_t {
   /// Kept apart from other pools. Its idle memory can still go back to the driver.
   kPrivate,
   /// For CUDA graphs, which replay fixed addresses: idle memory stays until the pool is released.
+  /// The `graph_backing` option says where it comes from.
   kGraph,
   /// For RDMA and IPC: buffers come from `cuMemAlloc` and stay until the pool is released.
   kRegistered,
+  /// As PyTorch's `MemPool`: idle memory stays, unless a request would otherwise fail.
+  kSticky,
+  /// For symmetric memory: a registered pool in which no two blocks share a segment.
+  kUnsplit,
 };
 
 }  // namespace caulk

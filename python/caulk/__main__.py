@@ -11,6 +11,8 @@ def main() -> None:
     # Python ignores these, and the program that takes its place would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    if sys.argv[1:2] == ["check"]:
+        os.environ.setdefault("CAULK_PYTHON", sys.executable)
     os.execv(PREFIX / "bin/caulk", ["caulk", *sys.argv[1:]])
 
 

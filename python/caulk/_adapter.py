@@ -12,10 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from . import _overrides
 from ._library import PREFIX, SOURCES, library, say
 
-# Any other 2.x may have added a method whose default would be silently wrong.
-SUPPORTED_MINORS = range(8, 17)
+OLDEST, NEWEST_TESTED = (2, 8), (2, 16)
 
 
 class UnavailableError(Exception):
@@ -36,10 +36,16 @@ def compile_flags() -> list[str]:
     import torch
 
     major, minor = map(int, torch.__version__.split(".")[:2])
-    if major != 2 or minor not in SUPPORTED_MINORS:
-        first, last = SUPPORTED_MINORS[0], SUPPORTED_MINORS[-1]
-        raise UnavailableError(f"PyTorch {torch.__version__} is not one of 2.{first} to 2.{last}")
+    if (major, minor) < OLDEST:
+        raise UnavailableError(f"PyTorch {torch.__version__} is older than 2.{OLDEST[1]}")
     package = Path(torch.__file__).parent
+    if (major, minor) > NEWEST_TESTED:
+        # The compiler finds a method that has changed, and this finds one that is new.
+        if missing := _overrides.missing_from_adapter(package / "include"):
+            raise UnavailableError(
+                f"PyTorch {torch.__version__} needs what the adapter lacks ({', '.join(missing)})"
+            )
+        minor = NEWEST_TESTED[1]
     cuda = _cuda_include_folders(package.parent, str(torch.version.cuda).split(".")[0])
     return [
         "-std=c++20",

@@ -4,7 +4,8 @@ import ctypes
 import functools
 from typing import Any
 
-from ._library import library, library_path
+from . import _neighbours, _options
+from ._library import library, library_path, say
 
 _HOOKS = {
     "set_init_fn": "caulk_torch_init",
@@ -27,6 +28,9 @@ def pluggable_allocator() -> Any:
     """
     import torch
 
+    _neighbours.guard_nccl(_options.uses_pages())
+    if _neighbours.is_memory_saver_preloaded():
+        say("torch_memory_saver's pause() is unsupported here: it frees none of Caulk's memory")
     pluggable = torch.cuda.memory.CUDAPluggableAllocator(
         library_path(), "caulk_torch_malloc", "caulk_torch_free"
     )

@@ -3,22 +3,28 @@
 import contextlib
 import ctypes
 import functools
+import os
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _adapter, _options
+from . import _adapter, _neighbours, _options
 from ._hooks import pluggable_allocator
-from ._library import CaulkError, say
+from ._library import CaulkError, check, library, say, say_once
 
 _is_installed = False
+_has_stood_aside = False
 _loaded_adapter: ctypes.CDLL | None = None
+_watch = _neighbours.Neighbours()
 
-_say_once = functools.cache(say)
+
+def has_adapter() -> bool:
+    return _loaded_adapter is not None
 
 
 def has_statistics() -> bool:
     """False if `install()` had to fall back to the hooks."""
-    return not _is_installed or _loaded_adapter is not None
+    return not _is_installed or has_adapter()
 
 
 def install(**options: object) -> None:
@@ -28,8 +34,8 @@ def install(**options: object) -> None:
     """
     import torch
 
-    global _is_installed, _loaded_adapter
-    if _is_installed and not options:
+    global _is_installed, _has_stood_aside
+    if _has_stood_aside or (_is_installed and not options):
         return
     if torch.cuda.is_initialized():
         raise CaulkError(
@@ -38,13 +44,28 @@ def install(**options: object) -> None:
             "get_device_name() or pin_memory(), and above any import that does so. "
             "Or leave the script as it is, and use: caulk run -- python SCRIPT"
         )
-    _options.configure(options)
-    if _is_installed:
-        return
+    _watch.chosen_backing = _options.configure(options).get("backing")
     if torch.version.cuda is None:
         say(f"not installed: PyTorch {torch.__version__} is not a CUDA build")
         return
+    if _neighbours.is_memory_saver_preloaded():
+        _has_stood_aside = True
+        say(
+            "not installed: torch_memory_saver's preload mode is unsupported, since its pause() "
+            'would free nothing. PyTorch\'s allocator stays. Its hook_mode "torch" works with Caulk'
+        )
+        return
+    _watch.look_around()
+    if not _is_installed:
+        _replace_allocator()
+        _follow_the_program()
+        _is_installed = True
 
+
+def _replace_allocator() -> None:
+    import torch
+
+    global _loaded_adapter
     try:
         adapter = _adapter.load()
     except _adapter.UnavailableError as reason:
@@ -54,22 +75,47 @@ def install(**options: object) -> None:
             "snapshots, MemPool, cudnn.benchmark, reduce-overhead compilation "
             "or sharing between processes"
         )
-    else:
-        _raise_if(adapter.caulk_adapter_install())
-        _loaded_adapter = adapter
-        _wrap(torch.UntypedStorage, "_share_cuda_", _make_shareable)
-        for setter in (
-            "_accelerator_setAllocatorSettings",
-            "_cuda_cudaCachingAllocator_set_allocator_settings",
-        ):
-            if hasattr(torch._C, setter):
-                _wrap(torch._C, setter, _name_as_ignored)
-    _is_installed = True
+        return
+    name = os.environ.get("CAULK_BACKEND_NAME") or "caulk"
+    _raise_if(adapter.caulk_adapter_install(name.encode()))
+    _loaded_adapter = adapter
+    _wrap(torch.UntypedStorage, "_share_cuda_", before=_make_shareable)
+
+
+def _follow_the_program() -> None:
+    import torch
+
+    sys.meta_path.insert(0, _watch)
+    # Scripts often set their variables after importing PyTorch.
+    torch.cuda._lazy_call(_watch.look_around)
+    for setter in (
+        "_accelerator_setAllocatorSettings",
+        "_cuda_cudaCachingAllocator_set_allocator_settings",
+    ):
+        _wrap(torch._C, setter, after=_watch.follow_settings)
+    # Work then goes to the green context's default stream, which Caulk's events may not cover.
+    _wrap(
+        getattr(torch.cuda, "GreenContext", None),
+        "set_context",
+        before=lambda _: _watch.give_up_pages("a green context has been made current"),
+    )
+
+
+def enable_peer_access(device: int, peer: int) -> None:
+    """Lets kernels on GPU `peer` use the tensors of GPU `device`, present and future.
+
+    Call it where a library other than PyTorch enables peer access, which does not cover pages.
+    """
+    if _is_installed:
+        check(library().caulk_enable_peer_access(device, peer))
 
 
 @contextlib.contextmanager
 def registered_memory() -> Iterator[None]:
     """Tensors that this thread makes inside come from `cuMemAlloc`, as RDMA and CUDA IPC need."""
+    if _has_stood_aside:
+        yield
+        return
     if _loaded_adapter is None:
         raise CaulkError("registered_memory() needs caulk.install() and its compiled adapter")
     _loaded_adapter.caulk_adapter_change_registered_depth(1)
@@ -84,13 +130,23 @@ def _raise_if(error: bytes | None) -> None:
         raise CaulkError(error.decode(errors="replace"))
 
 
-def _wrap(owner: object, name: str, before: Callable[[Any], None]) -> None:
-    original = getattr(owner, name)
+def _wrap(
+    owner: object,
+    name: str,
+    before: Callable[[Any], None] = lambda _: None,
+    after: Callable[[Any], None] = lambda _: None,
+) -> None:
+    """For a function of one argument. It does nothing in a version that lacks the function."""
+    original = getattr(owner, name, None)
+    if original is None:
+        return
 
     @functools.wraps(original)
     def wrapper(first: Any) -> Any:
         before(first)
-        return original(first)
+        result = original(first)
+        after(first)
+        return result
 
     setattr(owner, name, wrapper)
 
@@ -101,11 +157,7 @@ def _make_shareable(storage: Any) -> None:
     pointer = ctypes.c_void_p(storage._cdata)
     _raise_if(_loaded_adapter.caulk_adapter_make_shareable(pointer, ctypes.byref(has_moved)))
     if has_moved:
-        _say_once(
+        say_once(
             "a tensor was moved in order to share it, so its earlier data_ptr() is stale. To avoid "
             "the copy, allocate it under caulk.registered_memory(), or use backing=segments"
         )
-
-
-def _name_as_ignored(settings: str) -> None:
-    _say_once(f"ignoring a change to the settings of PyTorch's allocator: {settings}")

@@ -25,6 +25,8 @@ def library_path() -> str:
 def library() -> ctypes.CDLL:
     loaded = ctypes.CDLL(library_path())
     loaded.caulk_last_error.restype = ctypes.c_char_p
+    loaded.caulk_options.restype = ctypes.c_char_p
+    loaded.caulk_torch_is_nccl_graph_register_set.restype = ctypes.c_bool
     return loaded
 
 
@@ -40,3 +42,6 @@ def say(message: str) -> None:
         sys.stderr.flush()
     except (AttributeError, OSError, ValueError):
         pass
+
+
+say_once = functools.cache(say)

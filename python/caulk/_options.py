@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ._library import check, library, say
 
 # PyTorch reads only the first of these that is set.
-_VARIABLES = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+VARIABLES = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
 
 
 def _translate(key: str, value: str) -> tuple[str, str] | None:
@@ -25,12 +25,15 @@ def _translate(key: str, value: str) -> tuple[str, str] | None:
     return None
 
 
-def _from_pytorch() -> tuple[dict[str, str], list[str]]:
+def items_of(text: str) -> list[str]:
+    return re.findall(r"(?:\[[^]]*]|[^,])+", "".join(text.split()))
+
+
+def from_pytorch(text: str) -> tuple[dict[str, str], list[str]]:
     """Returns the options, and the settings that have no counterpart."""
-    text = next((os.environ[name] for name in _VARIABLES if name in os.environ), "")
     options: dict[str, str] = {}
     ignored = []
-    for item in re.findall(r"(?:\[[^]]*]|[^,])+", "".join(text.split())):
+    for item in items_of(text):
         key, _, value = item.partition(":")
         if option := _translate(key, value):
             options.update([option])
@@ -40,9 +43,13 @@ def _from_pytorch() -> tuple[dict[str, str], list[str]]:
     return options, ignored
 
 
-def configure(arguments: Mapping[str, object]) -> None:
-    """Later sources win: PyTorch's settings, CAULK_CONF, then `arguments`."""
-    options, ignored = _from_pytorch()
+def configure(arguments: Mapping[str, object]) -> dict[str, str]:
+    """Later sources win: PyTorch's settings, CAULK_CONF, then `arguments`.
+
+    Returns the options that the user gave in Caulk's own terms.
+    """
+    settings = next((os.environ[name] for name in VARIABLES if name in os.environ), "")
+    options, ignored = from_pytorch(settings)
     own = [item.strip() for item in os.environ.get("CAULK_CONF", "").split(",") if item.strip()]
     own = [item for item in own if item.partition("=")[0].strip() not in arguments]
     own += [f"{key}={value}" for key, value in arguments.items()]
@@ -54,3 +61,19 @@ def configure(arguments: Mapping[str, object]) -> None:
     check(library().caulk_configure(",".join(inherited + own).encode()))
     if ignored:
         say(f"ignoring these settings of PyTorch's allocator: {', '.join(ignored)}")
+    return chosen
+
+
+def in_force() -> str:
+    text: bytes | None = library().caulk_options()
+    check(text is None)
+    return (text or b"").decode()
+
+
+def uses_pages() -> bool:
+    return "backing=pages" in in_force().split(",")
+
+
+def set_backing(backing: str) -> None:
+    """For later requests, on every GPU."""
+    check(library().caulk_set_backing(["segments", "pages"].index(backing)))

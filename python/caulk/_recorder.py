@@ -2,7 +2,6 @@
 
 import atexit
 import collections
-import ctypes
 import itertools
 import os
 import pickle
@@ -16,8 +15,9 @@ from typing import Any
 
 import torch
 
+from . import _install, _options
 from ._growth import GrowthWatch
-from ._library import library, say
+from ._library import say
 
 _MIB = 1 << 20
 _SECONDS_PER_SAMPLE = 0.1
@@ -49,10 +49,8 @@ def _notes() -> dict[str, Any]:
         if (fraction := torch.cuda.get_per_process_memory_fraction(device)) < 1:
             card["limit"] = int(fraction * total)
         notes["devices"].append(card)
-    if torch.cuda.get_allocator_backend() == "caulk":
-        options = library().caulk_options
-        options.restype = ctypes.c_char_p
-        notes["policy"] = f"caulk:{options().decode()}"
+    if _install.has_adapter():
+        notes["policy"] = f"caulk:{_options.in_force()}"
     return notes
 
 

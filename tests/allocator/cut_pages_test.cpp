@@ -100,6 +100,7 @@ TEST(CutPages, SmallOnesThatKeepMovingAreMerged) {
   std::vector<std::vector<std::size_t>> pages;
   for (std::uintptr_t number = 1; number <= 8; ++number) {
     const Stream stream = Stream::from_handle(number << 12);
+    program.allocator.keep_stream(stream);
     const Address block = program.allocate(kAll, stream);
     pages.push_back(pages_under(program, block, kAll));
     program.free(block);

@@ -80,7 +80,7 @@ TEST(NothingPilesUp, FromReleasedPools) {
   std::minstd_rand random(1);  // NOLINT(cert-*)
   const auto request = [&] {
     const PoolId pool = program.allocator.create_pool(PoolKind::kPrivate);
-    const Stream stream = random() % 2 == 0 ? kStreamA : kStreamB;
+    const Stream stream = random() % 2 == 0 ? kStreamA : kForeignStream;
     for (const std::size_t most : {kMiB, 64 * kMiB}) {
       program.free(program.allocate(1 + random() % most, stream, pool));
     }

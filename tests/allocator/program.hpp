@@ -11,8 +11,10 @@
 
 namespace caulk::testing {
 
+// A `Program` keeps these two, and not the third.
 inline constexpr Stream kStreamA = Stream::from_handle(0x100);
 inline constexpr Stream kStreamB = Stream::from_handle(0x200);
+inline constexpr Stream kForeignStream = Stream::from_handle(0x300);
 
 // Every test that uses one also proves that it caused no hazard and broke no invariant.
 struct Program {
@@ -21,7 +23,9 @@ struct Program {
   Program(const std::string& options, const SimulatedDeviceConfig& card)
       : device(SimulatedDevice::create(card)),
         allocator(device, Options::parse(options)),
-        at_start(device->report()) {}
+        at_start(device->report()) {
+    for (const Stream each : {kStreamA, kStreamB}) allocator.keep_stream(each);
+  }
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 

@@ -57,7 +57,10 @@ class Walk {
   };
 
   bool one_in(std::size_t odds) { return random_() % odds == 0; }
-  Stream any_stream() { return Stream::from_handle(random_() % kStreams << 8); }
+  Stream any_stream() {
+    const std::size_t index = random_() % (kStreams + 1);
+    return index == kStreams ? short_lived_ : Stream::from_handle(index << 8);
+  }
   auto any_block() {
     return std::next(live_.begin(), static_cast<std::ptrdiff_t>(random_() % live_.size()));
   }
@@ -75,6 +78,9 @@ class Walk {
     if (one_in(300)) return pools_.size() < 3 ? create_pool() : release_pool();
     if (one_in(300)) return program_.allocator.empty_cache();
     if (one_in(300)) return retire(any_stream());
+    if (one_in(300)) return destroy_unannounced();
+    if (one_in(600)) return program_.allocator.empty_released_pools();
+    if (one_in(1000)) return switch_backing();
     if (one_in(200)) return program_.let_time_pass();
     if (one_in(2000))
       return program_.allocator.enable_peer_access(1 + static_cast<int>(random_() % 3));
@@ -96,11 +102,11 @@ class Walk {
                   std::prev(above)->first + std::prev(above)->second <= address);
       live_[address] = size;
       requested_ += size;
-      if (pool != nullptr && pool->kind != PoolKind::kPrivate)
+      if (pool != nullptr && pool->kind != PoolKind::kPrivate && pool->kind != PoolKind::kSticky)
         add_mappings(address, size, pool->touched);
     } catch (const OutOfMemory&) {
       ++refusals_;
-      check_promise(size, pool != nullptr && pool->kind == PoolKind::kRegistered);
+      check_promise(size);
       for (std::size_t count = live_.size() / 8 + 1; count > 0 && !live_.empty(); --count) free();
     }
   }
@@ -116,13 +122,13 @@ class Walk {
 
   // With pages, outside capture, a request fails only if its own pages and those that live blocks
   // and pinned pools touch are more than the budget.
-  void check_promise(std::size_t size, bool is_segment) const {
+  void check_promise(std::size_t size) const {
     const BackingInfo backing = program_.allocator.backing();
     if (backing.kind != BackingKind::kPages || capture_) return;
     Mappings touched;
     for (const auto& [address, each] : live_) add_mappings(address, each, touched);
     for (const Pool& pool : pools_) touched.insert(pool.touched.begin(), pool.touched.end());
-    std::size_t needed = round_up(size, size <= kMiB || is_segment ? 2 * kMiB : backing.page_size);
+    std::size_t needed = round_up(size, size <= kMiB ? 2 * kMiB : backing.page_size);
     for (const auto& [address, each] : touched) needed += each;
     const Options& options = program_.allocator.options();
     ASSERT_GT(needed, std::min(options.limit.of(kCard), kCard - options.headroom.of(kCard)));
@@ -136,15 +142,29 @@ class Walk {
   }
 
   void retire(Stream stream) {
-    if (stream.is_legacy() || capture_) return;
+    if (stream.is_legacy() || stream == short_lived_ || capture_) return;
     program_.allocator.retire_stream(stream);
     program_.device->destroy_stream(stream);
     // The handle goes straight to a new stream.
     program_.device->launch(stream);
+    if (stream != kForeignStream) program_.allocator.keep_stream(stream);
+  }
+
+  void destroy_unannounced() {
+    program_.device->destroy_stream(short_lived_);
+    short_lived_ = Stream::from_handle(short_lived_.handle() + 0x100);
+  }
+
+  // For a while, and then back.
+  void switch_backing() {
+    const BackingKind own = program_.allocator.options().backing;
+    const BackingKind other =
+        own == BackingKind::kPages ? BackingKind::kSegments : BackingKind::kPages;
+    program_.allocator.set_backing(one_in(4) ? other : own);
   }
 
   void create_pool() {
-    const auto kind = static_cast<PoolKind>(random_() % 3);
+    const auto kind = static_cast<PoolKind>(random_() % 5);
     pools_.push_back({program_.allocator.create_pool(kind), kind, {}});
   }
 
@@ -175,20 +195,20 @@ class Walk {
   std::size_t requested_ = 0;
   std::vector<Pool> pools_;
   std::optional<PoolId> capture_;
+  Stream short_lived_ = Stream::from_handle(0x1000);
   std::size_t refusals_ = 0;
   std::size_t driver_errors_ = 0;
 };
 
 class RandomOperations : public ::testing::TestWithParam<const char*> {};
 
-INSTANTIATE_TEST_SUITE_P(Options, RandomOperations,
-                         ::testing::Values("", "max_slack=1%,headroom=10MiB",
-                                           "limit=200MiB,gc_threshold=50%", "page_size=2MiB",
-                                           "page_size=16MiB,headroom=10MiB",
-                                           "page_size=8MiB,limit=200MiB,max_slack=1%",
-                                           "backing=segments",
-                                           "backing=segments,max_split_size=16MiB,divisions=4",
-                                           "backing=segments,gc_threshold=50%,limit=200MiB"));
+INSTANTIATE_TEST_SUITE_P(
+    Options, RandomOperations,
+    ::testing::Values("", "max_slack=1%,headroom=10MiB", "limit=200MiB,gc_threshold=50%",
+                      "page_size=2MiB,graph_backing=pages", "page_size=16MiB,headroom=10MiB",
+                      "page_size=8MiB,limit=200MiB,max_slack=1%", "backing=segments",
+                      "backing=segments,max_split_size=16MiB,divisions=4",
+                      "backing=segments,gc_threshold=50%,limit=200MiB"));
 
 TEST_P(RandomOperations, KeepEveryInvariant) {
   constexpr std::size_t kStepsPerSeed = 20000;

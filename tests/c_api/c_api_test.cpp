@@ -285,6 +285,15 @@ TEST_F(UnsafeProgram, GivesALiveBlockToCudaFree) {
   cudaFree(block_);
 }
 
+TEST_F(CApi, PagesTurnNcclsGraphRegistrationOff) {
+  unsetenv("NCCL_GRAPH_REGISTER");
+  ASSERT_EQ(caulk_set_backing(CAULK_BACKING_SEGMENTS), CAULK_OK);
+  caulk_free(caulk_malloc(kMiB, 0, nullptr), 0, 0, nullptr);
+  EXPECT_EQ(std::getenv("NCCL_GRAPH_REGISTER"), nullptr);
+  ASSERT_EQ(caulk_set_backing(CAULK_BACKING_PAGES), CAULK_OK);
+  EXPECT_STREQ(std::getenv("NCCL_GRAPH_REGISTER"), "0");
+}
+
 TEST_F(UnsafeProgram, GivesACachedBlockToCudaFree) {
   start(Hazard::kUnbacked);
   free();
@@ -292,9 +301,10 @@ TEST_F(UnsafeProgram, GivesACachedBlockToCudaFree) {
   allocate();
 }
 
-TEST_F(UnsafeProgram, DestroysAStreamThatItHasNotRetired) {
+TEST_F(UnsafeProgram, DestroysAStreamThatItPromisedToKeep) {
   start(Hazard::kIllegalCall);
   cudaStream_t stream = new_stream();
+  caulk_keep_stream(0, stream);
   caulk_record_stream(block_, 0, stream);
   cudaStreamDestroy(stream);
   free();

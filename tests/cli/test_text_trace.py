@@ -1,7 +1,7 @@
 import gzip
 
 import pytest
-from conftest import GIB, MIB, refusal, results
+from conftest import GIB, MIB, caulk, refusal, results
 
 # Every event of format version 1. A release must go on reading this.
 VERSION_1 = """caulk-trace 1
@@ -32,6 +32,17 @@ oom 2GiB stream=2 pool=2 room=800MiB
 def summary(path):
     keys = ["policy", "operations", "capacity", "peak_requested", "peak_reserved", "fits"]
     return [[result[key] for key in keys] for result in results("replay", path)]
+
+
+def test_pool_kinds_and_changes_of_backing_replay_and_convert(write, tmp_path):
+    lines = """caulk-trace 1;pool 1 sticky;pool 2 unsplit;alloc a 40MiB pool=1;free a;empty_cache
+        alloc b 1 pool=2;alloc c 1 pool=2;use_segments;alloc d 3MiB;free d;use_pages;alloc e 3MiB
+        release_pool 1;empty_released_pools;alloc f 39MiB;"""
+    path = write(lines.replace(";", "\n"))
+    assert caulk("convert", path, tmp_path / "again.trace").returncode == 0
+    for each in (path, tmp_path / "again.trace"):
+        assert results("replay", each, policies=["caulk"])[0]["peak_reserved"] == 68 * MIB
+    assert all(each["fits"] for each in results("compare", path))
 
 
 def test_version_1_opens_whole(write):

@@ -2,6 +2,7 @@
 # or by linking it first. It has a directory of its own, so that nothing finds it by accident.
 caulk_objects(cuda_double_objects
   driver.cpp
+  driver_programs.cpp
   hooks.cpp
   machine.cpp
   properties.cpp

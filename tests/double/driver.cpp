@@ -5,6 +5,7 @@
 #include <array>
 #include <cstring>
 
+#include "tests/double/pages.hpp"
 #include "tests/double/runtime.hpp"
 
 // NOLINTBEGIN(readability-*): the parameters are not named as in CUDA's headers.
@@ -107,7 +108,10 @@ CAULK_DOUBLE_API CUresult cuCtxPopCurrent(CUcontext* context) {
 }
 
 CAULK_DOUBLE_API CUresult cuCtxSynchronize() {
-  return on_current([](Device& device) { device.synchronize(); });
+  return on_current([](Device& device) {
+    device.synchronize();
+    Machine::get().note_synchronized();
+  });
 }
 
 CAULK_DOUBLE_API CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
@@ -170,7 +174,11 @@ CAULK_DOUBLE_API CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size
                                       const CUmemAllocationProp* properties, unsigned long long) {
   return on_any([&](Device& device) {
     if (properties->location.id != device.ordinal()) refuse(kInvalidDevice);
-    *handle = static_cast<CUmemGenericAllocationHandle>(or_out_of_memory(device.create_page(size)));
+    const bool is_for_rdma = properties->allocFlags.gpuDirectRDMACapable != 0;
+    if (is_for_rdma && Machine::rdma() != "works") refuse(kInvalidDevice);
+    const PageHandle page = or_out_of_memory(device.create_page(size));
+    Pages::get().note_made(page, is_for_rdma);
+    *handle = static_cast<CUmemGenericAllocationHandle>(page);
   });
 }
 
@@ -183,6 +191,7 @@ CAULK_DOUBLE_API CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offs
   return on_any([&](Device& device) {
     if (offset != 0) refuse(kNotSupported);
     device.map(Address{address}, size, PageHandle{handle});
+    Pages::get().note_mapped(PageHandle{handle}, Address{address});
   });
 }
 
@@ -197,7 +206,10 @@ CAULK_DOUBLE_API CUresult cuMemSetAccess(CUdeviceptr address, size_t size,
 }
 
 CAULK_DOUBLE_API CUresult cuMemUnmap(CUdeviceptr address, size_t size) {
-  return on_any([&](Device& device) { device.unmap(Address{address}, size); });
+  return on_any([&](Device& device) {
+    device.unmap(Address{address}, size);
+    Machine::get().note_unmap();
+  });
 }
 
 CAULK_DOUBLE_API CUresult cuEventCreate(CUevent* event, unsigned) {
@@ -223,6 +235,13 @@ CAULK_DOUBLE_API CUresult cuEventRecord(CUevent event, CUstream stream) {
   });
 }
 
+CAULK_DOUBLE_API CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  return on_current([&](Device& device) {
+    if (context != context_of(device.ordinal())) refuse(kInvalidContext);
+    device.record_all(event_of(event));
+  });
+}
+
 CAULK_DOUBLE_API CUresult cuStreamCreate(CUstream* stream, unsigned) {
   return on_current([&](const Device& device) {
     *stream = Machine::get().create_stream(device.ordinal()).native();
@@ -236,6 +255,13 @@ CAULK_DOUBLE_API CUresult cuStreamDestroy(CUstream stream) {
 CAULK_DOUBLE_API CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return on_current([&](const Device& device) {
     *context = context_of(Machine::get().device_of(stream, device.ordinal()));
+  });
+}
+
+CAULK_DOUBLE_API CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  return on_current([&](const Device& current) {
+    in_context(Machine::get().device_of(stream, current.ordinal()),
+               [&](Device& device) { *id = device.identify(stream); });
   });
 }
 

@@ -36,6 +36,19 @@ Machine::Machine() {
 
 bool Machine::has_peer_access() { return setting("CAULK_DOUBLE_NO_PEERS", nullptr) == nullptr; }
 
+std::string_view Machine::rdma() { return setting("CAULK_DOUBLE_RDMA", "absent"); }
+
+std::string_view Machine::fault() { return setting("CAULK_DOUBLE_FAULT", ""); }
+
+void Machine::note_unmap() {
+  if (has_kernel_ && fault() == "unmap") has_faulted_ = true;
+}
+
+void Machine::note_synchronized() {
+  has_kernel_ = false;
+  if (has_faulted_) refuse(kIllegalAddress);
+}
+
 SimulatedDevice& Machine::gpu(int ordinal) const {
   if (ordinal < 0 || ordinal >= count()) refuse(kInvalidDevice);
   return *gpus_[static_cast<std::size_t>(ordinal)];

@@ -2,14 +2,17 @@
 //
 // Kernels do nothing here. It tests wiring and the order of calls, never values or speed.
 // CAULK_DOUBLE_DEVICES and CAULK_DOUBLE_CAPACITY describe the machine; CAULK_DOUBLE_NO_VMM and
-// CAULK_DOUBLE_NO_PEERS take virtual memory and peer access away.
+// CAULK_DOUBLE_NO_PEERS take virtual memory and peer access away. The rest are at `rdma` and
+// `fault`.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "caulk/error.hpp"
@@ -24,6 +27,7 @@ inline constexpr int kInvalidValue = 1;
 inline constexpr int kInvalidDevice = 101;
 inline constexpr int kInvalidContext = 201;
 inline constexpr int kNotReady = 600;
+inline constexpr int kIllegalAddress = 700;
 inline constexpr int kNotSupported = 801;
 inline constexpr int kCaptureInvalidated = 901;
 
@@ -65,7 +69,17 @@ class Machine {
   static Machine& get();
 
   int count() const { return static_cast<int>(gpus_.size()); }
+  static constexpr const char* kName = "Caulk test double";
   static bool has_peer_access();
+  // CAULK_DOUBLE_RDMA: pages for it are "absent", "refused" though advertised, or it "works".
+  static std::string_view rdma();
+  // CAULK_DOUBLE_FAULT, for a driver that breaks what Caulk relies on. With "alias", a page answers
+  // with its first address. With "unmap", a kernel faults if any page is unmapped while it runs.
+  static std::string_view fault();
+  void note_kernel() { has_kernel_ = true; }
+  void note_unmap();
+  void note_synchronized();
+
   SimulatedDevice& gpu(int ordinal) const;
   // The GPU whose memory is mapped at `address`.
   std::optional<int> owner_of(Address address) const;
@@ -80,6 +94,8 @@ class Machine {
   Machine();
 
   std::vector<std::shared_ptr<SimulatedDevice>> gpus_;
+  std::atomic<bool> has_kernel_{false};
+  std::atomic<bool> has_faulted_{false};
   std::mutex mutex_;
   std::map<std::uintptr_t, int> streams_;
 };

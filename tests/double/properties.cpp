@@ -50,7 +50,7 @@ void describe(Properties& out, int device) {
   const auto get = [&](int attribute) { return device_attribute(attribute, device); };
   const auto get_size = [&](int attribute) { return static_cast<size_t>(get(attribute)); };
   std::memset(&out, 0, sizeof out);
-  std::snprintf(out.name, sizeof out.name, "Caulk test double");
+  std::snprintf(out.name, sizeof out.name, "%s", Machine::kName);
   out.totalGlobalMem = in_context(device, [](Device& each) { return each.memory_info().total; });
   out.major = get(cudaDevAttrComputeCapabilityMajor);
   out.multiProcessorCount = get(cudaDevAttrMultiProcessorCount);
@@ -74,6 +74,8 @@ int device_attribute(int attribute, int device) {
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
       return in_context(device, [](Device& each) { return each.page_granularity() ? 1 : 0; });
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED:
+      return Machine::rdma() == "absent" ? 0 : 1;
     case cudaDevAttrComputeCapabilityMajor: return 8;
     case cudaDevAttrMultiProcessorCount: return 108;
     case cudaDevAttrWarpSize:

@@ -50,6 +50,15 @@ TEST_F(Resource, ASynchronousBlockIsReadyForAnyStream) {
   EXPECT_EQ(allocator_.stats().frees, 2);
 }
 
+TEST(ResourceOnAnotherGpu, ASynchronousBlockWaitsForThatGpu) {
+  setenv("CAULK_DOUBLE_DEVICES", "2", 1);
+  Allocator allocator(open_cuda_device(1));
+  MemoryResource resource(allocator);
+  resource.deallocate_sync(resource.allocate_sync(kMiB), kMiB);
+  EXPECT_EQ(caulk_double_calls(1, "cuStreamSynchronize"), 1);
+  EXPECT_EQ(caulk_double_calls(0, "cuStreamSynchronize"), 0);
+}
+
 TEST_F(Resource, ARefusalSaysWhy) {
   EXPECT_THAT([&] { return resource_.allocate(first_, kGiB); },
               ::testing::ThrowsMessage<std::bad_alloc>(::testing::HasSubstr("Verdict: limit")));

@@ -40,11 +40,10 @@ def frees_the_cache_itself():
     mib(40)
 
 
-def destroys_a_stream_unannounced():
-    shared, handle = mib(40), ctypes.c_void_p()
-    double.cudaStreamCreate(ctypes.byref(handle))
-    shared.record_stream(torch.cuda.ExternalStream(handle.value))
-    double.cudaStreamDestroy(handle)
+def destroys_one_of_pytorchs_streams():
+    shared, side = mib(40), torch.cuda.Stream()
+    shared.record_stream(side)
+    double.cudaStreamDestroy(ctypes.c_void_p(side.cuda_stream))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +54,7 @@ def destroys_a_stream_unannounced():
         ("hooks", shares_a_tensor, "unordered reuse"),
         ("segments", frees_a_live_tensor_itself, "released in use"),
         ("segments", frees_the_cache_itself, "unbacked"),
-        ("caulk", destroys_a_stream_unannounced, "illegal call"),
+        ("caulk", destroys_one_of_pytorchs_streams, "illegal call"),
     ],
 )
 def test_an_unsafe_program_fails(way_in, program, hazard):

@@ -2,7 +2,7 @@ import ctypes
 import pickle
 
 import pytest
-from conftest import BUILD, MIB, results
+from conftest import BUILD, MIB, results, screen
 from harness import MINOR, as_native, in_child, keep_busy, mib, torch, under
 
 
@@ -92,6 +92,42 @@ def test_events_keep_the_label_of_their_time():
         return [(each["user_metadata"], each["compile_context"]) for each in allocations]
 
     assert as_native(program) == [(label, "N/A") for label in ("", "first", "second", "")]
+
+
+@pytest.mark.skipif(not hasattr(torch.cuda.memory, "_annotate_tensor"), reason="it came later")
+def test_a_live_tensor_can_be_annotated():
+    def program():
+        record()
+        torch.cuda.memory._set_memory_metadata("when made")
+        tensor = mib(3.0001)
+        torch.cuda.memory._annotate_tensor(tensor[5:], "afterwards")
+        with pytest.raises(RuntimeError, match="no live allocation"):
+            torch._C._cuda_annotateMemory(tensor.data_ptr() + 512, "inside")
+        (event,) = (each for each in events() if each["action"] == "annotate")
+        names = [frame["name"] for frame in event["frames"]][:2]
+        return event["addr"] - tensor.data_ptr(), event["size"], event["user_metadata"], names
+
+    assert as_native(program)[2] == "afterwards"
+
+
+@pytest.mark.skipif(MINOR < 10, reason="user metadata came in 2.10")
+@pytest.mark.parametrize("way_in", ["native", "caulk"])
+def test_a_diagnosis_shows_the_label_that_a_line_always_had(way_in, tmp_path):
+    def program():
+        record()
+        held = []
+        for step in range(2):
+            torch.cuda.memory._set_memory_metadata("the cache")
+            held.append(mib(2000))
+            torch.cuda.memory._set_memory_metadata(f"step {step}")
+            held.append(mib(1500))
+        with pytest.raises(torch.OutOfMemoryError):
+            mib(1500)
+        torch.cuda.memory._dump_snapshot(str(tmp_path / "job.pickle"))
+
+    under(way_in, program)
+    said = screen("diagnose", tmp_path / "job.pickle")
+    assert '("the cache")' in said and '("step' not in said
 
 
 def test_a_tracker_that_throws_harms_neither_the_job_nor_other_trackers(capfd):

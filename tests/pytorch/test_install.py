@@ -1,8 +1,9 @@
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import MIB, ROOT
-from harness import caulk, finish, in_child, launch, mib, script, torch, under
+from harness import MINOR, caulk, finish, in_child, launch, mib, script, torch, under
 
 
 def backing():
@@ -61,7 +62,7 @@ def test_pages_fall_back_to_segments(capfd):
     [
         ("no-such-c++", torch.__version__, "there is no C++ compiler"),
         ("false", torch.__version__, "did not compile"),
-        ("c++", "2.99.0", "PyTorch 2.99.0 is not one of"),
+        ("c++", "2.7.1", "PyTorch 2.7.1 is older than 2.8"),
     ],
 )
 def test_without_an_adapter_the_hooks_serve(compiler, version, reason, tmp_path, capfd):
@@ -74,6 +75,41 @@ def test_without_an_adapter_the_hooks_serve(compiler, version, reason, tmp_path,
     assert under("native", program, CXX=compiler, CAULK_CACHE_DIR=tmp_path) == 5004 * MIB
     line = capfd.readouterr().err.splitlines()[-1]
     assert reason in line and "without memory statistics" in line
+
+
+@pytest.mark.skipif(MINOR < 16, reason="a newer PyTorch is taken to be like the newest")
+def test_a_newer_pytorch_gets_the_adapter():
+    def program():
+        torch.__version__ = "2.99.0"
+        caulk.install()
+        return mib(4).numel(), torch.cuda.max_memory_allocated()
+
+    assert under("native", program) == (4 * MIB, 4 * MIB)
+
+
+@pytest.mark.parametrize(
+    ("added", "missing"),
+    [
+        ("", []),
+        (
+            "void* rent(size_t n, std::function<void(int)> f = {}) const noexcept override;",
+            ["rent"],
+        ),
+        ("c10::DataPtr allocate(size_t n, int hint) override;", ["allocate"]),
+        ("// void rent() override;\nvoid helper(int n);", []),
+    ],
+)
+def test_a_method_that_the_adapter_must_override_is_found(added, missing, tmp_path):
+    name = "torch/csrc/cuda/CUDAPluggableAllocator.h"
+    text = (Path(torch.__file__).parent / "include" / name).read_text()
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_text(text.replace(" protected:", f"{added}\n protected:"))
+    assert caulk._overrides.missing_from_adapter(tmp_path) == missing
+
+
+@in_child(CAULK_BACKEND_NAME="native")
+def test_the_backend_can_go_by_pytorchs_name():
+    assert (torch.cuda.get_allocator_backend(), backing()) == ("native", "pages")
 
 
 def test_eight_ranks_compile_once(tmp_path):

@@ -5,8 +5,8 @@ import subprocess
 import threading
 
 import pytest
-from conftest import GIB, MIB
-from harness import as_native, card_in_use, caulk, in_child, mib, python, script, torch
+from conftest import BUILD, GIB, MIB
+from harness import MINOR, as_native, card_in_use, caulk, in_child, mib, python, script, torch
 
 SOURCE = """
 #include <stddef.h>
@@ -94,8 +94,7 @@ def test_weights_in_a_pool_are_replaced_by_larger_ones():
         weights = [mib(123) for _ in range(40)]
         for index in range(40):
             weights[index] = mib(129.15)
-    del weights
-    torch.cuda.empty_cache()
+    del weights, pool
     assert card_in_use() == 0
 
 
@@ -145,6 +144,49 @@ def test_caulk_as_a_pools_allocator(way_in):
     del tensor, pool
     torch.cuda.empty_cache()
     assert card_in_use() == 0
+
+
+def test_a_live_pool_keeps_its_memory_and_a_dead_one_takes_only_its_own():
+    def program():
+        mib(512)
+        pool = torch.cuda.MemPool()
+        with torch.cuda.use_mem_pool(pool):
+            mib(64)
+        torch.cuda.empty_cache()
+        seen = [card_in_use()]
+        mib(512)
+        del pool
+        return [*seen, card_in_use()]
+
+    assert as_native(program) == [64 * MIB, 512 * MIB]
+
+
+@pytest.mark.skipif(MINOR < 10, reason="no_split came in 2.10")
+@pytest.mark.parametrize("has_allocator", [False, True])
+def test_no_split_gives_each_tensor_a_segment(source, has_allocator):
+    def program():
+        allocator = torch.cuda.memory.CUDAPluggableAllocator(source, "take", "give")
+        pool = torch.cuda.MemPool(allocator.allocator() if has_allocator else None, no_split=True)
+        with torch.cuda.use_mem_pool(pool):
+            tensors = [mib(size) for size in (0.01, 0.01, 2, 2, 30)]
+        starts = {segment["address"] for segment in pool.snapshot()}
+        return starts == {tensor.data_ptr() for tensor in tensors}, card_in_use()
+
+    assert as_native(program) == (True, 74 * MIB)
+
+
+@pytest.mark.skipif(MINOR < 11, reason="older versions do not number segments")
+def test_nccl_can_list_a_pools_segments_in_the_order_of_their_making(source):
+    def program():
+        allocator = torch.cuda.memory.CUDAPluggableAllocator(source, "take", "give")
+        pool, sizes = torch.cuda.MemPool(allocator.allocator()), (ctypes.c_size_t * 3)()
+        with torch.cuda.use_mem_pool(pool):
+            held = [mib(size) for size in (40, 80, 60)]
+        trackers = ctypes.CDLL(str(BUILD / "lib/libtrackers.so"))
+        assert trackers.list_as_nccl_does(*map(ctypes.c_ulonglong, pool.id), sizes) == len(held)
+        return [size // MIB for size in sizes]
+
+    assert as_native(program) == [40, 80, 60]
 
 
 def test_five_steps_of_reduce_overhead():

@@ -2,8 +2,8 @@ import importlib
 import sys
 
 import pytest
-from conftest import ROOT, SHARED_TRACES, needs_shared, results
-from harness import caulk, faults, python, torch, under, workloads
+from conftest import SHARED_TRACES, needs_shared, results
+from harness import caulk, faults, torch, under, workloads
 
 
 def outcome(program):
@@ -81,8 +81,3 @@ def test_the_programs_behind_the_shared_traces(name, card, expected):
 
     environment = {"CAULK_DOUBLE_CAPACITY": card, "CAULK_DOUBLE_DEVICES": 2}
     assert under("caulk", outcome(program), **environment) == expected
-
-
-def test_gpu_checks_training_runs_on_the_double():
-    run = python(ROOT / "tests/programs/training_check.py", "--double")
-    assert (run.returncode, run.stdout.count("\nok ")) == (0, 5), run.stdout + run.stderr

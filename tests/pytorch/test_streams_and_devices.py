@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 from conftest import MIB
-from harness import double, in_child, keep_busy, mib, torch
+from harness import calls, card_in_use, caulk, double, in_child, keep_busy, mib, torch
 
 EVERY_WAY = pytest.mark.parametrize("way_in", ["native", "caulk", "segments", "hooks"])
 
@@ -62,6 +62,52 @@ def test_peer_access_covers_old_and_new_memory(way_in):
     old.copy_(mib(64, "cuda:0"))
     assert can_access(old, 0)
     assert can_access(mib(512, "cuda:1"), 0) and can_access(mib(512, "cuda:0"), 1)
+
+
+@in_child(CAULK_DOUBLE_DEVICES=2)
+def test_peer_access_that_another_library_enabled_needs_one_call():
+    old = mib(64, "cuda:1")
+    assert not can_access(old, 0)
+    caulk.enable_peer_access(1, peer=0)
+    assert can_access(old, 0) and can_access(mib(512, "cuda:1"), 0)
+
+
+@pytest.mark.parametrize("way_in", ["caulk", "segments", "hooks"])
+@pytest.mark.parametrize("dies_first", [False, True])
+@in_child()
+def test_another_librarys_stream_may_be_destroyed_at_any_time(way_in, dies_first):
+    shared, handle = mib(1000), ctypes.c_void_p()
+    double.cudaStreamCreate(ctypes.byref(handle))
+    stream = torch.cuda.ExternalStream(handle.value)
+    with torch.cuda.stream(stream):
+        held = [shared, mib(6000)]
+    shared.record_stream(stream)
+    del shared
+    steps = [held.clear, lambda: double.cudaStreamDestroy(handle)]
+    for step in reversed(steps) if dies_first else steps:
+        step()
+    mib(8000)
+    torch.cuda.empty_cache()
+    assert card_in_use() == 0
+
+
+@in_child()
+def test_pytorchs_own_streams_trade_pages_without_a_wait_for_the_device():
+    for priority in (0, -1):
+        for _ in range(33):
+            with torch.cuda.stream(torch.cuda.Stream(priority=priority)):
+                mib(5000)
+    assert calls("cuCtxSynchronize") == 0
+
+
+@pytest.mark.parametrize("way_in", ["caulk", "segments", "hooks"])
+@in_child()
+def test_empty_cache_waits_for_a_stream_that_nobody_recorded(way_in):
+    tensor, side = mib(64), torch.cuda.Stream()
+    double.caulk_double_use_block(0, *map(ctypes.c_void_p, (tensor.data_ptr(), side.cuda_stream)))
+    del tensor
+    torch.cuda.empty_cache()
+    assert card_in_use() == 0
 
 
 @in_child(CAULK_DOUBLE_DEVICES=2, CAULK_DOUBLE_NO_PEERS=1)

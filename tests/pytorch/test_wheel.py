@@ -1,11 +1,12 @@
 """What pip installs works outside the checkout."""
 
-import re
+import json
+import os
 import subprocess
 import sys
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, cached
 from harness import finish, launch, script
 
 
@@ -28,9 +29,8 @@ def git_url(tmp_path):
 def test_a_wheel_from_a_git_url(git_url, tmp_path, monkeypatch):
     # With the same compiler and flags as ./dev's build, and paths that count from pip's new folder,
     # nearly every object comes from the compiler's cache.
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    monkeypatch.setenv("CXX", re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.M)[1])
-    monkeypatch.setenv("CMAKE_ARGS", "-D" + re.search(r"^CAULK_WERROR:.*", cache, re.M)[0])
+    monkeypatch.setenv("CXX", cached("CMAKE_CXX_COMPILER"))
+    monkeypatch.setenv("CMAKE_ARGS", f"-DCAULK_WERROR={cached('CAULK_WERROR')}")
     monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
     monkeypatch.setenv("CCACHE_BASEDIR", str(tmp_path))
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -57,3 +57,15 @@ def test_a_wheel_from_a_git_url(git_url, tmp_path, monkeypatch):
     arguments = ["run", "--", sys.executable, script(tmp_path, job)]
     done = finish(launch(command, *arguments, CAULK_CACHE_DIR=tmp_path / "adapters"))
     assert done.stdout == f"caulk {4 << 20}\n", done.stderr
+
+    # It finds the PyTorch of the Python on the path.
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    done = finish(
+        launch(command, "check", "--json", CAULK_CACHE_DIR=tmp_path / "adapters", PATH=path)
+    )
+    checks = {each["name"]: each for each in json.loads(done.stdout)["checks"]}
+    assert (done.returncode, checks["training"]["status"]) == (0, "ok"), done.stdout
+    native, own = (
+        checks["training"]["figures"][each]["transformer"] for each in ("pytorch", "caulk")
+    )
+    assert own["peak_reserved"] < native["peak_reserved"] / 2

@@ -9,6 +9,7 @@ namespace caulk::cli {
 
 // It sets `status` to 1 if a check that the user asked for fails.
 void add_diagnose(CLI::App& app, int& status);
+void add_check(CLI::App& app);
 void add_explain(CLI::App& app);
 void add_report(CLI::App& app);
 void add_convert(CLI::App& app);

@@ -51,6 +51,7 @@ int run(int argc, char** argv) {
   caulk::cli::add_compare(app);
   caulk::cli::add_convert(app);
   caulk::cli::add_generate(app);
+  caulk::cli::add_check(app);
 
   std::vector<std::string> program;
   if (argc > 1 && std::string_view(argv[1]) == "run") {

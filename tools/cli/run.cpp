@@ -1,13 +1,10 @@
-#include <unistd.h>
-
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
-#include <system_error>
 
 #include "caulk/options.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/package.hpp"
 #include "tools/trace/reject.hpp"
 
 namespace caulk::cli {
@@ -25,10 +22,7 @@ struct RunCommand {
 
   // Every Python process below this one imports boot/sitecustomize.py, which reads these.
   void prepare_environment() const {
-    std::error_code error;
-    const fs::path boot =
-        fs::canonical(fs::canonical("/proc/self/exe").parent_path() / "../boot", error);
-    if (error) reject("caulk run needs Caulk's Python package; install it with pip");
+    const fs::path boot = python_package("run") / "boot";
     const char* const earlier = std::getenv("PYTHONPATH");
     const std::string rest = earlier != nullptr && *earlier != 0 ? std::string(":") + earlier : "";
     setenv("PYTHONPATH", (boot.string() + rest).c_str(), 1);
@@ -39,17 +33,12 @@ struct RunCommand {
     setenv("CAULK_RUN_TRACE", traces ? "1" : "", 1);
   }
 
-  // The program takes over this process, so its exit status and signals need no passing on.
-  void run() {
+  void run() const {
     if (program.empty()) reject("name a command after --, as in: caulk run -- python train.py");
     if (traces && allocator != "caulk") reject("--trace needs --allocator caulk");
     if (allocator == "caulk") Options::from_environment();
     prepare_environment();
-    std::vector<char*> arguments;
-    for (std::string& each : program) arguments.push_back(each.data());
-    arguments.push_back(nullptr);
-    execvp(arguments.front(), arguments.data());
-    reject("cannot run {}: {}", program.front(), std::generic_category().message(errno));
+    become(program);
   }
 };
 

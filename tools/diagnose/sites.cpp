@@ -172,6 +172,11 @@ StackFacts Sites::examine(StackId stack, trace::Stacks& calls) const {
 }
 
 std::string Sites::describe(StackId stack) const {
+  const std::string_view label = stacks_.label_of(stack);
+  return locate(stack) + (label.empty() ? "" : fmt::format(" (\"{}\")", shown(label)));
+}
+
+std::string Sites::locate(StackId stack) const {
   const StackFacts& facts = (*this)[stack];
   const Site& site = facts.site;
   if (site.empty()) {

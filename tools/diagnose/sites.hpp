@@ -44,7 +44,8 @@ class Sites {
 
   const StackFacts& operator[](trace::StackId stack) const { return facts_[index_of(stack)]; }
   std::size_t size() const { return facts_.size(); }
-  // Such as "model.py:12 in forward, called from train.py:40".
+  // Such as "model.py:12 in forward, called from train.py:40", and the program's label if it has
+  // one.
   std::string describe(trace::StackId stack) const;
   // The same for the line that called the outermost module, if there is one.
   std::string describe_call(trace::StackId stack) const;
@@ -54,6 +55,7 @@ class Sites {
   bool is_notebook() const { return is_notebook_; }
 
  private:
+  std::string locate(trace::StackId stack) const;
   void adopt_application();
   Role role_of(std::span<const trace::FrameId> frames) const;
   StackFacts examine(trace::StackId stack, trace::Stacks& calls) const;

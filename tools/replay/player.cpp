@@ -34,6 +34,9 @@ bool Player::play(const Op& op) {
     case Action::kInferredEmptyCache:
       if (conditions_.empty_cache == EmptyCache::kKeep) policy_.empty_cache();
       break;
+    case Action::kEmptyReleasedPools: policy_.empty_released_pools(); break;
+    case Action::kUsePages: policy_.set_backing(BackingKind::kPages); break;
+    case Action::kUseSegments: policy_.set_backing(BackingKind::kSegments); break;
     case Action::kRetireStream: policy_.retire_stream(stream_for(op.stream)); break;
     case Action::kCreatePool: policy_.create_pool(op.pool, op.pool_kind); break;
     case Action::kReleasePool: policy_.release_pool(op.pool); break;

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "caulk/options.hpp"
 #include "caulk/simulated_device.hpp"
 #include "caulk/stats.hpp"
 
@@ -45,6 +46,8 @@ class Policy {
   virtual void record_stream(Address address, Stream stream) = 0;
   virtual void retire_stream(Stream /*stream*/) {}
   virtual void empty_cache() {}
+  virtual void empty_released_pools() {}
+  virtual void set_backing(BackingKind /*backing*/) {}
   virtual void set_limit(std::size_t limit) = 0;
 
   virtual void create_pool(PoolId /*pool*/, PoolKind /*kind*/) {}

@@ -40,4 +40,16 @@ StackId Stacks::add(std::span<const FrameId> frames) {
   return id;
 }
 
+void Stacks::note_label(StackId stack, std::string_view label) {
+  if (labels_.size() < size()) labels_.resize(size());
+  std::optional<TextId>& known = labels_[index_of(stack)];
+  if (!known) known = texts.add(label);
+  if (texts[*known] != label) known = TextId::kEmpty;
+}
+
+std::string_view Stacks::label_of(StackId stack) const {
+  if (index_of(stack) >= labels_.size()) return {};
+  return texts[labels_[index_of(stack)].value_or(TextId::kEmpty)];
+}
+
 }  // namespace caulk::trace

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -60,13 +61,21 @@ class Stacks {
   std::size_t frame_count() const { return frames_.size(); }
   std::size_t size() const { return stacks_.size(); }
 
-  // Also holds the names of marks.
+  // Takes note of the metadata that the program gave one of the stack's requests, which may be
+  // none.
+  void note_label(StackId stack, std::string_view label);
+  // Empty unless all its requests had the same.
+  std::string_view label_of(StackId stack) const;
+
+  // Also holds labels, and the names of marks.
   Texts texts;
 
  private:
   std::vector<Frame> frames_;
   absl::flat_hash_map<std::tuple<TextId, TextId, std::uint32_t>, FrameId> frame_ids_;
   std::vector<std::vector<FrameId>> stacks_;
+  // By stack; `nullopt` until it has had a request.
+  std::vector<std::optional<TextId>> labels_;
   // By the bytes of their frames.
   absl::flat_hash_map<std::string_view, StackId> stack_ids_;
 };

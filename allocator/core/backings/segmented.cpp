@@ -35,7 +35,7 @@ std::vector<Block*> SegmentedBacking::releasable_segments() const {
   for (const auto& [start, span] : heap_.spans()) {
     Block* const first = span.first;
     if (is_free(first) && first->fills_span() && owns(*first) &&
-        arena_of(*first).pool.state != PoolState::kPinned) {
+        !arena_of(*first).pool.holds_idle_memory()) {
       segments.push_back(first);
     }
   }

@@ -24,9 +24,9 @@ class SegmentedBacking : public Backing {
   std::size_t preferred_segment_size(std::size_t size) const;
   Block* adopt(PoolArena& arena, const Extent& segment);
   void forget(Block* segment);
-  // This backing's wholly idle segments that no pinned pool holds, longest idle first.
+  // This backing's wholly idle segments that no pool holds on to, longest idle first.
   std::vector<Block*> releasable_segments() const;
-  bool owns(const Block& block) const { return &arena_of(block).pool.backing == this; }
+  bool owns(const Block& block) const { return &arena_of(block).backing == this; }
 
   Heap& heap_;
   Ledger& ledger_;

@@ -65,8 +65,11 @@ bool SegmentBacking::release_some(std::size_t size) {
   return true;
 }
 
-bool SegmentBacking::release_idle() {
-  const std::vector<Block*> segments = releasable_segments();
+bool SegmentBacking::release_idle(Sweep sweep) {
+  std::vector<Block*> segments = releasable_segments();
+  if (sweep == Sweep::kReleasedPools) {
+    std::erase_if(segments, [](const Block* each) { return !arena_of(*each).pool.is_released(); });
+  }
   release(segments);
   return !segments.empty();
 }

@@ -24,7 +24,7 @@ class SegmentBacking final : public SegmentedBacking {
   Block* grow(PoolArena& arena, std::size_t size) override;
   Block* reuse_idle(PoolArena& arena, std::size_t size) override;
   bool release_some(std::size_t size) override;
-  bool release_idle() override;
+  bool release_idle(Sweep sweep) override;
   void release_all() override;
 
  private:

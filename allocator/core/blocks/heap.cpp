@@ -13,7 +13,8 @@ Block* Heap::add_span(Arena& arena, const Extent& extent, BlockState state) {
             .arena = &arena,
             .is_noted = first->is_noted,
             .pages = pages.get()};
-  CAULK_CHECK(spans_.try_emplace(extent.begin, Span{first, extent.end, std::move(pages)}).second);
+  Span span{first, extent.end, std::move(pages), spans_added_++};
+  CAULK_CHECK(spans_.try_emplace(extent.begin, std::move(span)).second);
   arena.span_bytes += extent.size();
   if (state == BlockState::kVacant) {
     enlist_vacant(first);
@@ -132,7 +133,7 @@ std::optional<Heap::Stretch> Heap::backed_stretch_around(Address address) const 
   if (above != arena.vacant.begin()) {
     extent.begin = std::max(extent.begin, std::prev(above)->second->end());
   }
-  return extent.contains(address) ? std::optional(Stretch{extent, &arena}) : std::nullopt;
+  return extent.contains(address) ? std::optional(Stretch{extent, &span->second}) : std::nullopt;
 }
 
 void Heap::verify_edges(const Block& block) {

@@ -27,13 +27,15 @@ class Heap {
     Block* first = nullptr;
     Address end{};
     std::unique_ptr<PageMap> pages;
+    // Spans are numbered as they come.
+    std::uint64_t serial = 0;
   };
   // By their starts.
   using Spans = absl::btree_map<Address, Span>;
 
   struct Stretch {
     Extent extent;
-    const Arena* arena = nullptr;
+    const Span* span = nullptr;
   };
 
   // Makes the low `size` bytes of a free block live.
@@ -188,6 +190,7 @@ class Heap {
   static void verify_edges(const Block& block);
 
   std::uint64_t clock_ = 0;
+  std::uint64_t spans_added_ = 0;
   std::size_t stranded_ = 0;
   BlockStore store_;
   LiveTable live_;

@@ -38,7 +38,7 @@ Engine::~Engine() {
 }
 
 std::unique_ptr<Backing> Engine::try_pages() {
-  if (options_.backing != BackingKind::kPages) return nullptr;
+  if (wanted_backing_ != BackingKind::kPages) return nullptr;
   const ProbeResult probe = probe_pages(*device_);
   why_no_pages_ = probe.why_not;
   if (probe.granularity == 0) return nullptr;
@@ -54,13 +54,32 @@ std::vector<Backing*> Engine::list_backings() {
 }
 
 Backing& Engine::backing_for(PoolKind kind) {
-  return pages_ == nullptr || kind == PoolKind::kRegistered ? segments_ : *pages_;
+  const bool may_use_pages = kind == PoolKind::kGraph
+                                 ? options_.graph_backing == BackingKind::kPages
+                                 : !needs_segments(kind);
+  return may_use_pages && wanted_backing_ == BackingKind::kPages && pages_ != nullptr ? *pages_
+                                                                                      : segments_;
+}
+
+void Engine::set_backing(BackingKind backing) {
+  if (std::exchange(wanted_backing_, backing) == backing) return;
+  if (pages_ == nullptr && why_no_pages_.empty()) {
+    pages_ = try_pages();
+    backings_ = list_backings();
+  }
+  for (auto& [id, pool] : pools_.all()) {
+    if (!needs_segments(pool.kind)) pool.switch_to(backing_for(pool.kind));
+  }
+  const bool uses_pages = this->backing().kind == BackingKind::kPages;
+  recorder_.record({.action = uses_pages ? Action::kUsePages : Action::kUseSegments});
+  for (const int peer : peers_) enable_peer_access(peer);
 }
 
 Address Engine::refill(const Request& request, std::optional<Loan>& loan) {
   const DeviceScope scope(*device_);
   const std::size_t size = size_for(request.bytes);
   PoolArena& arena = arena_for(request, size);
+  const Fences::Visit visit(fences_, arena.stream);
   Block* const block = recovery_.refill(arena, size);
   pools_.forget_spent();
   if (block != nullptr) return hand_out(block, size, request.bytes, arena);
@@ -73,6 +92,7 @@ Address Engine::recover(const Request& request) {
   const DeviceScope scope(*device_);
   const std::size_t size = size_for(request.bytes);
   PoolArena& arena = arena_for(request, size);
+  const Fences::Visit visit(fences_, arena.stream);
   Block* const block = recovery_.recover(arena, size);
   pools_.forget_spent();
   if (block == nullptr) {
@@ -108,19 +128,21 @@ void Engine::retire_stream(Stream stream) {
   if (StreamState* const state = streams_.find(stream)) streams_.retire(*state);
 }
 
-void Engine::empty_cache() {
-  if (fences_.has_open_capture()) return;
+void Engine::empty_cache(Sweep sweep) {
   const DeviceScope scope(*device_);
-  recovery_.release_idle();
+  if (streams_.is_any_capturing()) return;
+  recovery_.release_idle(sweep);
   pools_.forget_spent();
   // After the frees that it completed, so that a replay releases their memory too.
-  recorder_.record({.action = Action::kEmptyCache});
+  recorder_.record(
+      {.action = sweep == Sweep::kAll ? Action::kEmptyCache : Action::kEmptyReleasedPools});
 }
 
 void Engine::enable_peer_access(int peer) {
   if (peer < 0) throw Error(ErrorCode::kInvalidArgument, absl::StrCat("there is no GPU ", peer));
   const DeviceScope scope(*device_);
   for (Backing* const backing : backings_) backing->enable_peer_access(peer);
+  peers_.insert(peer);
 }
 
 void Engine::set_limit(Amount limit) {

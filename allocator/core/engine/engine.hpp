@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -67,8 +68,10 @@ class Engine {
   bool record_stream(Address address, Stream stream);
   [[noreturn]] void throw_bad_pointer(const char* verb, Address address) const;
 
+  void keep_stream(Stream stream) { streams_.keep(streams_.get(stream)); }
   void retire_stream(Stream stream);
-  void empty_cache();
+  void empty_cache(Sweep sweep);
+  void set_backing(BackingKind backing);
   void enable_peer_access(int peer);
   void set_limit(Amount limit);
   std::size_t limit() const { return budget_.limit(); }
@@ -132,12 +135,15 @@ class Engine {
   SegmentBacking segments_{
       *device_, heap_, ledger_, budget_, fences_, streams_, options_.max_split_size};
   SourceBacking sources_{heap_, ledger_, streams_, options_.max_split_size};
+  BackingKind wanted_backing_ = options_.backing;
   std::string why_no_pages_;
-  // Null where pages were not wanted, or do not work.
-  const std::unique_ptr<Backing> pages_ = try_pages();
-  const std::vector<Backing*> backings_ = list_backings();
+  // Null until pages are wanted, and where they do not work.
+  std::unique_ptr<Backing> pages_ = try_pages();
+  std::vector<Backing*> backings_ = list_backings();
   PoolTable pools_{heap_, backing_for(PoolKind::kPrivate)};
-  Recovery recovery_{budget_, fences_, deferred_, backings_};
+  Recovery recovery_{budget_, fences_, deferred_, pools_, backings_};
+  // Those that may reach the pages, kept for pages that are first wanted later.
+  std::set<int> peers_;
 };
 
 }  // namespace caulk::core

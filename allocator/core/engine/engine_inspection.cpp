@@ -17,12 +17,14 @@ BlockView view_of(const Block& block) {
           block.requested};
 }
 
-Region region_in(const Arena& arena, const Extent& extent) {
+Region region_in(const Heap::Span& span, const Extent& extent) {
+  const Arena& arena = *span.first->arena;
   return {.extent = extent,
           .stream = arena.stream_name.handle,
           .pool = arena.pool_id,
           .is_small = arena.band == Band::kSmall,
-          .is_pages = arena.rules.has_pages()};
+          .is_pages = arena.rules.has_pages(),
+          .serial = span.serial};
 }
 
 std::vector<Holder> largest_holders(const Heap& heap) {
@@ -98,21 +100,23 @@ void Engine::record_present_state(const Recorder& recorder) const {
 
 std::vector<Region> Engine::regions() const {
   std::vector<Region> regions;
-  heap_.for_each_block([&](const Block& block) {
-    if (is_vacant(&block)) return;
-    if (block.prev == nullptr || is_vacant(block.prev)) {
-      regions.push_back(region_in(*block.arena, block.extent()));
+  for (const auto& [start, span] : heap_.spans()) {
+    for (const Block* block = span.first; block != nullptr; block = block->next) {
+      if (is_vacant(block)) continue;
+      if (block->prev == nullptr || is_vacant(block->prev)) {
+        regions.push_back(region_in(span, block->extent()));
+      }
+      regions.back().extent.end = block->end();
+      regions.back().blocks.push_back(view_of(*block));
     }
-    regions.back().extent.end = block.end();
-    regions.back().blocks.push_back(view_of(block));
-  });
+  }
   return regions;
 }
 
 std::optional<Region> Engine::region_of(Address address) const {
   const std::optional<Heap::Stretch> stretch = heap_.backed_stretch_around(address);
   if (!stretch) return std::nullopt;
-  return region_in(*stretch->arena, stretch->extent);
+  return region_in(*stretch->span, stretch->extent);
 }
 
 std::optional<BlockView> Engine::block_of(Address address) const {
@@ -157,6 +161,7 @@ Shortage Engine::shortage_for(std::size_t request, const PoolArena& arena) {
 }
 
 BackingInfo Engine::backing() const {
+  if (wanted_backing_ == BackingKind::kSegments) return {.kind = BackingKind::kSegments};
   if (pages_ == nullptr) return {.kind = BackingKind::kSegments, .fallback_reason = why_no_pages_};
   return {.kind = BackingKind::kPages, .page_size = pages_->rules_for(Band::kLarge).page_unit};
 }

@@ -15,7 +15,7 @@ PoolId Engine::create_pool(PoolKind kind, std::shared_ptr<SegmentSource> source)
 }
 
 void Engine::begin_pool_scope(PoolId pool, StreamFilter filter, bool is_capture) {
-  pools_.begin_scope(pool, std::move(filter), is_capture);
+  pools_.begin_scope(pool, std::move(filter), is_capture, backing_for(PoolKind::kGraph));
   if (!is_capture) return;
   fences_.begin_capture();
   ledger_.enter_capture(pool);
@@ -42,6 +42,7 @@ void Engine::allocate_at(Address address, std::size_t request) {
   };
   if (find() == nullptr && !fences_.has_open_capture()) {
     const DeviceScope scope(*device_);
+    const Fences::LastResort last_resort(fences_);
     deferred_.wait_and_collect();
   }
   Block* const block = find();

@@ -48,7 +48,7 @@ void LockedEngine::run_free_memory_callbacks() {
 void LockedEngine::take_loan(Loan loan, std::size_t request) {
   if (!loan.ask()) {
     // The source draws on the same card as the cache.
-    empty_cache();
+    empty_cache(Sweep::kAll);
     if (!loan.ask()) return;
   }
   try {
@@ -66,9 +66,14 @@ void LockedEngine::repay_idle_loans() {
   }
 }
 
-void LockedEngine::empty_cache() {
-  change([](Engine& engine) { engine.empty_cache(); });
+void LockedEngine::empty_cache(Sweep sweep) {
+  change([=](Engine& engine) { engine.empty_cache(sweep); });
   repay_idle_loans();
+}
+
+void LockedEngine::synchronize(Stream stream) {
+  const DeviceScope scope(*device_);
+  device_->synchronize_stream(stream);
 }
 
 }  // namespace caulk::core

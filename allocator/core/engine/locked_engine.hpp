@@ -15,7 +15,7 @@ namespace caulk::core {
 class LockedEngine : public Guarded<Engine> {
  public:
   LockedEngine(std::shared_ptr<Device> device, const Options& options)
-      : Guarded("the allocator", std::move(device), options), options_(options) {}
+      : Guarded("the allocator", device, options), device_(std::move(device)), options_(options) {}
 
   Address allocate(std::size_t bytes, Stream stream, std::optional<PoolId> pool) {
     // One comparison catches both: 0 wraps around.
@@ -36,7 +36,9 @@ class LockedEngine : public Guarded<Engine> {
     return change_or(false, [=](Engine& engine) { return engine.deallocate(address); });
   }
 
-  void empty_cache();
+  void empty_cache(Sweep sweep);
+  // It takes no lock, so that other threads go on meanwhile.
+  void synchronize(Stream stream);
   void add_free_memory_callback(FreeMemoryCallback callback);
   const Options& options() const { return options_; }
 
@@ -49,6 +51,7 @@ class LockedEngine : public Guarded<Engine> {
   void take_loan(Loan loan, std::size_t request);
   void repay_idle_loans();
 
+  const std::shared_ptr<Device> device_;
   const Options options_;
   Guarded<Callbacks> callbacks_{"the list of callbacks"};
 };

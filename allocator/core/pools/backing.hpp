@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "allocator/core/blocks/arena.hpp"
 
 namespace caulk::core {
 
-struct Pool;
 struct PoolArena;
+
+// Whose idle memory goes back to the driver.
+enum class Sweep : std::uint8_t { kAll, kReleasedPools };
 
 // A call that returns a block returns a free one in `arena`, of at least `size` bytes and safe to
 // use on the arena's stream; or null. If the driver fails a call, no memory has been lost.
@@ -35,15 +38,16 @@ class Backing {
   virtual bool drain_pools() { return false; }
   // Releases what is likeliest to make room for `size` bytes, short of everything.
   virtual bool release_some(std::size_t /*size*/) { return false; }
-  // Returns all releasable memory to the driver.
-  virtual bool release_idle() { return false; }
+  // Returns releasable memory to the driver, after a wait for the whole device.
+  virtual bool release_idle(Sweep /*sweep*/) { return false; }
 
   // Whether `reuse_idle` can draw on all that `release_idle` would release. If so, releasing is no
   // help to this backing's own requests.
   virtual bool reuses_all_idle() const { return false; }
 
-  // One of its pools has changed state. This makes no driver call, and needs no DeviceScope.
-  virtual void note_new_state(const Pool& /*pool*/) {}
+  // The pool of one of its arenas has changed state. This makes no driver call, and needs no
+  // DeviceScope.
+  virtual void note_new_state(const PoolArena& /*arena*/) {}
 
   virtual void enable_peer_access(int /*peer*/) {}
 

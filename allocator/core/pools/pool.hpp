@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "allocator/core/blocks/arena.hpp"
@@ -10,18 +11,30 @@
 
 namespace caulk::core {
 
-// What may happen to a pool's idle memory. A pool only ever moves down this list.
+// What may happen to a pool's idle memory.
 enum class PoolState : std::uint8_t {
   // It may go to other pools, or back to the driver.
   kOpen,
+  // It stays, but the pool is opened for the length of a request that would otherwise fail.
+  kSticky,
   // It stays, because a graph or a network card may touch it at any time.
   kPinned,
-  // The pool was pinned and has been released. Its graph may still be running, on a stream that the
+  // The pool was not open, and has been released. Its graph may still be running, on a stream that
+  // the
   // allocator has never seen, so the memory may go only after a wait for the whole device.
   kDraining,
   // The pool takes no more requests, and is forgotten once its memory has gone.
   kReleased,
 };
+
+constexpr PoolState first_state_of(PoolKind kind) {
+  if (kind == PoolKind::kPrivate) return PoolState::kOpen;
+  return kind == PoolKind::kSticky ? PoolState::kSticky : PoolState::kPinned;
+}
+
+constexpr bool needs_segments(PoolKind kind) {
+  return kind == PoolKind::kRegistered || kind == PoolKind::kUnsplit;
+}
 
 struct Pool;
 
@@ -31,6 +44,7 @@ struct PoolArena : Arena {
 
   Pool& pool;
   StreamState& stream;
+  Backing& backing;
 };
 
 inline PoolArena& with_owners(Arena& arena) { return static_cast<PoolArena&>(arena); }
@@ -39,10 +53,7 @@ inline PoolArena& arena_of(const Block& block) { return with_owners(*block.arena
 // A set of arenas that shares no memory with any other.
 struct Pool {
   Pool(PoolId pool_id, PoolKind pool_kind, Backing& its_backing)
-      : id(pool_id),
-        kind(pool_kind),
-        state(kind == PoolKind::kPrivate ? PoolState::kOpen : PoolState::kPinned),
-        backing(its_backing) {}
+      : id(pool_id), kind(pool_kind), state(first_state_of(kind)), backing_(&its_backing) {}
 
   PoolArena& arena(StreamState& stream, Band band) {
     const std::size_t index = stream.slot * kBands + index_of(band);
@@ -54,23 +65,43 @@ struct Pool {
 
   template <typename Visitor>
   void for_each_arena(Visitor visit) const {
-    for (const std::unique_ptr<PoolArena>& each : arenas_) {
-      if (each != nullptr) visit(*each);
+    for (const auto* const arenas : {&arenas_, &parked_}) {
+      for (const std::unique_ptr<PoolArena>& each : *arenas) {
+        if (each != nullptr) visit(*each);
+      }
     }
+  }
+
+  bool has_spans() const {
+    bool has = false;
+    for_each_arena([&](const Arena& arena) { has = has || arena.span_bytes > 0; });
+    return has;
+  }
+
+  Backing& backing() const { return *backing_; }
+  // From pages to segments, or back. The other one's arenas keep their memory, but get no requests.
+  void switch_to(Backing& backing) {
+    if (std::exchange(backing_, &backing) != &backing) arenas_.swap(parked_);
+  }
+
+  SplitRules rules_for(Band band) const {
+    return kind == PoolKind::kUnsplit ? SplitRules{.min_remainder = kUnlimited}
+                                      : backing_->rules_for(band);
   }
 
   void change_state(PoolState next) {
     state = next;
-    backing.note_new_state(*this);
+    for_each_arena([](const PoolArena& arena) { arena.backing.note_new_state(arena); });
+  }
+  bool holds_idle_memory() const {
+    return state == PoolState::kSticky || state == PoolState::kPinned;
   }
   bool is_released() const { return state >= PoolState::kDraining; }
   bool gives_up_pages() const { return state == PoolState::kOpen || state == PoolState::kReleased; }
 
   const PoolId id;
-  // What a trace calls it. Decisions follow `state`.
   PoolKind kind;
   PoolState state;
-  Backing& backing;
 
  private:
   [[gnu::noinline]] PoolArena& add_arena(StreamState& stream, Band band, std::size_t index) {
@@ -79,10 +110,15 @@ struct Pool {
     return *arenas_[index];
   }
 
+  Backing* backing_;
   std::vector<std::unique_ptr<PoolArena>> arenas_;
+  std::vector<std::unique_ptr<PoolArena>> parked_;
 };
 
 inline PoolArena::PoolArena(Pool& owner, StreamState& home, Band sizes)
-    : Arena(owner.id, home, sizes, owner.backing.rules_for(sizes)), pool(owner), stream(home) {}
+    : Arena(owner.id, home, sizes, owner.rules_for(sizes)),
+      pool(owner),
+      stream(home),
+      backing(owner.backing()) {}
 
 }  // namespace caulk::core

@@ -54,7 +54,7 @@ bool PoolTable::is_capturing(const Pool& pool) const {
       scopes_, [&](const Scope& scope) { return scope.pool == &pool && scope.is_capture; });
 }
 
-void PoolTable::begin_scope(PoolId id, StreamFilter filter, bool is_capture) {
+void PoolTable::begin_scope(PoolId id, StreamFilter filter, bool is_capture, Backing& for_graphs) {
   Pool& pool = get_private(id);
   if (!filter) reject_pool(id, "was given an empty stream filter");
   if (has_scope(pool)) reject_pool(id, "already has an open scope");
@@ -62,7 +62,9 @@ void PoolTable::begin_scope(PoolId id, StreamFilter filter, bool is_capture) {
   // While a capture is open, a request that any scope diverts may end up in the graph.
   if (std::ranges::none_of(scopes_, &Scope::is_capture)) return;
   for (const Scope& scope : scopes_) {
-    if (scope.pool->state != PoolState::kOpen) continue;
+    if (scope.pool->state == PoolState::kPinned) continue;
+    // Memory that it already has would be pinned, and of no use to the other backing.
+    if (!scope.pool->has_spans()) scope.pool->switch_to(for_graphs);
     scope.pool->kind = PoolKind::kGraph;
     scope.pool->change_state(PoolState::kPinned);
   }
@@ -78,7 +80,7 @@ void PoolTable::end_scope(PoolId id) {
 void PoolTable::release(PoolId id) {
   Pool& pool = get_private(id);
   if (has_scope(pool)) reject_pool(id, "cannot be released while its scope is open");
-  pool.change_state(pool.state == PoolState::kPinned ? PoolState::kDraining : PoolState::kReleased);
+  pool.change_state(pool.holds_idle_memory() ? PoolState::kDraining : PoolState::kReleased);
   forget_if_spent(id);
 }
 
@@ -88,10 +90,8 @@ void PoolTable::forget_spent() {
 
 void PoolTable::forget_if_spent(PoolId id) {
   const auto pool = pools_.find(id);
-  if (pool == pools_.end() || !pool->second.is_released()) return;
-  std::size_t span_bytes = 0;
-  pool->second.for_each_arena([&](const Arena& arena) { span_bytes += arena.span_bytes; });
-  if (span_bytes == 0) pools_.erase(pool);
+  if (pool != pools_.end() && pool->second.is_released() && !pool->second.has_spans())
+    pools_.erase(pool);
 }
 
 }  // namespace caulk::core

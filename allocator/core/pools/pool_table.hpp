@@ -24,7 +24,7 @@ class PoolTable {
 
   // These throw `Error` for a pool that is unknown or released, or in the wrong state.
   Pool& get(PoolId id);
-  void begin_scope(PoolId id, StreamFilter filter, bool is_capture);
+  void begin_scope(PoolId id, StreamFilter filter, bool is_capture, Backing& for_graphs);
   void end_scope(PoolId id);
   void release(PoolId id);
 
@@ -35,6 +35,7 @@ class PoolTable {
   bool is_capturing(const Pool& pool) const;
   // In the order of their creation, the default pool first.
   const std::map<PoolId, Pool>& all() const { return pools_; }
+  std::map<PoolId, Pool>& all() { return pools_; }
 
  private:
   struct Scope {

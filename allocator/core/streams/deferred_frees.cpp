@@ -6,17 +6,34 @@
 #include "caulk/error.hpp"
 
 namespace caulk::core {
+namespace {
+
+// A stream that is not kept may be gone by the free. So the next miss places a fence for the whole
+// device instead: a free could come in the middle of any capture, but a miss seldom does.
+bool is_fenced_with_all(const StreamState& stream) {
+  return !stream.is_kept && stream.is_covered_by_all;
+}
+
+}  // namespace
 
 void DeferredFrees::share(Block& block, StreamState& stream) {
   auto& streams = sharers_[&block];
-  if (std::find(streams.begin(), streams.end(), &stream) == streams.end()) {
-    streams.push_back(&stream);
-  }
+  const Sharer sharer{&stream, stream.number};
+  if (std::ranges::count(streams, sharer) == 0) streams.push_back(sharer);
   block.is_shared = true;
+  if (stream.is_kept) return;
+  try {
+    const DeviceScope scope(device_);
+    stream.is_covered_by_all = device_.is_covered_by_all(stream.handle);
+  } catch (const DriverError&) {
+    // The work is already queued, so this must not fail. Nearly every stream is covered.
+    stream.is_covered_by_all = true;
+  }
 }
 
 void DeferredFrees::defer(Block& block) {
-  const auto streams = sharers_.extract(&block).mapped();
+  const Streams streams = streams_sharing(block);
+  sharers_.erase(&block);
   block.is_shared = false;
   for (StreamState* stream : streams) {
     Queue& queue = queues_[stream->slot];
@@ -25,13 +42,18 @@ void DeferredFrees::defer(Block& block) {
     ++block.awaited_streams;
   }
   ledger_.enter_pending_free(block);
+  if (streams.empty()) return recycle(block);
 
   try {
     const DeviceScope scope(device_);
-    for (StreamState* stream : streams) fences_.place(*stream, block.freed_at);
+    for (StreamState* stream : streams) {
+      if (is_fenced_with_all(*stream)) continue;
+      const Fences::Visit visit(fences_, *stream);
+      fences_.place_on_visited(*stream, block.freed_at);
+    }
   } catch (const DriverError&) {
-    // The free itself has succeeded. `collect` places any missing fence, and reports the error if
-    // it lasts.
+    // The free itself has succeeded. A later miss makes up for any missing fence, and reports the
+    // error if it lasts.
     return;
   }
 }
@@ -39,7 +61,7 @@ void DeferredFrees::defer(Block& block) {
 void DeferredFrees::collect() {
   for (auto entry = queues_.begin(); entry != queues_.end();) {
     Queue& queue = entry->second;
-    fences_.place(*queue.stream, queue.blocks.back()->freed_at);
+    place_fence(queue);
     fences_.poll(*queue.stream);
     recycle_finished(queue);
     entry = queue.blocks.empty() ? queues_.erase(entry) : std::next(entry);
@@ -49,28 +71,41 @@ void DeferredFrees::collect() {
 bool DeferredFrees::wait_and_collect() {
   if (queues_.empty()) return false;
   for (auto& [slot, queue] : queues_) {
-    const Tick latest = queue.blocks.back()->freed_at;
-    if (fences_.place(*queue.stream, latest)) fences_.wait(*queue.stream, latest);
+    if (place_fence(queue)) fences_.wait(*queue.stream, queue.blocks.back()->freed_at);
   }
   collect();
   return true;
+}
+
+// Whether a fence now follows all of the queue's frees.
+bool DeferredFrees::place_fence(Queue& queue) {
+  const Tick latest = queue.blocks.back()->freed_at;
+  if (is_fenced_with_all(*queue.stream)) fences_.place_on_all(*queue.stream, latest);
+  return queue.stream->has_fence_after(latest) || fences_.place(*queue.stream, latest);
 }
 
 void DeferredFrees::recycle_finished(Queue& queue) {
   while (!queue.blocks.empty() && queue.stream->has_finished(queue.blocks.front()->freed_at)) {
     Block* const block = queue.blocks.front();
     queue.blocks.pop_front();
-    if (--block->awaited_streams > 0) continue;
-    ledger_.enter_finished_free(*block);
-    heap_.recycle(block);
-    ledger_.update_stranded_peak();
+    if (--block->awaited_streams == 0) recycle(*block);
   }
 }
 
-std::span<StreamState* const> DeferredFrees::streams_sharing(const Block& block) const {
-  if (!block.is_shared) return {};
-  const auto& streams = sharers_.at(&block);
-  return {streams.data(), streams.size()};
+void DeferredFrees::recycle(Block& block) {
+  ledger_.enter_finished_free(block);
+  heap_.recycle(&block);
+  ledger_.update_stranded_peak();
+}
+
+// A state passes to a new stream only once the old one has finished.
+DeferredFrees::Streams DeferredFrees::streams_sharing(const Block& block) const {
+  Streams streams;
+  if (!block.is_shared) return streams;
+  for (const auto& [stream, number] : sharers_.at(&block)) {
+    if (stream->number == number) streams.push_back(stream);
+  }
+  return streams;
 }
 
 void DeferredFrees::verify() const {

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
-#include <span>
+#include <utility>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
@@ -16,6 +17,8 @@ namespace caulk::core {
 
 class DeferredFrees {
  public:
+  using Streams = absl::InlinedVector<StreamState*, 2>;
+
   DeferredFrees(Device& device, Heap& heap, Ledger& ledger, Fences& fences)
       : device_(device), heap_(heap), ledger_(ledger), fences_(fences) {}
 
@@ -29,23 +32,28 @@ class DeferredFrees {
   // Waits for every stream that is not capturing, then collects. False if nothing was pending.
   bool wait_and_collect();
 
-  std::span<StreamState* const> streams_sharing(const Block& block) const;
+  Streams streams_sharing(const Block& block) const;
   void verify() const;
 
  private:
+  // A stream's state, and the number that it had then.
+  using Sharer = std::pair<StreamState*, std::uint64_t>;
+
   struct Queue {
     StreamState* stream = nullptr;
     // In the order of their frees.
     std::deque<Block*> blocks;
   };
 
+  bool place_fence(Queue& queue);
   void recycle_finished(Queue& queue);
+  void recycle(Block& block);
 
   Device& device_;
   Heap& heap_;
   Ledger& ledger_;
   Fences& fences_;
-  absl::flat_hash_map<const Block*, absl::InlinedVector<StreamState*, 2>> sharers_;
+  absl::flat_hash_map<const Block*, absl::InlinedVector<Sharer, 2>> sharers_;
   // By slot, so that blocks come back in the same order in every run.
   absl::btree_map<std::size_t, Queue> queues_;
 };

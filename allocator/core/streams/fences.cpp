@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "allocator/base/thread_number.hpp"
 
@@ -20,23 +21,76 @@ Stream Fences::reachable_handle(const StreamState& stream) {
   return stream.thread == 0 || stream.thread == this_thread_number() ? stream.handle : Stream{};
 }
 
+Fences::Visit::Visit(Fences& fences, StreamState& stream) : fences_(fences) {
+  if (!stream.is_kept && !stream.retired) fences_.check_identity(stream);
+  fences_.visited_ = &stream;
+}
+
+// The driver will not identify a capturing stream. Such a one takes no fence anyway, but if this is
+// its first visit, the next cannot tell whether it is still the same.
+void Fences::check_identity(StreamState& stream) {
+  constexpr std::uint64_t kUnknown = std::numeric_limits<std::uint64_t>::max();
+  if (has_open_capture() || device_.is_capturing(stream.handle)) {
+    if (!stream.identity) stream.identity = kUnknown;
+    return;
+  }
+  const std::uint64_t identity = device_.identify(stream.handle);
+  if (std::exchange(stream.identity, identity).value_or(identity) != identity) {
+    stream.is_in_doubt = true;
+  }
+}
+
 bool Fences::is_capturing(const StreamState& stream) {
-  return has_open_capture() || (!stream.retired && device_.is_capturing(reachable_handle(stream)));
+  if (has_open_capture()) return true;
+  return !stream.retired && exists(stream) && device_.is_capturing(reachable_handle(stream));
 }
 
 bool Fences::place(StreamState& stream, Tick freed_at) {
-  if (stream.has_fence_after(freed_at)) return true;
-  if (is_capturing(stream)) return false;
-  record(stream, heap_.now());
+  if (!stream.is_in_doubt && stream.has_fence_after(freed_at)) return true;
+  if (!is_within_reach(stream) || is_capturing(stream)) return false;
+  if (is_sure(stream)) {
+    record(stream, heap_.now());
+    return true;
+  }
+  if (drained_at_ < heap_.now()) drain();
+  settle(stream);
   return true;
+}
+
+void Fences::place_on_visited(StreamState& stream, Tick freed_at) {
+  if (!stream.has_fence_after(freed_at) && !is_capturing(stream)) record(stream, heap_.now());
+}
+
+// Until this can be done, a fence on the handle must not seem to stand for it.
+void Fences::place_on_all(StreamState& stream, Tick freed_at) {
+  if (stream.has_fence_after(freed_at)) return;
+  const bool was_in_doubt = std::exchange(stream.is_in_doubt, true);
+  if (has_open_capture() || (visited_ != nullptr && is_capturing(*visited_))) return;
+  device_.record_all(next_event_for(stream));
+  add_fence(stream, heap_.now());
+  stream.is_in_doubt = was_in_doubt;
+}
+
+void Fences::drain() {
+  device_.synchronize();
+  drained_at_ = heap_.now();
 }
 
 void Fences::place_last(StreamState& stream) { record(stream, kForever); }
 
 void Fences::record(StreamState& stream, Tick covers) {
+  device_.record_event(next_event_for(stream), reachable_handle(stream));
+  add_fence(stream, covers);
+}
+
+// It stays a spare until `add_fence`, so a call that fails between the two loses nothing.
+Event Fences::next_event_for(StreamState& stream) {
   if (spare_events_.empty() && stream.fences.size() >= kFencesBeforePolling) poll(stream);
   if (spare_events_.empty()) spare_events_.push_back(device_.create_event());
-  device_.record_event(spare_events_.back(), reachable_handle(stream));
+  return spare_events_.back();
+}
+
+void Fences::add_fence(StreamState& stream, Tick covers) {
   stream.fences.push_back({spare_events_.back(), covers});
   spare_events_.pop_back();
 }
@@ -48,11 +102,11 @@ void Fences::poll(StreamState& stream) {
 }
 
 bool Fences::has_finished(StreamState& stream, Tick freed_at) {
-  if (!stream.has_finished(freed_at)) {
+  if (!stream.is_known_done_with(freed_at)) {
     place(stream, freed_at);
     poll(stream);
   }
-  return stream.has_finished(freed_at);
+  return stream.is_known_done_with(freed_at);
 }
 
 void Fences::retire_oldest(StreamState& stream) {
@@ -82,6 +136,7 @@ void Fences::order_after(const StreamState& waiter, const StreamState& stream, T
 
 void Fences::settle(StreamState& stream) {
   while (!stream.fences.empty()) retire_oldest(stream);
+  stream.is_in_doubt = false;
   stream.finished = stream.retired ? kForever : heap_.now();
 }
 

@@ -1,5 +1,7 @@
 #include "allocator/core/streams/stream_table.hpp"
 
+#include <algorithm>
+
 #include "allocator/base/thread_number.hpp"
 #include "caulk/error.hpp"
 
@@ -29,6 +31,8 @@ StreamState& StreamTable::look_up(Stream stream) {
     state->number = ++last_number_;
     state->handle = stream;
     state->thread = key.second;
+    state->is_kept = key.second != 0;
+    state->identity.reset();
     by_key_[key] = state;
     if (key.second != 0) threads_.try_emplace(state->slot);
   }
@@ -62,7 +66,16 @@ bool StreamTable::is_known_idle(StreamState& retired) {
   } catch (const DriverError&) {
     return false;
   }
-  return retired.fences.empty();
+  return retired.fences.empty() && !retired.is_in_doubt;
+}
+
+void StreamTable::keep(StreamState& stream) {
+  if (stream.is_kept) return;
+  if (stream.identity) {
+    const DeviceScope scope(device_);
+    const Fences::Visit visit(fences_, stream);
+  }
+  stream.is_kept = true;
 }
 
 void StreamTable::retire(StreamState& stream) {
@@ -73,6 +86,7 @@ void StreamTable::retire(StreamState& stream) {
   if (device_.is_capturing(stream.handle)) {
     throw Error(ErrorCode::kInvalidArgument, "a stream cannot be retired while it captures");
   }
+  const Fences::Visit visit(fences_, stream);
   close(stream);
 }
 
@@ -105,8 +119,13 @@ void StreamTable::close(StreamState& stream) {
   recorder_.record({.action = Action::kRetireStream, .stream = stream.number});
 }
 
+bool StreamTable::is_any_capturing() {
+  return std::ranges::any_of(states_,
+                             [&](const StreamState& each) { return fences_.is_capturing(each); });
+}
+
 void StreamTable::synchronize_device() {
-  device_.synchronize();
+  fences_.drain();
   for (StreamState& stream : states_) fences_.settle(stream);
 }
 

@@ -29,7 +29,10 @@ class StreamTable {
 
   // Null for a stream that the allocator has not seen.
   StreamState* find(Stream stream);
+  void keep(StreamState& stream);
   void retire(StreamState& stream);
+  // It cannot ask the streams that are not kept.
+  bool is_any_capturing();
 
   // Waits for all work on the device, which finishes every stream.
   void synchronize_device();

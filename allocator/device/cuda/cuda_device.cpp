@@ -1,4 +1,6 @@
-// The Device interface over the CUDA driver. It translates, and decides nothing.
+// The Device interface over the CUDA driver. It translates, and holds no policy.
+#include <atomic>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "allocator/device/cuda/cuda_driver.hpp"
@@ -58,6 +60,7 @@ class CudaDevice final : public Device {
     std::size_t granularity = 0;
     CAULK_CALL(cuMemGetAllocationGranularity, &granularity, &properties,
                CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    asks_for_rdma_ = allows_rdma_pages(granularity);
     return granularity;
   }
 
@@ -152,6 +155,24 @@ class CudaDevice final : public Device {
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
+  std::uint64_t identify(Stream stream) override {
+    unsigned long long identity = 0;  // NOLINT(google-runtime-int): CUDA's type.
+    CAULK_CALL(cuStreamGetId, stream.native(), &identity);
+    return identity;
+  }
+
+  bool is_covered_by_all(Stream stream) override {
+    if (driver_.cuCtxRecordEvent == nullptr) return false;
+    CUcontext its = nullptr;
+    CAULK_CALL(cuStreamGetCtx, stream.native(), &its);
+    return its == context_;
+  }
+
+  void record_all(Event event) override {
+    if (driver_.cuCtxRecordEvent == nullptr) return Device::record_all(event);
+    CAULK_CALL(cuCtxRecordEvent, context_, native(event));
+  }
+
  private:
   // A block may be used on another GPU's stream, where only that GPU's events can be recorded.
   // A stream of ours waits for one of those, and takes our event.
@@ -181,11 +202,24 @@ class CudaDevice final : public Device {
     return value != 0;
   }
 
+  // A network card can register only pages that were made for it. Some systems advertise those and
+  // then refuse them, so one is tried.
+  bool allows_rdma_pages(std::size_t granularity) const {
+    if (!has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)) return false;
+    CUmemAllocationProp properties = page_properties();
+    properties.allocFlags.gpuDirectRDMACapable = 1;
+    CUmemGenericAllocationHandle trial = 0;
+    if (driver_.cuMemCreate(&trial, granularity, &properties, 0) != CUDA_SUCCESS) return false;
+    CAULK_CALL(cuMemRelease, trial);
+    return true;
+  }
+
   CUmemAllocationProp page_properties() const {
     CUmemAllocationProp properties{};
     properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     properties.location.id = ordinal_;
+    properties.allocFlags.gpuDirectRDMACapable = asks_for_rdma_ ? 1 : 0;
     return properties;
   }
 
@@ -193,6 +227,7 @@ class CudaDevice final : public Device {
   const int ordinal_;
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
+  std::atomic<bool> asks_for_rdma_{false};
 };
 
 }  // namespace

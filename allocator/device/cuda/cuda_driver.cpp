@@ -22,12 +22,17 @@ PFN_cuGetProcAddress_v12000 load_resolver() {
   return reinterpret_cast<PFN_cuGetProcAddress_v12000>(resolver);
 }
 
-void* resolve(PFN_cuGetProcAddress_v12000 resolver, const char* name, int version) {
+// Null if the driver lacks it, which it may still report as a success.
+void* look_up(PFN_cuGetProcAddress_v12000 resolver, const char* name, int version) {
   void* function = nullptr;
   const CUresult result =
       resolver(name, &function, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
-  // A missing symbol still reports success.
-  if (result != CUDA_SUCCESS || function == nullptr) {
+  return result == CUDA_SUCCESS ? function : nullptr;
+}
+
+void* resolve(PFN_cuGetProcAddress_v12000 resolver, const char* name, int version) {
+  void* const function = look_up(resolver, name, version);
+  if (function == nullptr) {
     throw DriverError(CUDA_ERROR_NOT_FOUND, absl::StrCat("the NVIDIA driver lacks ", name));
   }
   return function;
@@ -40,6 +45,8 @@ Driver load() {
   driver.name = reinterpret_cast<PFN_##name##_v##version>(resolve(resolver, #name, version));
   CAULK_DRIVER_CALLS(CAULK_RESOLVE_CALL)
 #undef CAULK_RESOLVE_CALL
+  driver.cuCtxRecordEvent =
+      reinterpret_cast<PFN_cuCtxRecordEvent_v12050>(look_up(resolver, "cuCtxRecordEvent", 12050));
   driver.check(driver.cuInit(0), "cuInit");
   return driver;
 }
@@ -49,6 +56,10 @@ Driver load() {
 const Driver& Driver::get() {
   static const Driver driver = load();
   return driver;
+}
+
+void* Driver::find(const char* name, int version) {
+  return resolve(load_resolver(), name, version);
 }
 
 void Driver::check(CUresult result, const char* call) const {

@@ -39,6 +39,7 @@
   X(cuStreamCreate, 2000)                     \
   X(cuStreamDestroy, 4000)                    \
   X(cuStreamGetCtx, 9020)                     \
+  X(cuStreamGetId, 12000)                     \
   X(cuStreamWaitEvent, 3020)                  \
   X(cuStreamSynchronize, 2000)                \
   X(cuStreamIsCapturing, 10000)
@@ -50,9 +51,14 @@ struct Driver {
 #define CAULK_DECLARE_CALL(name, version) PFN_##name##_v##version name = nullptr;
   CAULK_DRIVER_CALLS(CAULK_DECLARE_CALL)
 #undef CAULK_DECLARE_CALL
+  // Null before CUDA 12.5.
+  PFN_cuCtxRecordEvent_v12050 cuCtxRecordEvent = nullptr;  // NOLINT(readability-identifier-naming)
 
   // Loads and initialises the driver once. Throws DriverError, and tries again on the next call.
   static const Driver& get();
+
+  // Any other entry point. Throws DriverError if there is none.
+  static void* find(const char* name, int version);
 
   // Throws DriverError unless `result` is success.
   void check(CUresult result, const char* call) const;

@@ -276,6 +276,29 @@ class Simulation final : public SimulatedDevice {
                 [&](Gpu& gpu) { return gpu.captures.includes(gpu.timeline.find(stream)); });
   }
 
+  // It is too cheap to be counted.
+  std::uint64_t identify(Stream stream) override {
+    return gpu_.change([&](Gpu& gpu) {
+      return static_cast<std::uint64_t>(
+          gpu.uncaptured(stream, "a capturing stream was identified"));
+    });
+  }
+
+  bool is_covered_by_all(Stream stream) override {
+    return gpu_.change([&](Gpu& gpu) {
+      gpu.timeline.find(stream);
+      return gpu.config.can_record_all;
+    });
+  }
+
+  void record_all(Event event) override {
+    call(DriverCall::kRecordEvent, [&](Gpu& gpu) {
+      gpu.rules.require(gpu.config.can_record_all, "the driver is too old", Result::kNotSupported);
+      gpu.captures.forbid_during_any("an event was recorded for all streams during a capture");
+      gpu.timeline.record_all(event);
+    });
+  }
+
   void launch(Stream stream) override {
     gpu_.change([&](Gpu& gpu) {
       gpu.timeline.tick();

@@ -79,6 +79,15 @@ WorkSet Timeline::frontier_of(StreamId stream) {
 
 void Timeline::record(Event event, StreamId stream) { works_of(event) = frontier_of(stream); }
 
+void Timeline::record_all(Event event) {
+  WorkSet all;
+  for (StreamState& stream : streams_) {
+    drop_proven(stream.frontier);
+    all.add(stream.frontier);
+  }
+  works_of(event) = all;
+}
+
 void Timeline::order_after(StreamId stream, Event event) {
   state(stream).frontier.add(works_of(event));
 }

@@ -72,6 +72,7 @@ class Timeline {
   Event create_event();
   void destroy_event(Event event);
   void record(Event event, StreamId stream);
+  void record_all(Event event);
   void order_after(StreamId stream, Event event);
   // A true answer is proof.
   bool query(Event event);

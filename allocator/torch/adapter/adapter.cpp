@@ -32,9 +32,9 @@ void delete_block(void* pointer) { the_adapter->raw_delete(pointer); }
 
 extern "C" {
 
-CAULK_API const char* caulk_adapter_install() {
-  return error_of([] {
-    const std::shared_ptr<Adapter> adapter(new Adapter, [](Adapter*) {});
+CAULK_API const char* caulk_adapter_install(const char* name) {
+  return error_of([&] {
+    const std::shared_ptr<Adapter> adapter(new Adapter(name), [](Adapter*) {});
     ::torch::cuda::CUDAPluggableAllocator::changeCurrentAllocator(adapter);
     the_adapter = adapter.get();
     // torch.accelerator finds the allocator here.

@@ -20,7 +20,8 @@ class Adapter final : public PluggableAllocator {
  public:
   using DeviceIndex = c10::DeviceIndex;
 
-  Adapter() : PluggableAllocator(nullptr, nullptr) {}
+  explicit Adapter(std::string name)
+      : PluggableAllocator(nullptr, nullptr), name_(std::move(name)) {}
 
   void abandon_after_fork() { gpus_.abandon_after_fork(); }
   bool make_shareable(c10::StorageImpl& storage) { return sharing_.make_shareable(storage, *this); }
@@ -28,14 +29,14 @@ class Adapter final : public PluggableAllocator {
     PluggableAllocator::init(device_count);
     gpus_.set_visible_count(device_count);
   }
-  std::string name() override { return "caulk"; }
+  std::string name() override { return name_; }
 
   // Requests.
 
   c10::DataPtr allocate(size_t size) override {
     const DeviceIndex device = gpus_.current();
     if (size == 0) return own(nullptr, device);
-    return own(requests_.allocate(size, device, c10::cuda::getCurrentCUDAStream(device)), device);
+    return own(requests_.allocate(size, c10::cuda::getCurrentCUDAStream(device)), device);
   }
   c10::DataPtr allocateWithAddress(size_t size, void* address) CAULK_OVERRIDE_SINCE_2_13 {
     const DeviceIndex device = gpus_.current();
@@ -45,7 +46,7 @@ class Adapter final : public PluggableAllocator {
   }
   void* raw_alloc(size_t size) override { return allocate(size).release_context(); }
   void* raw_alloc_with_stream(size_t size, cudaStream_t stream) override {
-    return size == 0 ? nullptr : requests_.allocate(size, gpus_.current(), stream);
+    return size == 0 ? nullptr : requests_.allocate(size, gpus_[gpus_.current()], stream);
   }
   void raw_delete(void* pointer) override { requests_.free(pointer); }
   c10::DeleterFnPtr raw_deleter() const override { return &delete_block; }
@@ -60,9 +61,12 @@ class Adapter final : public PluggableAllocator {
 
   // The cache and its statistics.
 
-  void emptyCache(MempoolId /*pool*/) override {
+  // PyTorch names a pool once it has released it.
+  void emptyCache(MempoolId pool) override {
     const History::Call call(history_, RecordContext::ALL);
-    gpus_.for_each([](Gpu& each) { each.empty_cache(); });
+    gpus_.for_each([&](Gpu& each) {
+      pool == MempoolId{} ? each.empty_cache() : each.allocator.empty_released_pools();
+    });
   }
   void enable(bool is_wanted) override {
     TORCH_CHECK(is_wanted, "Caulk's cache cannot be turned off");
@@ -125,6 +129,9 @@ class Adapter final : public PluggableAllocator {
   std::string getUserMetadata() CAULK_OVERRIDE_SINCE_2_10 {
     return Labels::of_this_thread().metadata();
   }
+  void annotateMemory(const void* pointer, const std::string& metadata) CAULK_OVERRIDE_SINCE_2_14 {
+    requests_.annotate(pointer, metadata, history_);
+  }
   Context getContextForPointer(const void* pointer) CAULK_OVERRIDE_SINCE_2_12 {
     return history_.holder_of(raw(address_of(pointer)));
   }
@@ -146,12 +153,12 @@ class Adapter final : public PluggableAllocator {
   int getPoolUseCount(DeviceIndex device, MempoolId pool) override {
     return gpus_[device].pools.uses(pool);
   }
-  // A pool's idle pages already serve any request that would otherwise fail.
+  // A pool's idle memory already serves any request that would otherwise fail.
   void setUseOnOOM(DeviceIndex /*device*/, MempoolId /*pool*/,
                    bool /*is_on*/) CAULK_OVERRIDE_SINCE_2_11 {}
   void setUseOnOOM(DeviceIndex /*device*/, MempoolId /*pool*/) CAULK_OVERRIDE_BEFORE_2_11 {}
-  void setNoSplit(DeviceIndex /*device*/, MempoolId /*pool*/) CAULK_OVERRIDE_SINCE_2_10 {
-    TORCH_WARN_ONCE("Caulk ignores MemPool's no_split");
+  void setNoSplit(DeviceIndex device, MempoolId pool) CAULK_OVERRIDE_SINCE_2_10 {
+    gpus_[device].pools.forbid_splits(pool);
   }
   bool checkPoolLiveAllocations(DeviceIndex device, MempoolId pool,
                                 const std::unordered_set<void*>& expected) override {
@@ -188,6 +195,7 @@ class Adapter final : public PluggableAllocator {
   }
 
  private:
+  const std::string name_;
   History history_;
   Gpus gpus_{history_};
   Requests requests_{gpus_, history_};

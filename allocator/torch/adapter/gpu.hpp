@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "allocator/torch/adapter/kept_streams.hpp"
 #include "allocator/torch/adapter/registered_memory.hpp"
 #include "allocator/torch/adapter/statistics.hpp"
 #include "allocator/torch/counted_pools.hpp"
@@ -44,9 +45,20 @@ class Gpu {
 
   void begin_pool_scope(MempoolId pool, TorchFilter filter) {
     cudaStream_t current = c10::cuda::getCurrentCUDAStream(index);
-    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    C10_CUDA_CHECK(cudaStreamIsCapturing(current, &status));
-    pools.begin_scope(pool, std::move(filter), current, status != cudaStreamCaptureStatusNone);
+    pools.begin_scope(pool, std::move(filter), current, is_capturing(current));
+  }
+
+  // A graph's replays need its memory for as long as its pool lives, so a captured request stays
+  // there. That pool has segments too, unless the user has asked for pages.
+  [[gnu::noinline]] void* allocate_registered(std::size_t size, cudaStream_t stream) {
+    if (!pools.has_open_capture() || !is_capturing(stream))
+      return registered.allocate(size, stream);
+    void* const pointer = allocator.allocate(size, stream);
+    if (!allocator.region_of(pointer).value_or(Region{}).is_pages) return pointer;
+    allocator.deallocate(pointer);
+    C10_THROW_ERROR(Error,
+                    "registered_memory() cannot serve a graph whose pool holds pages. Give "
+                    "the graph a new pool, with the option graph_backing=segments.");
   }
 
   // Stands in for this device's default stream, which no handle names from another device. Events
@@ -64,8 +76,15 @@ class Gpu {
   CountedPools pools{allocator};
   RegisteredMemory registered{allocator};
   Statistics statistics{allocator};
+  KeptStreams kept_streams{allocator};
 
  private:
+  static bool is_capturing(cudaStream_t stream) {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    C10_CUDA_CHECK(cudaStreamIsCapturing(stream, &status));
+    return status != cudaStreamCaptureStatusNone;
+  }
+
   std::once_flag has_proxy_;
   cudaStream_t proxy_ = nullptr;
 };

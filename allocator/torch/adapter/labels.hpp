@@ -26,6 +26,13 @@ class Labels {
     return mine() != nullptr ? mine()->caption_ : nullptr;
   }
 
+  // The same, with other metadata.
+  static std::shared_ptr<const Caption> current_with(std::string metadata) {
+    Caption caption = current() != nullptr ? *current() : Caption{};
+    caption.metadata = std::move(metadata);
+    return std::make_shared<const Caption>(std::move(caption));
+  }
+
   void push_compile_context(std::string context) {
     compile_contexts_.push_back(std::move(context));
     renew(metadata());

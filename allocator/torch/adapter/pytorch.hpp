@@ -26,6 +26,12 @@ using Annotation = decltype(native::SnapshotInfo::external_annotations)::value_t
 using native::RecordContext;
 using native::TraceEntry;
 
+// Older versions have no such field.
+template <typename Segment>
+void set_registration_counter(Segment& segment, int counter) {
+  if constexpr (requires { segment.registration_counter; }) segment.registration_counter = counter;
+}
+
 #if CAULK_TORCH_MINOR >= 10
 #define CAULK_OVERRIDE_SINCE_2_10 override
 inline void set_user_metadata(TraceEntry& entry, const std::string& text) {
@@ -73,8 +79,11 @@ using OomRejectionObserver = std::nullptr_t;
 
 #if CAULK_TORCH_MINOR >= 14
 #define CAULK_OVERRIDE_SINCE_2_14 override
+inline constexpr TraceEntry::Action kAnnotate = TraceEntry::ANNOTATE;
 #else
 #define CAULK_OVERRIDE_SINCE_2_14
+// Nothing asks for an annotation in these versions.
+inline constexpr TraceEntry::Action kAnnotate = TraceEntry::SNAPSHOT;
 #endif
 
 }  // namespace caulk::torch

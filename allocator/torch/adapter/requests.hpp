@@ -23,11 +23,15 @@ class Requests {
  public:
   Requests(Gpus& gpus, const History& history) : gpus_(gpus), history_(history) {}
 
-  // `size` is not 0.
-  [[gnu::always_inline]] void* allocate(std::size_t size, c10::DeviceIndex device,
-                                        cudaStream_t stream) {
+  // In these two, `size` is not 0.
+  [[gnu::always_inline]] void* allocate(std::size_t size, c10::cuda::CUDAStream stream) {
+    Gpu& gpu = gpus_[stream.device_index()];
+    gpu.kept_streams.note(stream);
+    return allocate(size, gpu, stream);
+  }
+
+  [[gnu::always_inline]] void* allocate(std::size_t size, Gpu& gpu, cudaStream_t stream) {
     if (size > kMaxRequest) refuse_oversized(size);
-    Gpu& gpu = gpus_[device];
     if (has_listeners(RecordContext::STATE)) [[unlikely]] {
       return allocate_and_tell(gpu, size, stream);
     }
@@ -54,10 +58,34 @@ class Requests {
     if (data.get() == nullptr || data.get_deleter() != &delete_block) return;
     const c10::DeviceIndex device = data.device().index();
     cudaStream_t handle = stream.stream();
-    if (stream.device_index() != device && Stream(handle).is_legacy()) {
-      handle = gpus_[stream.device_index()].default_stream_proxy();
+    if (stream.device_index() == device) {
+      gpus_[device].kept_streams.note(stream);
+    } else if (Stream(handle).is_legacy() || KeptStreams::is_pytorchs(stream)) {
+      if (Stream(handle).is_legacy()) handle = gpus_[stream.device_index()].default_stream_proxy();
+      gpus_[device].allocator.keep_stream(handle);
     }
     gpus_[device].allocator.record_stream(data.get(), handle);
+  }
+
+  // Only a live block's start is known to PyTorch's own allocator, which refuses any other.
+  void annotate(const void* pointer, const std::string& text, History& history) {
+    const History::Call call(history, RecordContext::ALLOC);
+    const bool is_found = gpus_.any([&](Gpu& each) {
+      const std::optional<Region> region = each.allocator.region_of(pointer);
+      const std::optional<BlockView> block = each.allocator.block_of(pointer);
+      if (!region || !block || block->use != Use::kLive ||
+          block->extent.begin != address_of(pointer))
+        return false;
+      history.add({.action = kAnnotate,
+                   .device = each.index,
+                   .address = raw(block->extent.begin),
+                   .size = block->requested,
+                   .stream = region->stream.native(),
+                   .pool = each.pools.name_of(region->pool),
+                   .caption = Labels::current_with(text)});
+      return true;
+    });
+    TORCH_CHECK(is_found, "cannot annotate ", pointer, ": no live allocation starts there");
   }
 
   void add_observer(native::OutOfMemoryObserver observer) {
@@ -72,7 +100,7 @@ class Requests {
 
   [[gnu::always_inline]] void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {
     try {
-      return RegisteredMemory::is_wanted() ? gpu.registered.allocate(size, stream)
+      return RegisteredMemory::is_wanted() ? gpu.allocate_registered(size, stream)
                                            : gpu.allocator.allocate(size, stream);
     } catch (const OutOfMemory& error) {
       refuse(gpu, error);

@@ -1,6 +1,8 @@
 // Describes Caulk's memory in the terms of torch.cuda.memory._snapshot().
 #pragma once
 
+#include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "allocator/torch/adapter/gpus.hpp"
@@ -31,14 +33,29 @@ inline native::SegmentInfo describe(const Region& region, Gpu& gpu, const Histor
   return segment;
 }
 
+// NCCL registers a pool's segments on all ranks together, so each must list them in the order of
+// their making. Addresses differ from rank to rank.
+inline std::vector<int> ranks_by_age(const std::vector<Region>& regions) {
+  std::vector<std::size_t> order(regions.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return regions[index].serial; });
+  std::vector<int> ranks(regions.size());
+  for (std::size_t rank = 0; rank < order.size(); ++rank)
+    ranks[order[rank]] = static_cast<int>(rank);
+  return ranks;
+}
+
 // Segments and events are taken under one lock, so that undoing the events gives a true past.
 inline void add_to_snapshot(native::SnapshotInfo& snapshot, Gpu& gpu, History& history,
                             MempoolId only_pool, bool with_events) {
   std::size_t active = 0;
   gpu.allocator.inspect([&](const std::vector<Region>& regions) {
-    for (const Region& region : regions) {
+    const std::vector<int> ranks = ranks_by_age(regions);
+    for (std::size_t i = 0; i < regions.size(); ++i) {
+      const Region& region = regions[i];
       if (only_pool != MempoolId{} && only_pool != gpu.pools.name_of(region.pool)) continue;
       active += snapshot.segments.emplace_back(describe(region, gpu, history)).active_size;
+      set_registration_counter(snapshot.segments.back(), ranks[i]);
     }
     if (!with_events) return;
     snapshot.device_traces.at(static_cast<std::size_t>(gpu.index)) = history.entries_of(gpu.index);

@@ -2,6 +2,7 @@
 #include <map>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "caulk/allocator.hpp"
 #include "tools/replay/policy.hpp"
 
@@ -28,6 +29,7 @@ class CaulkPolicy final : public Policy {
       : device_(std::move(device)), allocator_(device_, options) {}
 
   std::optional<Address> allocate(std::size_t size, Stream stream, PoolId pool) override {
+    keep(stream);
     try {
       return address_of(allocator_.allocate(size, stream, pools_.at(pool)));
     } catch (const OutOfMemory&) {
@@ -38,15 +40,19 @@ class CaulkPolicy final : public Policy {
   void free(Address address) override { allocator_.deallocate(pointer_to(address)); }
 
   void record_stream(Address address, Stream stream) override {
+    keep(stream);
     allocator_.record_stream(pointer_to(address), stream);
   }
 
   void retire_stream(Stream stream) override {
     allocator_.retire_stream(stream);
+    kept_.erase(stream.handle());
     device_->destroy_stream(stream);
   }
 
   void empty_cache() override { allocator_.empty_cache(); }
+  void empty_released_pools() override { allocator_.empty_released_pools(); }
+  void set_backing(BackingKind backing) override { allocator_.set_backing(backing); }
   void set_limit(std::size_t limit) override { allocator_.set_limit({.bytes = limit}); }
 
   void create_pool(PoolId pool, PoolKind kind) override {
@@ -72,8 +78,14 @@ class CaulkPolicy final : public Policy {
   }
 
  private:
+  // A trace does not say which streams were kept. PyTorch's own all are.
+  void keep(Stream stream) {
+    if (!stream.is_legacy() && kept_.insert(stream.handle()).second) allocator_.keep_stream(stream);
+  }
+
   const std::shared_ptr<SimulatedDevice> device_;
   Allocator allocator_;
+  absl::flat_hash_set<std::uintptr_t> kept_;
   std::map<PoolId, PoolId> pools_ = {{PoolId::kDefault, PoolId::kDefault}};
 };
 

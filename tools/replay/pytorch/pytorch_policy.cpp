@@ -140,13 +140,13 @@ void PytorchPolicy::record_stream(Address address, Stream stream) {
   }
 }
 
-void PytorchPolicy::empty_cache() {
+void PytorchPolicy::release_cache(bool spares_default_pool) {
   if (captures_ > 0) return;
   const DeviceScope scope(*device_);
   events_.collect(/*wait=*/true);
   std::vector<CachedBlock*> idle;
   for (const auto& [id, pool] : pools_) {
-    if (!pool.is_releasable) continue;
+    if (!pool.is_releasable || (spares_default_pool && id == PoolId::kDefault)) continue;
     std::ranges::copy(pool.large.free_blocks(), std::back_inserter(idle));
     std::ranges::copy(pool.small.free_blocks(), std::back_inserter(idle));
   }
@@ -154,7 +154,7 @@ void PytorchPolicy::empty_cache() {
 }
 
 void PytorchPolicy::create_pool(PoolId pool, PoolKind kind) {
-  pools_[pool].may_expand = kind != PoolKind::kRegistered;
+  pools_[pool].may_expand = kind != PoolKind::kRegistered && kind != PoolKind::kUnsplit;
 }
 
 }  // namespace caulk::replay::pytorch

@@ -21,7 +21,11 @@ class PytorchPolicy final : public Policy {
   std::optional<Address> allocate(std::size_t request, Stream stream, PoolId pool) override;
   void free(Address address) override;
   void record_stream(Address address, Stream stream) override;
-  void empty_cache() override;
+  void empty_cache() override { release_cache(/*spares_default_pool=*/false); }
+  void empty_released_pools() override { release_cache(/*spares_default_pool=*/true); }
+  void set_backing(BackingKind backing) override {
+    settings_.expandable_segments = backing == BackingKind::kPages;
+  }
   void set_limit(std::size_t limit) override { limit_ = limit; }
 
   void create_pool(PoolId pool, PoolKind kind) override;
@@ -54,9 +58,10 @@ class PytorchPolicy final : public Policy {
   void take(CachedBlock& block, Address address, std::size_t size);
   bool release_oversize_blocks(const Cache& cache, Stream stream, std::size_t size);
   void collect_garbage();
+  void release_cache(bool spares_default_pool);
 
   const std::shared_ptr<SimulatedDevice> device_;
-  const Settings settings_;
+  Settings settings_;
   Blocks blocks_{settings_.prefers_oldest_segment};
   Memory memory_{*device_, settings_, blocks_,
                  [this](const MemoryChange& change) { announce(change); }};

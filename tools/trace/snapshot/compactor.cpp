@@ -51,6 +51,10 @@ Value SnapshotCompactor::compact_event(const Record& record) {
   std::optional<SnapshotEvent> event = event_named(record.text("action"));
   if (!event) return {ValueKind::kDropped};
 
+  if (event->kind == Action::kAllocate) {
+    const Value label = record["user_metadata"];
+    stacks_.note_label(stack, label.kind == ValueKind::kText ? tree_.text_of(label) : "");
+  }
   event->stack = stack;
   event->has_pool = pool.has_value();
   event->pool = pool.value_or(PoolId::kDefault);

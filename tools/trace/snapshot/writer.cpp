@@ -127,7 +127,9 @@ class SnapshotWriter {
         return write_event(Action::kFreeDone, *requests_[op.block]);
       case Action::kCreatePool:
         // The other kinds can be told from the pool's number.
-        if (op.pool_kind == PoolKind::kRegistered) write_event(op.kind, op);
+        if (op.pool_kind == PoolKind::kRegistered || op.pool_kind == PoolKind::kUnsplit) {
+          write_event(op.kind, op);
+        }
         return;
       case Action::kRecordStream: {
         Op at_block = op;

@@ -8,7 +8,8 @@ namespace {
 PoolKind pool_kind_named(std::string_view name) {
   const auto& words = events::kPoolKindWords;
   const auto* const word = std::ranges::find(words, name);
-  if (word == words.end()) reject("a pool is private, graph or registered, not {}", excerpt(name));
+  if (word == words.end())
+    reject("a pool is private, sticky, graph, registered or unsplit, not {}", excerpt(name));
   return static_cast<PoolKind>(word - words.begin());
 }
 

@@ -28,6 +28,12 @@ void IdlePages::survey(const Survey& survey) {
   }
 }
 
+bool IdlePages::has_any(bool leftovers_only) {
+  runs_.refresh();
+  return !table_.loose().empty() || runs_.has_any(Ownership::kLeftover) ||
+         (!leftovers_only && runs_.has_any(Ownership::kCached));
+}
+
 bool IdlePages::wants_more() const {
   // Pages differ in size, so a few more than enough give the last gap a chance of an exact fit.
   // Hundreds more save no driver time.
@@ -63,13 +69,13 @@ void IdlePages::offer_ready_runs(Ownership ownership) {
 bool IdlePages::offer_ready_runs(const Queue& queue) {
   runs_.for_each_run(queue.ownership, *queue.stream, [&](const Run& run) {
     const std::optional<Readiness> readiness = readiness_of(run);
-    if (readiness == Readiness::kBusy) busy_queues_.push_back(queue);
+    if (readiness.value_or(Readiness::kBusy) == Readiness::kBusy) busy_queues_.push_back(queue);
     return readiness && *readiness != Readiness::kBusy && offer_run(run, *readiness);
   });
   return wants_more();
 }
 
-// A capturing stream cannot be given a fence, so it keeps its pages.
+// A stream that cannot be given a fence keeps its pages.
 std::optional<Readiness> IdlePages::readiness_of(const Run& run) {
   if (run.stream == survey_.taker) return Readiness::kOwnStream;
   if (has_finished(*run.stream, run.freed_at)) return Readiness::kFinished;
@@ -78,7 +84,7 @@ std::optional<Readiness> IdlePages::readiness_of(const Run& run) {
 
 // It asks the driver about each stream once in a survey.
 bool IdlePages::has_finished(StreamState& stream, Tick freed_at) {
-  if (stream.has_finished(freed_at)) return true;
+  if (stream.is_known_done_with(freed_at)) return true;
   return polled_.insert(&stream).second && fences_.has_finished(stream, freed_at);
 }
 

@@ -50,12 +50,13 @@ class IdlePages {
   IdlePages(Heap& heap, Ledger& ledger, Fences& fences, PageTable& table)
       : heap_(heap), ledger_(ledger), fences_(fences), table_(table) {}
 
+  bool has_any(bool leftovers_only);
   void survey(const Survey& survey);
 
   // The loose pages, the leftovers, the cached ones, and last the busy ones. In each group the
   // taker's own come first, and the longest idle.
   std::span<const IdlePage> offered() const { return offered_; }
-  // Whether the survey passed over pages because their stream was busy.
+  // Whether the survey passed over pages because their stream was busy, or out of reach.
   bool saw_busy_pages() const { return !busy_queues_.empty(); }
   // Any page that the survey could have offered, had it gone on.
   std::optional<IdlePage> look_up(Page& page);

@@ -52,6 +52,11 @@ std::optional<IdleRuns::Head> IdleRuns::head_of(const Run& run) const {
   return head;
 }
 
+bool IdleRuns::has_any(Ownership ownership) const {
+  const auto head = heads_.lower_bound(Head{ownership, Tick{}, 0});
+  return head != heads_.end() && std::get<Ownership>(head->first) == ownership;
+}
+
 const Run* IdleRuns::find(Address address) const {
   const auto above = runs_.upper_bound(address);
   if (above == runs_.begin()) return nullptr;

@@ -36,6 +36,7 @@ class IdleRuns {
   // The calls below describe the heap as it was at the last call of this.
   void refresh();
 
+  bool has_any(Ownership ownership) const;
   // The run that holds the page at `address`, or null.
   const Run* find(Address address) const;
 

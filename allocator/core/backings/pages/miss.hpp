@@ -14,6 +14,8 @@ struct Miss {
   // The least ready page that it may take: only a loose one during a capture, and a busy one only
   // when the routine remedies have failed.
   Readiness worst = Readiness::kFinished;
+  // Whether it can wait for the arena's own stream, to unmap a spare that is in the way.
+  bool can_wait_for_spares = true;
 
   bool may_unmap() const { return worst != Readiness::kLoose; }
   bool may_wait() const { return worst == Readiness::kBusy; }

@@ -21,7 +21,8 @@ SplitRules PageBacking::rules_for(Band band) const { return {.page_unit = cutter
 // During a capture no page may leave an arena, so only loose ones can be taken.
 Block* PageBacking::grow(PoolArena& arena, std::size_t size) {
   const bool is_capturing = fences_.is_capturing(arena.stream);
-  return serve({arena, size, is_capturing ? Readiness::kLoose : Readiness::kFinished});
+  return serve({arena, size, is_capturing ? Readiness::kLoose : Readiness::kFinished,
+                fences_.is_within_reach(arena.stream)});
 }
 
 Block* PageBacking::reuse_idle(PoolArena& arena, std::size_t size) {
@@ -39,7 +40,7 @@ Block* PageBacking::serve(const Miss& miss) {
       if (!error.is_out_of_memory()) throw;
     }
     if (!may_retry) return nullptr;
-    release_idle();
+    release_idle(Sweep::kAll);
   }
 }
 
@@ -138,23 +139,22 @@ Block* PageBacking::move(std::vector<Move> moves, PoolArena& arena) {
   return block;
 }
 
-void PageBacking::note_new_state(const Pool& pool) {
-  pool.for_each_arena([&](const Arena& arena) {
-    for (const FreeIndex* index : {&arena.enclosed, &arena.open_ended}) {
-      for (Block* const block : index->largest(kUnlimited)) heap_.note_change(block);
-    }
-    if (pool.state != PoolState::kReleased) return;
-    for (const auto& [address, vacant] : arena.vacant) table_.abandon_spares(vacant->extent());
-  });
-  if (pool.state == PoolState::kDraining) may_have_draining_pools_ = true;
+void PageBacking::note_new_state(const PoolArena& arena) {
+  for (const FreeIndex* index : {&arena.enclosed, &arena.open_ended}) {
+    for (Block* const block : index->largest(kUnlimited)) heap_.note_change(block);
+  }
+  if (arena.pool.state == PoolState::kDraining) may_have_draining_pools_ = true;
+  if (arena.pool.state != PoolState::kReleased) return;
+  for (const auto& [address, vacant] : arena.vacant) table_.abandon_spares(vacant->extent());
 }
 
 bool PageBacking::drain_pools() {
   if (!may_have_draining_pools_) return false;
   std::vector<Pool*> draining;
   for (const auto& [start, span] : heap_.spans()) {
-    Pool& pool = arena_of(*span.first).pool;
-    if (&pool.backing == this && pool.state == PoolState::kDraining) draining.push_back(&pool);
+    const PoolArena& arena = arena_of(*span.first);
+    if (&arena.backing != this || arena.pool.state != PoolState::kDraining) continue;
+    draining.push_back(&arena.pool);
   }
   if (!draining.empty()) streams_.synchronize_device();
   for (Pool* const pool : draining) pool->change_state(PoolState::kReleased);
@@ -162,30 +162,31 @@ bool PageBacking::drain_pools() {
   return !draining.empty();
 }
 
-bool PageBacking::release_some(std::size_t size) { return release(size); }
+bool PageBacking::release_some(std::size_t size) { return release({.bytes = size}); }
 
-bool PageBacking::release_idle() {
-  cutter_.note_peak();
-  const bool has_released = release(kUnlimited);
-  table_.trim_spares(0, kUnlimited);
+bool PageBacking::release_idle(Sweep sweep) {
+  const bool is_whole_cache = sweep == Sweep::kAll;
+  if (is_whole_cache) cutter_.note_peak();
+  const bool has_released = release({.wants_leftovers_only = !is_whole_cache});
+  table_.trim_spares(is_whole_cache ? 0 : kUnlimited, kUnlimited);
   addresses_.free_unused(table_);
   return has_released;
 }
 
-// Releases idle pages until `bytes` are gone. Those that nobody has to wait for go first.
-bool PageBacking::release(std::size_t bytes) {
-  idle_.survey({.bytes = bytes});
-  std::vector<IdlePage> chosen(idle_.offered().begin(), idle_.offered().end());
-  std::erase_if(chosen, [&](const IdlePage& each) { return !idle_.can_wait_for(each); });
-  std::stable_partition(chosen.begin(), chosen.end(),
-                        [&](const IdlePage& each) { return idle_.is_finished(each); });
-  std::size_t count = 0;
-  for (std::size_t found = 0; count < chosen.size() && found < bytes; ++count) {
-    found += chosen[count].page->size;
+// It waits for the whole device, as cudaFree does. Programs rely on that without knowing it: a
+// side stream may still be reading a block that nobody recorded it for.
+bool PageBacking::release(const Survey& survey) {
+  if (!idle_.has_any(survey.wants_leftovers_only)) return false;
+  streams_.synchronize_device();
+  idle_.survey(survey);
+  std::vector<IdlePage> chosen;
+  std::size_t found = 0;
+  for (const IdlePage& each : idle_.offered()) {
+    if (found >= survey.bytes) break;
+    found += chosen.emplace_back(each).page->size;
   }
-  chosen.resize(count);
   release_pages(chosen);
-  return count > 0;
+  return true;
 }
 
 void PageBacking::release_pages(const std::vector<IdlePage>& pages) {

@@ -25,9 +25,9 @@ class PageBacking final : public Backing {
   Block* reuse_idle(PoolArena& arena, std::size_t size) override;
   bool drain_pools() override;
   bool release_some(std::size_t size) override;
-  bool release_idle() override;
+  bool release_idle(Sweep sweep) override;
   bool reuses_all_idle() const override { return true; }
-  void note_new_state(const Pool& pool) override;
+  void note_new_state(const PoolArena& arena) override;
   void enable_peer_access(int peer) override { table_.add_accessor(peer, heap_.spans()); }
   void release_all() override;
   std::size_t verify() const override;
@@ -39,7 +39,7 @@ class PageBacking final : public Backing {
   bool has_hidden_room(std::size_t bytes);
   Block* carry_out(Plan plan, PoolArena& arena);
   Block* move(std::vector<Move> moves, PoolArena& arena);
-  bool release(std::size_t bytes);
+  bool release(const Survey& survey);
   void release_pages(const std::vector<IdlePage>& pages);
   void trim_mappings();
 

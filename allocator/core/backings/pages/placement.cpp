@@ -160,7 +160,7 @@ class PlaceSearch {
         filled = spare.end;
         continue;
       }
-      if (!miss_.may_unmap()) return false;
+      if (!miss_.may_unmap() || !miss_.can_wait_for_spares) return false;
       place.cost += kUnmapCost + (is_over(entry->second) ? 0 : kWaitCost);
     }
     add_gap({filled, std::max(filled, units.end)}, place);

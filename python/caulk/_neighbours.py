@@ -1,0 +1,94 @@
+"""What Caulk does for the libraries that cannot work with mapped pages.
+
+Each guards against PyTorch's expandable segments, and none of those guards sees Caulk.
+docs/pytorch.md has the table.
+"""
+
+import ctypes
+import os
+import re
+import sys
+
+from . import _options
+from ._library import library, say_once
+
+# PyTorch reads the first of these that is set.
+_REGISTER_HOOK = (
+    "TORCH_NCCL_USE_TENSOR_REGISTER_ALLOCATOR_HOOK",
+    "NCCL_USE_TENSOR_REGISTER_ALLOCATOR_HOOK",
+)
+_TRUE = ("1", "t", "true", "y", "yes")
+# These hand a graph's inputs to cudaIpcGetMemHandle. They are imported as the ranks connect, which
+# is before the model and its buffers are made.
+_SHARES_BY_IPC = re.compile(r"(vllm|sglang)\.[\w.]+\.custom_all_reduce(_v\d+)?")
+
+
+def is_memory_saver_preloaded() -> bool:
+    """torch_memory_saver can pause only what it has seen come from `cudaMalloc`."""
+    is_named = "torch_memory_saver" in os.environ.get("LD_PRELOAD", "")
+    return is_named or hasattr(ctypes.CDLL(None), "tms_pause")
+
+
+def guard_nccl(uses_pages: bool) -> None:
+    """libcaulk does this too, but later, and unseen by `os.environ` and so by child processes."""
+    if uses_pages and not library().caulk_torch_is_nccl_graph_register_set():
+        os.environ["NCCL_GRAPH_REGISTER"] = "0"
+
+
+class Neighbours:
+    def __init__(self) -> None:
+        # What the user asked of Caulk itself, if anything.
+        self.chosen_backing: str | None = None
+
+    def look_around(self) -> None:
+        for module in list(sys.modules):
+            self.find_spec(module)
+        self._settle_register_hook()
+        guard_nccl(_options.uses_pages())
+
+    def find_spec(self, name: str, *_: object) -> None:
+        """Watches imports, and leaves each to the other finders."""
+        if _SHARES_BY_IPC.fullmatch(name):
+            self.give_up_pages(f"{name.partition('.')[0]}'s all-reduce shares buffers by CUDA IPC")
+
+    def give_up_pages(self, reason: str) -> None:
+        if not _options.uses_pages():
+            return
+        if self.chosen_backing == "pages":
+            say_once(f"keeping backing=pages as asked, though it may fail: {reason}")
+            return
+        _options.set_backing("segments")
+        say_once(f"using backing=segments from here on, since {reason}")
+        # SGLang would take PyTorch's variable at its word, and export handles that segments lack.
+        for name in filter(os.environ.__contains__, _options.VARIABLES):
+            os.environ[name] = re.sub(
+                r"(expandable_segments:\s*)True", r"\1False", os.environ[name]
+            )
+
+    def follow_settings(self, settings: str) -> None:
+        """For a change that the program makes to PyTorch's allocator while it runs."""
+        options, _ = _options.from_pytorch(settings)
+        backing = options.get("backing")
+        # The program may need segments to be correct, but it only prefers pages.
+        is_overruled = backing == "pages" and self.chosen_backing == "segments"
+        if backing and not is_overruled:
+            guard_nccl(backing == "pages")
+            _options.set_backing(backing)
+        others = [
+            each for each in _options.items_of(settings) if "expandable_segments:" not in each
+        ]
+        if ignored := ([settings] if is_overruled else others):
+            say_once(
+                f"ignoring a change to the settings of PyTorch's allocator: {','.join(ignored)}"
+            )
+
+    def _settle_register_hook(self) -> None:
+        """The hook follows segments as they come and go, and would miss every page."""
+        name = next(filter(os.environ.__contains__, _REGISTER_HOOK), None)
+        if name is None or os.environ[name].lower() not in _TRUE or not _options.uses_pages():
+            return
+        if self.chosen_backing == "pages":
+            os.environ[name] = "0"
+            say_once(f"turning off {name}, which cannot follow backing=pages")
+        else:
+            self.give_up_pages(f"{name} is set")
