@@ -12,8 +12,8 @@ bundle_gpu_check() {
   CMAKE_CXX_COMPILER_LAUNCHER=ccache "$torch_python" -m pip install --quiet --no-compile \
     --disable-pip-version-check -Cbuild-dir=build/wheel --target "$bundle/site" .
   install -D -t "$bundle/examples" build/radix_sort/radix_sort build/thrust_sort/thrust_sort
-  ldd "$bundle"/examples/* | awk '/lib(caulk|absl|fmt|cudart).* => /{print $3}' |
-    sort -u | xargs cp -L -t "$bundle/examples"
+  ldd "$bundle"/examples/* | awk '/lib(caulk|absl|fmt|cudart).* => / && !seen[$1]++ {print $3}' |
+    xargs cp -L -t "$bundle/examples"
 }
 
 run_gpu_check() {

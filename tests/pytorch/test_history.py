@@ -126,8 +126,11 @@ def test_a_diagnosis_shows_the_label_that_a_line_always_had(way_in, tmp_path):
         torch.cuda.memory._dump_snapshot(str(tmp_path / "job.pickle"))
 
     under(way_in, program)
-    said = screen("diagnose", tmp_path / "job.pickle")
-    assert '("the cache")' in said and '("step' not in said
+    for name in ("job.trace", "again.pickle"):
+        screen("convert", tmp_path / "job.pickle", tmp_path / name)
+    for name in ("job.pickle", "job.trace", "again.pickle"):
+        said = screen("diagnose", tmp_path / name)
+        assert '("the cache")' in said and '("step' not in said
 
 
 def test_a_tracker_that_throws_harms_neither_the_job_nor_other_trackers(capfd):

@@ -156,6 +156,8 @@ class SnapshotWriter {
       out_.field("time_us", time_);
       write_pool("pool_id", op.pool);
       write_frames(op.stack);
+      const std::string_view label = trace_.stacks.label_of(op.stack);
+      if (kind == Action::kAllocate && !label.empty()) out_.field("user_metadata", label);
     });
     if (op.kind == Action::kMemoryObtained) change_[device_] += op.size;
     if (op.kind == Action::kMemoryReleased) change_[device_] -= op.size;

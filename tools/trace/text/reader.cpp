@@ -59,6 +59,8 @@ class TextReader {
       read_frame(line);
     } else if (verb == "stack") {
       read_stack(line);
+    } else if (verb == "label") {
+      read_label(line);
     } else if (verb == "pytorch") {
       trace_.torch_version = line.text("the version");
     } else if (verb == "caveat") {
@@ -100,6 +102,13 @@ class TextReader {
       frames.push_back(frames_[frame]);
     }
     stacks_[number] = trace_.stacks.add(frames);
+  }
+
+  void read_label(Words& line) {
+    const std::uint64_t number = line.number("the stack");
+    if (number != 0 && !stacks_.contains(number)) reject("stack {} was not declared", number);
+    trace_.stacks.note_label(number == 0 ? StackId::kNone : stacks_[number],
+                             line.text("the label"));
   }
 
   Input& input_;

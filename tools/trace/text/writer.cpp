@@ -119,8 +119,14 @@ class DeviceWriter {
   std::string line_;
 };
 
+void write_label(const Trace& trace, StackId stack, Output& output) {
+  const std::string_view label = trace.stacks.label_of(stack);
+  if (!label.empty()) put(output, "label {} {}", index_of(stack), to_word(label));
+}
+
 // Only those of requests: a snapshot has stacks for frees too.
 void write_stacks(const Trace& trace, Output& output) {
+  write_label(trace, StackId::kNone, output);
   std::vector<bool> has_stack(trace.stacks.size());
   std::vector<bool> has_frame(trace.stacks.frame_count());
   for (const DeviceTrace& device : trace.devices) {
@@ -136,6 +142,7 @@ void write_stacks(const Trace& trace, Output& output) {
             to_word(frame.function));
       }
       put(output, "stack {} {}", index_of(op.stack), fmt::join(numbers, " "));
+      write_label(trace, op.stack, output);
     }
   }
 }
