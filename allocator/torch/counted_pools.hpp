@@ -19,7 +19,7 @@ class CountedPools {
  public:
   explicit CountedPools(Allocator& allocator) : allocator_(allocator) {}
 
-  PoolId retain(MempoolId name, std::shared_ptr<SegmentSource> source = nullptr) {
+  PoolId retain(MempoolId name, const std::shared_ptr<SegmentSource>& source = nullptr) {
     const std::lock_guard lock(mutex_);
     auto entry = entries_.find(name);
     if (entry == entries_.end()) {

@@ -101,7 +101,7 @@ class CAULK_API Allocator {
   void synchronize(Stream stream);
 
   /// Returns idle memory to the driver, after a wait for the whole device if there is any. During a
-  /// capture it does nothing.
+  /// capture it does nothing, if `begin_capture` announced it or its stream is kept.
   void empty_cache();
   /// The same, for just the memory that released pools have left.
   void empty_released_pools();

@@ -93,12 +93,9 @@ def _follow_the_program() -> None:
         "_cuda_cudaCachingAllocator_set_allocator_settings",
     ):
         _wrap(torch._C, setter, after=_watch.follow_settings)
-    # Work then goes to the green context's default stream, which Caulk's events may not cover.
-    _wrap(
-        getattr(torch.cuda, "GreenContext", None),
-        "set_context",
-        before=lambda _: _watch.give_up_pages("a green context has been made current"),
-    )
+    # Until the class was written in Python, `create` returned the second.
+    for owner, name in ((torch.cuda, "GreenContext"), (torch._C, "_CUDAGreenContext")):
+        _wrap(getattr(owner, name, None), "set_context", before=_watch.note_green_context)
 
 
 def enable_peer_access(device: int, peer: int) -> None:

@@ -39,6 +39,7 @@ class Neighbours:
     def __init__(self) -> None:
         # What the user asked of Caulk itself, if anything.
         self.chosen_backing: str | None = None
+        self._has_green_context = False
 
     def look_around(self) -> None:
         for module in list(sys.modules):
@@ -46,12 +47,17 @@ class Neighbours:
         self._settle_register_hook()
         guard_nccl(_options.uses_pages())
 
-    def find_spec(self, name: str, *_: object) -> None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         """Watches imports, and leaves each to the other finders."""
         if _SHARES_BY_IPC.fullmatch(name):
-            self.give_up_pages(f"{name.partition('.')[0]}'s all-reduce shares buffers by CUDA IPC")
+            self._give_up_pages(f"{name.partition('.')[0]}'s all-reduce shares buffers by CUDA IPC")
 
-    def give_up_pages(self, reason: str) -> None:
+    def note_green_context(self, _: object) -> None:
+        """Work then goes to its default stream, which Caulk's events may not cover."""
+        self._has_green_context = True
+        self._give_up_pages("a green context has been made current")
+
+    def _give_up_pages(self, reason: str) -> None:
         if not _options.uses_pages():
             return
         if self.chosen_backing == "pages":
@@ -70,7 +76,9 @@ class Neighbours:
         options, _ = _options.from_pytorch(settings)
         backing = options.get("backing")
         # The program may need segments to be correct, but it only prefers pages.
-        is_overruled = backing == "pages" and self.chosen_backing == "segments"
+        is_overruled = backing == "pages" and (
+            self.chosen_backing == "segments" or self._has_green_context
+        )
         if backing and not is_overruled:
             guard_nccl(backing == "pages")
             _options.set_backing(backing)
@@ -91,4 +99,4 @@ class Neighbours:
             os.environ[name] = "0"
             say_once(f"turning off {name}, which cannot follow backing=pages")
         else:
-            self.give_up_pages(f"{name} is set")
+            self._give_up_pages(f"{name} is set")

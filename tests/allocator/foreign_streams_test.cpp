@@ -7,6 +7,11 @@ namespace {
 
 constexpr std::size_t kWholeCard = 64 * kMiB;
 
+void finish(const Program& program, Stream stream) {
+  const DeviceScope scope(*program.device);
+  program.device->synchronize_stream(stream);
+}
+
 class ForeignStream : public ::testing::TestWithParam<const char*> {
  protected:
   void destroy() { program_.device->destroy_stream(kForeignStream); }
@@ -68,13 +73,42 @@ TEST(ForeignStreams, AnHeirToTheHandleProvesNothing) {
   program.allocator.release_pool(pool);
   program.device->destroy_stream(kForeignStream);
   program.device->launch(kForeignStream);
-  program.allocator.keep_stream(kForeignStream);
-  {
-    const DeviceScope scope(*program.device);
-    program.device->synchronize_stream(kForeignStream);
+  finish(program, kForeignStream);
+  for (int i = 0; i < 3; ++i) program.allocate(8 * kMiB, kForeignStream);
+  EXPECT_EQ(program.calls(DriverCall::kUnmap), 0);
+}
+
+TEST(ForeignStreams, NorDoesItOnceItIsKeptOrRetired) {
+  for (const auto trust : {&Allocator::keep_stream, &Allocator::retire_stream}) {
+    Program program("");
+    const Address block = program.allocate(4 * kMiB);
+    program.share(block, kForeignStream);
+    program.device->destroy_stream(kForeignStream);
+    program.device->launch(kForeignStream);
+    (program.allocator.*trust)(kForeignStream);
+    program.free(block);
+    finish(program, kForeignStream);
+    EXPECT_EQ(program.allocate(4 * kMiB), block);
   }
-  program.allocate(8 * kMiB, kStreamA);
-  EXPECT_EQ(program.reserved(), 16 * kMiB);
+}
+
+TEST(ForeignStreams, AMissSparesTheCaptureOfAKeptStream) {
+  Program program("");
+  const Address block = program.allocate(4 * kMiB);
+  program.share(block, kForeignStream);
+  program.free(block);
+  program.device->begin_capture(kStreamA, CaptureMode::kThreadLocal);
+  program.allocate(8 * kMiB);
+  EXPECT_TRUE(program.device->end_capture(kStreamA));
+}
+
+TEST(ForeignStreams, OnAnOldDriverABorrowedGapMayOutliveTheBorrower) {
+  Program program("", {.capacity = 2 * kMiB, .can_record_all = false});
+  program.allocate(kMiB);
+  const Address guest = program.allocate(kMiB, kForeignStream);
+  program.device->destroy_stream(kForeignStream);
+  program.free(guest);
+  EXPECT_EQ(program.allocate(kMiB), guest);
 }
 
 TEST(ForeignStreams, OnAnOldDriverASharedBlockIsFencedAtItsFree) {

@@ -77,6 +77,17 @@ TEST_P(PoolKinds, TheBackingCanChangeAndChangeBack) {
   }
 }
 
+TEST(Backing, PagesThatAreFirstWantedInACaptureComeAfterIt) {
+  Program program("backing=segments");
+  const PoolId pool = program.allocator.create_pool();
+  program.allocator.begin_capture(pool, [](Stream) { return true; });
+  program.device->begin_capture(kStreamA, CaptureMode::kGlobal);
+  program.allocator.set_backing(BackingKind::kPages);
+  EXPECT_TRUE(program.device->end_capture(kStreamA));
+  program.allocator.end_pool_scope(pool);
+  EXPECT_TRUE(is_on_pages(program, program.allocate(8 * kMiB)));
+}
+
 TEST(GraphPools, HaveSegmentsUnlessPagesAreAskedFor) {
   for (const bool wants_pages : {false, true}) {
     for (const PoolKind kind : {PoolKind::kPrivate, PoolKind::kSticky, PoolKind::kGraph}) {

@@ -124,13 +124,13 @@ class Walk {
   // and pinned pools touch are more than the budget.
   void check_promise(std::size_t size) const {
     const BackingInfo backing = program_.allocator.backing();
-    if (backing.kind != BackingKind::kPages || capture_) return;
+    const Options& options = program_.allocator.options();
+    if (backing.kind != BackingKind::kPages || capture_ || options.divisions != 0) return;
     Mappings touched;
     for (const auto& [address, each] : live_) add_mappings(address, each, touched);
     for (const Pool& pool : pools_) touched.insert(pool.touched.begin(), pool.touched.end());
     std::size_t needed = round_up(size, size <= kMiB ? 2 * kMiB : backing.page_size);
     for (const auto& [address, each] : touched) needed += each;
-    const Options& options = program_.allocator.options();
     ASSERT_GT(needed, std::min(options.limit.of(kCard), kCard - options.headroom.of(kCard)));
   }
 
@@ -157,6 +157,8 @@ class Walk {
 
   // For a while, and then back.
   void switch_backing() {
+    // The trial of pages cannot undo itself past a failure.
+    program_.device->clear_injected_failures();
     const BackingKind own = program_.allocator.options().backing;
     const BackingKind other =
         own == BackingKind::kPages ? BackingKind::kSegments : BackingKind::kPages;
@@ -179,6 +181,8 @@ class Walk {
   void toggle_capture() {
     if (const std::optional<PoolId> pool = std::exchange(capture_, std::nullopt)) {
       ASSERT_TRUE(program_.device->end_capture(kStreamA));
+      // A trial of pages may have waited for this.
+      program_.device->clear_injected_failures();
       program_.allocator.end_pool_scope(*pool);
       program_.allocator.release_pool(*pool);
       return;

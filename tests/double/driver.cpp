@@ -91,6 +91,10 @@ CAULK_DOUBLE_API CUresult cuCtxGetCurrent(CUcontext* context) {
   return CUDA_SUCCESS;
 }
 
+CAULK_DOUBLE_API CUresult cuCtxGetDevice(CUdevice* device) {
+  return on_any([&](const Device& current) { *device = current.ordinal(); });
+}
+
 CAULK_DOUBLE_API CUresult cuCtxPushCurrent(CUcontext context) {
   return driver_call([&] {
     const auto device = static_cast<int>(reinterpret_cast<std::uintptr_t>(context) - 1);

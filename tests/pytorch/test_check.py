@@ -40,6 +40,7 @@ def test_a_faulty_driver_is_caught_and_the_option_named(check, fault, name):
     found = statuses(run)
     assert (run.returncode, found[name], found["pressure-segments"]) == (1, "failed", "ok")
     assert "backing=segments" in json.loads(run.stdout)["verdict"]
+    assert check(CAULK_DOUBLE_FAULT=fault, CAULK_CONF="backing=segments").returncode == 0
 
 
 def test_it_ends_with_a_block_to_paste_and_a_verdict(check):

@@ -145,7 +145,10 @@ def test_a_green_context_that_is_made_current_gets_segments():
     torch.cuda.GreenContext, context = GreenContext, GreenContext()
     caulk.install()
     context.set_context()
+    set_expandable(True)
     assert context.is_current and can_export(mib(8))
+    if hasattr(torch._C, "_CUDAGreenContext"):
+        assert hasattr(torch._C._CUDAGreenContext.set_context, "__wrapped__")
 
 
 def test_a_preloaded_memory_saver_sees_every_allocation(tmp_path):

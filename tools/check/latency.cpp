@@ -44,7 +44,7 @@ Finding time_allocators() {
   need_free(kGiB);
   Finding finding{fmt::format("microseconds, with the reading of the clock\n{:<16}{:>9}{:>9}", "",
                               "mean", "99%")};
-  Allocator allocator(gpu());
+  Allocator allocator(gpu(), options_from(""));
   time_operations(
       "Caulk", [&](std::size_t size) { return address_of(allocator.allocate(size)); },
       [&](Address block) { allocator.deallocate(pointer_to(block)); }, finding);

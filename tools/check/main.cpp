@@ -26,7 +26,7 @@ Finding describe_gpu() {
           {{"total", memory.total},
            {"free", memory.free},
            {"count", cuda_device_count()},
-           {"has_pages", Allocator(gpu()).backing().kind == BackingKind::kPages},
+           {"has_pages", Allocator(gpu(), options_from("")).backing().kind == BackingKind::kPages},
            {"is_double", is_on_double()}}};
 }
 

@@ -35,6 +35,13 @@ int attribute(CUdevice_attribute name) {
   return value;
 }
 
+Options options_from(const std::string& text) {
+  Options options = Options::parse(text);
+  if (Options::from_environment().backing == BackingKind::kSegments)
+    options.backing = BackingKind::kSegments;
+  return options;
+}
+
 bool is_on_double() { return dlsym(RTLD_DEFAULT, "caulk_double_hazards") != nullptr; }
 
 void need_free(std::size_t size) {
@@ -66,7 +73,7 @@ Rig::Rig(std::size_t streams, bool overlaps_kernels)
 }
 
 std::unique_ptr<Allocator> Rig::make_allocator(const std::string& options) const {
-  auto allocator = std::make_unique<Allocator>(gpu(), Options::parse(options));
+  auto allocator = std::make_unique<Allocator>(gpu(), options_from(options));
   for (CUstream each : streams_) allocator->keep_stream(each);
   return allocator;
 }

@@ -22,6 +22,9 @@ using Clock = std::chrono::steady_clock;
 const std::shared_ptr<Device>& gpu();
 int attribute(CUdevice_attribute name);
 
+// These options, but with segments if the user's CAULK_CONF has them.
+Options options_from(const std::string& text);
+
 // On the test double no kernel runs, and its hazard checks stand in for the patterns.
 bool is_on_double();
 

@@ -2,6 +2,7 @@
 #include <memory>
 #include <string>
 
+#include "caulk/options.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/package.hpp"
 
@@ -13,6 +14,7 @@ struct CheckCommand {
   int soak_seconds = 10;
 
   void run() const {
+    Options::from_environment();
     // The wheel's command names the Python that it is installed in.
     const char* const python = std::getenv("CAULK_PYTHON");
     become({python != nullptr ? python : "python3", python_package("check") / "check/launch.py",

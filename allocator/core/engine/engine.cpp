@@ -62,15 +62,20 @@ Backing& Engine::backing_for(PoolKind kind) {
 }
 
 void Engine::set_backing(BackingKind backing) {
-  if (std::exchange(wanted_backing_, backing) == backing) return;
-  if (pages_ == nullptr && why_no_pages_.empty()) {
+  if (std::exchange(wanted_backing_, backing) != backing) apply_backing();
+}
+
+void Engine::apply_backing() {
+  if (has_yet_to_try_pages()) {
+    // The trial unmaps, so the end of the capture comes back here.
+    if (fences_.has_open_capture()) return;
     pages_ = try_pages();
     backings_ = list_backings();
   }
   for (auto& [id, pool] : pools_.all()) {
     if (!needs_segments(pool.kind)) pool.switch_to(backing_for(pool.kind));
   }
-  const bool uses_pages = this->backing().kind == BackingKind::kPages;
+  const bool uses_pages = backing().kind == BackingKind::kPages;
   recorder_.record({.action = uses_pages ? Action::kUsePages : Action::kUseSegments});
   for (const int peer : peers_) enable_peer_access(peer);
 }
@@ -102,7 +107,10 @@ Address Engine::recover(const Request& request) {
   }
   const Address address = hand_out(block, size, request.bytes, arena);
   // A block borrowed from another stream must not go back to it before this one is done.
-  if (&arena_of(*block).stream != &arena.stream) deferred_.share(*block, arena.stream);
+  if (&arena_of(*block).stream != &arena.stream) {
+    arena.stream.has_borrowed = true;
+    deferred_.share(*block, arena.stream);
+  }
   return address;
 }
 
@@ -130,7 +138,7 @@ void Engine::retire_stream(Stream stream) {
 
 void Engine::empty_cache(Sweep sweep) {
   const DeviceScope scope(*device_);
-  if (streams_.is_any_capturing()) return;
+  if (fences_.is_any_capturing()) return;
   recovery_.release_idle(sweep);
   pools_.forget_spent();
   // After the frees that it completed, so that a replay releases their memory too.

@@ -114,6 +114,10 @@ class Engine {
   }
 
   std::unique_ptr<Backing> try_pages();
+  bool has_yet_to_try_pages() const {
+    return wanted_backing_ == BackingKind::kPages && pages_ == nullptr && why_no_pages_.empty();
+  }
+  void apply_backing();
   std::vector<Backing*> list_backings();
   Backing& backing_for(PoolKind kind);
 

@@ -27,6 +27,7 @@ void Engine::end_pool_scope(PoolId pool) {
   if (!was_capture) return;
   fences_.end_capture();
   recorder_.record({.action = Action::kEndCapture, .pool = pool});
+  if (has_yet_to_try_pages()) apply_backing();
 }
 
 void Engine::release_pool(PoolId pool) {

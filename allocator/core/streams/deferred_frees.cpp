@@ -14,6 +14,11 @@ bool is_fenced_with_all(const StreamState& stream) {
   return !stream.is_kept && stream.is_covered_by_all;
 }
 
+// Where neither is possible, the block waits for the stream's next miss, or for a full card.
+bool is_fenced_at_free(const StreamState& stream) {
+  return stream.is_kept || !(stream.is_covered_by_all || stream.has_borrowed);
+}
+
 }  // namespace
 
 void DeferredFrees::share(Block& block, StreamState& stream) {
@@ -24,10 +29,12 @@ void DeferredFrees::share(Block& block, StreamState& stream) {
   if (stream.is_kept) return;
   try {
     const DeviceScope scope(device_);
+    const Fences::Visit visit(fences_, stream);
     stream.is_covered_by_all = device_.is_covered_by_all(stream.handle);
   } catch (const DriverError&) {
     // The work is already queued, so this must not fail. Nearly every stream is covered.
     stream.is_covered_by_all = true;
+    stream.is_in_doubt = true;
   }
 }
 
@@ -47,7 +54,7 @@ void DeferredFrees::defer(Block& block) {
   try {
     const DeviceScope scope(device_);
     for (StreamState* stream : streams) {
-      if (is_fenced_with_all(*stream)) continue;
+      if (!is_fenced_at_free(*stream)) continue;
       const Fences::Visit visit(fences_, *stream);
       fences_.place_on_visited(*stream, block.freed_at);
     }

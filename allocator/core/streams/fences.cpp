@@ -45,15 +45,15 @@ bool Fences::is_capturing(const StreamState& stream) {
   return !stream.retired && exists(stream) && device_.is_capturing(reachable_handle(stream));
 }
 
+bool Fences::is_any_capturing() {
+  return std::ranges::any_of(streams_, [&](const StreamState& each) { return is_capturing(each); });
+}
+
 bool Fences::place(StreamState& stream, Tick freed_at) {
   if (!stream.is_in_doubt && stream.has_fence_after(freed_at)) return true;
   if (!is_within_reach(stream) || is_capturing(stream)) return false;
-  if (is_sure(stream)) {
-    record(stream, heap_.now());
-    return true;
-  }
-  if (drained_at_ < heap_.now()) drain();
-  settle(stream);
+  if (!is_sure(stream) && is_any_capturing()) return false;
+  is_sure(stream) ? record(stream, heap_.now()) : drain();
   return true;
 }
 
@@ -61,19 +61,15 @@ void Fences::place_on_visited(StreamState& stream, Tick freed_at) {
   if (!stream.has_fence_after(freed_at) && !is_capturing(stream)) record(stream, heap_.now());
 }
 
-// Until this can be done, a fence on the handle must not seem to stand for it.
 void Fences::place_on_all(StreamState& stream, Tick freed_at) {
-  if (stream.has_fence_after(freed_at)) return;
-  const bool was_in_doubt = std::exchange(stream.is_in_doubt, true);
-  if (has_open_capture() || (visited_ != nullptr && is_capturing(*visited_))) return;
+  if (stream.has_fence_after(freed_at) || is_any_capturing()) return;
   device_.record_all(next_event_for(stream));
   add_fence(stream, heap_.now());
-  stream.is_in_doubt = was_in_doubt;
 }
 
 void Fences::drain() {
   device_.synchronize();
-  drained_at_ = heap_.now();
+  for (StreamState& stream : streams_) settle(stream);
 }
 
 void Fences::place_last(StreamState& stream) { record(stream, kForever); }

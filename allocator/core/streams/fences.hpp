@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <vector>
 
 #include "allocator/core/blocks/heap.hpp"
@@ -18,10 +19,11 @@ class Fences {
     Visit(Fences& fences, StreamState& stream);
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
-    ~Visit() { fences_.visited_ = nullptr; }
+    ~Visit() { fences_.visited_ = outer_; }
 
    private:
     Fences& fences_;
+    const StreamState* const outer_ = fences_.visited_;
   };
 
   // While this lasts, a stream that can take no fence is waited for with the whole device.
@@ -37,6 +39,9 @@ class Fences {
   };
 
   Fences(Device& device, const Heap& heap) : device_(device), heap_(heap) {}
+
+  // Every stream's state, which stays in place.
+  std::deque<StreamState>& streams() { return streams_; }
 
   // Makes sure that a fence follows the free at `freed_at`. False where a capture forbids it, or
   // the stream is out of reach.
@@ -58,7 +63,7 @@ class Fences {
   void wait(StreamState& stream, Tick freed_at);
   void order_after(const StreamState& waiter, const StreamState& stream, Tick freed_at);
 
-  // Waits for all work on the device.
+  // Waits for all work on the device, which finishes every stream.
   void drain();
   // The caller knows by other means that all work on the stream has finished.
   void settle(StreamState& stream);
@@ -67,6 +72,8 @@ class Fences {
   void end_capture() { --open_captures_; }
   // Whether events, waits and releases on behalf of this stream are forbidden now.
   bool is_capturing(const StreamState& stream);
+  // Whether a wait or a fence for the whole device is. It cannot ask the streams that are not kept.
+  bool is_any_capturing();
   bool has_open_capture() const { return open_captures_ > 0; }
 
   // Every stream must have been settled.
@@ -85,12 +92,11 @@ class Fences {
 
   Device& device_;
   const Heap& heap_;
+  std::deque<StreamState> streams_;
   std::vector<Event> spare_events_;
   std::size_t open_captures_ = 0;
   const StreamState* visited_ = nullptr;
   bool may_drain_ = false;
-  // All work on memory freed up to here is over, on every stream.
-  Tick drained_at_{};
 };
 
 }  // namespace caulk::core

@@ -29,6 +29,8 @@ struct StreamState : StreamName {
   bool is_kept = true;
   // If it is not kept: whether a fence for the whole device would come after its work.
   bool is_covered_by_all = false;
+  // It shares a block without the program's knowing, so it need not exist at that block's free.
+  bool has_borrowed = false;
   // The driver's own number for it, as of the last visit.
   std::optional<std::uint64_t> identity;
   // Its handle has passed to another stream, so its fences say nothing of the earlier one's work.

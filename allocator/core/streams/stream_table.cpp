@@ -1,7 +1,5 @@
 #include "allocator/core/streams/stream_table.hpp"
 
-#include <algorithm>
-
 #include "allocator/base/thread_number.hpp"
 #include "caulk/error.hpp"
 
@@ -33,6 +31,7 @@ StreamState& StreamTable::look_up(Stream stream) {
     state->thread = key.second;
     state->is_kept = key.second != 0;
     state->identity.reset();
+    state->has_borrowed = false;
     by_key_[key] = state;
     if (key.second != 0) threads_.try_emplace(state->slot);
   }
@@ -66,14 +65,22 @@ bool StreamTable::is_known_idle(StreamState& retired) {
   } catch (const DriverError&) {
     return false;
   }
-  return retired.fences.empty() && !retired.is_in_doubt;
+  return retired.fences.empty();
+}
+
+// Keeping or retiring a stream puts trust in its handle, so the work of any earlier stream that had
+// the handle must be over first. False if a capture forbids the wait.
+bool StreamTable::clear_doubt(StreamState& stream) {
+  const Fences::Visit visit(fences_, stream);
+  if (stream.is_in_doubt && !fences_.is_any_capturing()) fences_.drain();
+  return !stream.is_in_doubt;
 }
 
 void StreamTable::keep(StreamState& stream) {
   if (stream.is_kept) return;
   if (stream.identity) {
     const DeviceScope scope(device_);
-    const Fences::Visit visit(fences_, stream);
+    if (!clear_doubt(stream)) return;
   }
   stream.is_kept = true;
 }
@@ -86,8 +93,7 @@ void StreamTable::retire(StreamState& stream) {
   if (device_.is_capturing(stream.handle)) {
     throw Error(ErrorCode::kInvalidArgument, "a stream cannot be retired while it captures");
   }
-  const Fences::Visit visit(fences_, stream);
-  close(stream);
+  if (clear_doubt(stream)) close(stream);
 }
 
 // A thread's stream ends with it, and nobody says so. Looking only when the threads have doubled
@@ -117,16 +123,6 @@ void StreamTable::close(StreamState& stream) {
   recent_handle_ = Stream{};
   recent_ = &states_.front();
   recorder_.record({.action = Action::kRetireStream, .stream = stream.number});
-}
-
-bool StreamTable::is_any_capturing() {
-  return std::ranges::any_of(states_,
-                             [&](const StreamState& each) { return fences_.is_capturing(each); });
-}
-
-void StreamTable::synchronize_device() {
-  fences_.drain();
-  for (StreamState& stream : states_) fences_.settle(stream);
 }
 
 }  // namespace caulk::core

@@ -31,11 +31,9 @@ class StreamTable {
   StreamState* find(Stream stream);
   void keep(StreamState& stream);
   void retire(StreamState& stream);
-  // It cannot ask the streams that are not kept.
-  bool is_any_capturing();
 
   // Waits for all work on the device, which finishes every stream.
-  void synchronize_device();
+  void synchronize_device() { fences_.drain(); }
 
  private:
   // The handle, and the thread for the per-thread stream.
@@ -46,6 +44,7 @@ class StreamTable {
   StreamState& unused_state();
   bool is_known_idle(StreamState& retired);
   void retire_streams_of_exited_threads();
+  bool clear_doubt(StreamState& stream);
   void close(StreamState& stream);
 
   Stream recent_handle_;
@@ -54,7 +53,7 @@ class StreamTable {
   const Recorder& recorder_;
   Fences& fences_;
   // The first is the legacy stream's, which is not in `by_key_`.
-  std::deque<StreamState> states_;
+  std::deque<StreamState>& states_ = fences_.streams();
   absl::flat_hash_map<Key, StreamState*> by_key_;
   std::deque<StreamState*> retired_;
   // The thread of each per-thread stream that is not retired, by the stream's slot.

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ _MIB, _GIB = 1 << 20, 1 << 30
 _BYTES_PER_SEQUENCE = 640 * _MIB
 _FIXED_BYTES = _GIB
 _LARGEST_BATCH = 8
+# Caulk has hung if it takes this much more than twice as long as PyTorch's allocator.
+_GRACE_SECONDS = 10
 # Between losses whose kernels were chosen by timing.
 _TOLERANCE = 0.02
 
@@ -68,7 +71,12 @@ class Comparison:
 
     @property
     def version(self) -> str | None:
-        return self._prepared.text if self._prepared.status == "ok" else None
+        if self._prepared.status != "ok":
+            return None
+        return self._prepared.text + ("" if self._has_adapter() else ", with no adapter compiled")
+
+    def _has_adapter(self) -> bool:
+        return bool(self._prepared.figures.get("has_adapter"))
 
     def stop(self) -> None:
         if self._preparation is not None:
@@ -81,8 +89,12 @@ class Comparison:
             return Outcome("skipped", "too little of the GPU is free")
         if self._is_double and check.name == "compiled":
             return Outcome("skipped", "Triton cannot run on the test double")
+        if check.name == "compiled" and not self._has_adapter():
+            return Outcome("skipped", "it needs the adapter, and so a C++20 compiler")
 
+        start = time.monotonic()
         native = self._start(check.name, "pytorch").wait(check.deadline, end_of_run)
+        deadline = round(_GRACE_SECONDS + 2 * (time.monotonic() - start))
         if self._preparation is not None:
             self._prepared = self._preparation.wait(math.inf, end_of_run)
             self._preparation = None
@@ -90,7 +102,7 @@ class Comparison:
             return self._prepared
         if native.status != "ok":
             return Outcome("skipped", f"under PyTorch's own allocator, {native.text}")
-        own = self._start(check.name, "caulk").wait(check.deadline, end_of_run)
+        own = self._start(check.name, "caulk").wait(deadline, end_of_run)
         if own.status != "ok":
             return own
         return judge(native.figures, own.figures, has_values=not self._is_double)

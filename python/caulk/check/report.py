@@ -25,6 +25,10 @@ def has_failed(results: Results) -> bool:
     return bool(_with("failed", results))
 
 
+def _is_inconclusive(results: Results) -> bool:
+    return not has_failed(results) and any(each.is_vital for each in _with("skipped", results))
+
+
 def _advice(results: Results) -> str | None:
     """An option is named only if it avoids every failure."""
     advice = {check.advice for check in _with("failed", results)}
@@ -41,7 +45,7 @@ def verdict(results: Results, is_double: bool) -> str:
         return f"Caulk is not safe here as it is: {counts} {advice} Please report the block above."
     if is_double:
         return f"This is the test double, so no value or time above is a GPU's: {counts}"
-    if any(each.is_vital for each in _with("skipped", results)):
+    if _is_inconclusive(results):
         return f"Cannot tell whether Caulk works here, since a vital check did not run: {counts}"
     if any(check.name == "training" for check in _with("skipped", results)):
         return f"Caulk works on this GPU, but was not tried with PyTorch: {counts}"
@@ -55,8 +59,9 @@ def as_text(machine: dict[str, Any], results: Results) -> str:
 
 
 def as_json(machine: dict[str, Any], results: Results) -> dict[str, Any]:
+    is_unknown = _is_inconclusive(results) and not machine["test_double"]
     return {
-        "passed": not has_failed(results),
+        "passed": None if is_unknown else not has_failed(results),
         "verdict": verdict(results, machine["test_double"]),
         "advice": _advice(results),
         "machine": machine,

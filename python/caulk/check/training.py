@@ -107,6 +107,7 @@ def main(check: str, allocator: str, batch: str = "0", machine: str = "gpu") -> 
         outcome = {"status": "skipped", "text": f"PyTorch {torch.__version__} is not a CUDA build"}
     elif allocator == "caulk":
         _install.install()
+        outcome["figures"] = {"has_adapter": _install.has_adapter()}
     if check != "prepare":
         torch.backends.cudnn.enabled = machine == "gpu"
         try:

@@ -22,8 +22,10 @@ void IdlePages::survey(const Survey& survey) {
   if (survey.worst != Readiness::kBusy) return;
   for (const Queue& queue : busy_queues_) {
     runs_.for_each_run(queue.ownership, *queue.stream, [&](const Run& run) {
-      return readiness_of(run) == Readiness::kBusy ? offer_run(run, Readiness::kBusy)
-                                                   : wants_more();
+      if (run.freed_at < queue.busy_from) return true;
+      // It may have finished since, if the whole device was waited for on another stream's behalf.
+      const std::optional<Readiness> readiness = readiness_of(run);
+      return readiness && offer_run(run, *readiness);
     });
   }
 }
@@ -69,7 +71,9 @@ void IdlePages::offer_ready_runs(Ownership ownership) {
 bool IdlePages::offer_ready_runs(const Queue& queue) {
   runs_.for_each_run(queue.ownership, *queue.stream, [&](const Run& run) {
     const std::optional<Readiness> readiness = readiness_of(run);
-    if (readiness.value_or(Readiness::kBusy) == Readiness::kBusy) busy_queues_.push_back(queue);
+    if (readiness.value_or(Readiness::kBusy) == Readiness::kBusy) {
+      busy_queues_.push_back({queue.ownership, queue.stream, run.freed_at});
+    }
     return readiness && *readiness != Readiness::kBusy && offer_run(run, *readiness);
   });
   return wants_more();
@@ -77,7 +81,7 @@ bool IdlePages::offer_ready_runs(const Queue& queue) {
 
 // A stream that cannot be given a fence keeps its pages.
 std::optional<Readiness> IdlePages::readiness_of(const Run& run) {
-  if (run.stream == survey_.taker) return Readiness::kOwnStream;
+  if (run.stream == survey_.taker && !run.stream->is_in_doubt) return Readiness::kOwnStream;
   if (has_finished(*run.stream, run.freed_at)) return Readiness::kFinished;
   return fences_.place(*run.stream, run.freed_at) ? std::optional(Readiness::kBusy) : std::nullopt;
 }

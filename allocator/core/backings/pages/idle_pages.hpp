@@ -74,6 +74,8 @@ class IdlePages {
   struct Queue {
     Ownership ownership = Ownership::kCached;
     StreamState* stream = nullptr;
+    // Where its runs begin to be busy.
+    Tick busy_from{};
   };
 
   bool wants_more() const;
