@@ -3,13 +3,18 @@
 Call `caulk.install()` before PyTorch first uses CUDA. docs/pytorch.md is the guide.
 """
 
+from ._holders import Holder, Holders, SourceLine, holders
 from ._hooks import pluggable_allocator
 from ._install import enable_peer_access, install, registered_memory
 from ._library import CaulkError, library_path
 
 __all__ = [
     "CaulkError",
+    "Holder",
+    "Holders",
+    "SourceLine",
     "enable_peer_access",
+    "holders",
     "install",
     "library_path",
     "pluggable_allocator",

@@ -1,0 +1,32 @@
+"""Goes from bytes on the GPU to the Python names that keep them. docs/holders.md is the guide."""
+
+import gc
+import sys
+
+from .deadline import Deadline
+from .table import Holder, Holders, SourceLine
+
+__all__ = ["Holder", "Holders", "SourceLine", "holders"]
+
+
+def holders(*, source: bool = True, seconds: float = 2.0) -> Holders:
+    """Lists the names that keep GPU memory, largest first, under any allocator.
+
+    With `source`, each comes with the line that stores into it. The search is cut short after
+    about `seconds`, and the result then says so.
+    """
+    if not seconds > 0:
+        raise ValueError(f"seconds must be above 0, not {seconds}")
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.cuda.is_initialized():
+        return Holders()
+    from .survey import survey
+
+    # A collection during the walk would free the garbage that the walk is to report.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return survey(Deadline.after(seconds), with_source=source)
+    finally:
+        if was_collecting:
+            gc.enable()

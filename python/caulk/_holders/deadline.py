@@ -1,0 +1,33 @@
+"""Bounds the time that a survey takes from the job."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+
+
+@dataclass
+class Deadline:
+    end: float
+    has_cut: bool = False
+
+    @staticmethod
+    def after(seconds: float) -> "Deadline":
+        return Deadline(time.monotonic() + seconds)
+
+    def share(self, fraction: float) -> "Deadline":
+        """An earlier deadline, for work that must leave time for what follows it."""
+        return Deadline.after((self.end - time.monotonic()) * fraction)
+
+    def has_passed(self) -> bool:
+        """Ask only with work left to do, since a yes is taken to mean that some was dropped."""
+        self.has_cut = self.has_cut or time.monotonic() > self.end
+        return self.has_cut
+
+    def bound(self, items: Iterable[_Item]) -> Iterator[_Item]:
+        for item in items:
+            if self.has_passed():
+                return
+            yield item

@@ -1,0 +1,205 @@
+"""Decides which of the names that lead to a storage is the one to report."""
+
+import collections
+import gc
+from dataclasses import replace
+from types import FunctionType, TracebackType
+from typing import Any
+
+import torch
+
+from . import inert, paths, tensors
+from .deadline import Deadline
+from .heap import Heap, Walk, held_from_outside
+from .ledger import Ledger
+from .modules import weights_of
+from .paths import Path
+from .roots import Root, Roots, find_roots
+from .source import Sources
+from .table import Holders, Through
+
+_Tensor = torch._C.TensorBase
+_EXCEPTIONS = (BaseException, TracebackType)
+# Of the time that is left. Finding the way back costs less than the walk, and graphs need the rest.
+_SHARE_FOR_A_WALK = 0.6
+_SHARE_FOR_NAMES = 0.6
+
+
+def survey(deadline: Deadline, with_source: bool) -> Holders:
+    # Taken first, so that it has none of the survey's own objects.
+    tracked = gc.get_objects()
+    with tensors.no_overrides():
+        search = _Search(find_roots(), deadline)
+        search.claim_for_variables()
+        search.claim_for_exceptions()
+        # After a cut, an object that was not reached may well be in use.
+        if not search.is_partial:
+            tracked = search.heap.unseen(tracked)
+            search.claim_for_the_unreached(tracked)
+    rows = []
+    for account in search.ledger.largest_first():
+        may_read = with_source and account.path.identifier and not deadline.has_passed()
+        store = search.sources.store_into(account.path) if may_read else None
+        rows.append(account.as_holder(store.place if store else None))
+    unnamed = _live_bytes() - search.ledger.bytes_by_device()
+    return Holders(tuple(rows), dict(unnamed), search.is_partial)
+
+
+def _live_bytes() -> collections.Counter[int]:
+    live: collections.Counter[int] = collections.Counter()
+    # A pluggable allocator keeps no statistics.
+    if torch.cuda.get_allocator_backend() != "pluggable":
+        for device in range(torch.cuda.device_count()):
+            live[device] = torch.cuda.memory_stats(device).get("requested_bytes.all.current", 0)
+    return live
+
+
+def _is_passing(root: Root) -> bool:
+    """A plain variable such as `out` is soon rebound, while `net.hidden` outlives the step."""
+    return inert.is_a(root[0], _Tensor) and not tensors.is_trained(root[0])
+
+
+def _has_frames(error: Any) -> bool:
+    traceback = vars(BaseException)["__traceback__"]
+    return type(error) is TracebackType or traceback.__get__(error) is not None
+
+
+def _is_instance_of_python_class(value: object) -> bool:
+    kind = type(value)
+    return "__module__" in inert.class_members(kind) and not issubclass(kind, (_Tensor, type))
+
+
+class _Search:
+    def __init__(self, roots: Roots, deadline: Deadline) -> None:
+        self.heap = Heap((_Tensor, torch.nn.Module, *_EXCEPTIONS), roots.fences)
+        self.ledger = Ledger()
+        self.sources = Sources()
+        self._roots = roots
+        self._deadline = deadline
+        self._shares: list[Deadline] = []
+        self._graphs = tensors.Graphs()
+        self._exceptions: list[Root] = []
+        # Another thread's backward pass frees saved tensors without taking Python's lock.
+        is_in_backward = torch._C._current_graph_task_id() != -1
+        self._skips_graphs = roots.is_backward_running and not is_in_backward
+
+    @property
+    def is_partial(self) -> bool:
+        return self._skips_graphs or any(each.has_cut for each in (self._deadline, *self._shares))
+
+    def claim_for_variables(self) -> None:
+        users = self._roots.users
+        named = self._reach([root for root in users if not _is_passing(root)])
+        named += self._reach([root for root in users if _is_passing(root)])
+        named += self._reach(self._roots.libraries)
+        # The user's tensors are settled before the time goes on the libraries' many objects.
+        self._claim(named)
+        self.heap.open(namespace for namespace, _ in self._roots.modules)
+        self._claim(self._reach(self._roots.modules))
+
+    def claim_for_exceptions(self) -> None:
+        """What only a traceback's frames keep. It takes one row, since it has one cure."""
+        self.heap.open(error for error, _ in self._exceptions)
+        for error, path in self._deadline.bound(self._exceptions + self._roots.exceptions):
+            path = replace(path, identifier="")
+            self._claim([(each, path) for each in self._tensors_under([error])], "exception")
+
+    def claim_for_the_unreached(self, objects: list[Any]) -> None:
+        """What no variable leads to: garbage, or objects that only native code refers to."""
+        if not any(map(self._has_unclaimed_memory, objects)):
+            return
+        held = held_from_outside(objects, self._deadline)
+        # A tensor that only native code keeps has no name to give.
+        natives = self._reach([(each, None) for each in held], ends=())
+        natives = [(each, path) for each, path in natives if len(path.pattern) > 1]
+        if self.is_partial:
+            return
+        # Any member of a cycle leads to the rest. A class's name says the most about it.
+        garbage = self.heap.unseen(objects)
+        instances = [each for each in garbage if _is_instance_of_python_class(each)]
+        functions = [each for each in garbage if type(each) is FunctionType]
+        others = [each for each in garbage if not inert.is_a(each, _Tensor)]
+        for group in (instances, functions, others, garbage):
+            self._claim(self._reach([(each, None) for each in group], ends=()), "cycle")
+        self._claim(natives)
+
+    def _has_unclaimed_memory(self, value: object) -> bool:
+        if not inert.is_a(value, _Tensor):
+            return False
+        is_claimed = all(map(self.ledger.has_claimed, tensors.pieces_of(value)))
+        return not is_claimed or tensors.graph_of(value) is not None
+
+    def _share(self, fraction: float) -> Deadline:
+        self._shares.append(self._deadline.share(fraction))
+        return self._shares[-1]
+
+    def _reach(
+        self, roots: list[Root] | list[tuple[Any, None]], ends: tuple[type, ...] = _EXCEPTIONS
+    ) -> list[Root]:
+        """The tensors and modules that these roots are the first to lead to."""
+        walk = self.heap.walk([value for value, _ in roots], self._share(_SHARE_FOR_A_WALK), ends)
+        known = {id(value): path for value, path in reversed(roots) if path is not None}
+        found = self._name(walk, known)
+        self._exceptions += (root for root in found if inert.is_a(root[0], ends))
+        return [root for root in found if not inert.is_a(root[0], _EXCEPTIONS)]
+
+    def _name(self, walk: Walk, known: dict[int, Path]) -> list[Root]:
+        def matters(value: object) -> bool:
+            if inert.is_a(value, _Tensor):
+                return tensors.is_on_gpu(value) or tensors.graph_of(value) is not None
+            return not inert.is_a(value, _EXCEPTIONS) or _has_frames(value)
+
+        deadline = self._share(_SHARE_FOR_NAMES)
+        targets = [each for each in deadline.share(1 / 3).bound(walk.found) if matters(each[0])]
+        paths.spell(known, walk.links_to(targets, deadline), deadline)
+        return [
+            (value, known.get(id(value)) or paths.of_nameless(value))
+            for value, level in targets
+            if level == 0 or id(value) in known
+        ]
+
+    def _tensors_under(self, objects: list[Any]) -> list[Any]:
+        """Those among `objects`, and those that they are the first to lead to."""
+        found = [each for each, _ in self.heap.walk(objects, self._deadline).found]
+        return [each for each in objects + found if inert.is_a(each, _Tensor)]
+
+    def _claim(self, found: list[Root], through: Through | None = None) -> None:
+        """The more direct a name's hold on a storage is, the earlier it claims it."""
+        modules = [root for root in found if inert.is_a(root[0], torch.nn.Module)]
+        named = [root for root in (*weights_of(modules), *found) if inert.is_a(root[0], _Tensor)]
+        slices = []
+        shown: collections.Counter[int] = collections.Counter()
+        for tensor, path in self._deadline.bound(named):
+            if (gradient := tensors.gradient_of(tensor)) is not None:
+                for part in self._tensors_under([gradient]):
+                    pieces = tensors.pieces_of(part)
+                    self.ledger.claim(pieces, path.then(".grad"), through or "gradient")
+            for piece in tensors.pieces_of(tensor):
+                if 2 * piece.shown > piece.bytes:
+                    self.ledger.claim([piece], path, through or "tensor")
+                else:
+                    slices.append((piece, path, id(tensor)))
+        for piece in {tensor_id: piece for piece, _, tensor_id in slices}.values():
+            shown[piece.address] += piece.shown
+        for piece, path, _ in slices:
+            # Slices that together show most of a storage waste none of it.
+            is_wasteful = 2 * shown[piece.address] <= piece.bytes
+            self.ledger.claim([piece], path, through or ("view" if is_wasteful else "tensor"))
+        if not self._skips_graphs:
+            self._claim_graphs(named, through or "graph")
+
+    def _claim_graphs(self, named: list[Root], through: Through) -> None:
+        nodes = [(tensors.graph_of(tensor), path) for tensor, path in self._deadline.bound(named)]
+        graphs = [(node, path) for node, path in nodes if node is not None]
+        by_pattern = {path.pattern: path for _, path in graphs}
+        # `loss` leads to all the history of a state `h`, but it is `h = f(x, h)` that keeps it.
+        carried = {
+            pattern
+            for pattern, path in self._deadline.bound(by_pattern.items())
+            if (store := self.sources.store_into(path)) and store.uses_old_value
+        }
+        graphs.sort(key=lambda graph: graph[1].pattern not in carried)
+        for node, path in self._deadline.bound(graphs):
+            kept = self._tensors_under(self._graphs.kept_by(node, self._deadline))
+            for tensor in self._deadline.bound(kept):
+                self.ledger.claim(tensors.pieces_of(tensor), path, through)

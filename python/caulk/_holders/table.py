@@ -1,0 +1,82 @@
+"""What `caulk.holders()` returns, and how it prints. It refers to nothing of the job's."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+Through = Literal["tensor", "view", "graph", "gradient", "cycle", "exception"]
+
+# For each GPU, so that the table fits a screen.
+_ROWS_SHOWN = 15
+
+
+@dataclass(frozen=True)
+class SourceLine:
+    file: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Holder:
+    name: str
+    bytes: int
+    device: int
+    through: Through
+    # How many separate pieces of memory, and the tensor in the largest.
+    tensors: int
+    shape: tuple[int, ...]
+    dtype: str
+    # The function that the name is local to, and the `nn.Module` that owns the largest piece.
+    function: str | None = None
+    module: str | None = None
+    kept_at: SourceLine | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Holders:
+    rows: tuple[Holder, ...] = ()
+    # For each GPU, the live bytes for which no name was found.
+    unnamed: Mapping[int, int] = field(default_factory=dict)
+    is_partial: bool = False
+
+    def __iter__(self) -> Iterator[Holder]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> Holder:
+        return self.rows[index]
+
+    def __repr__(self) -> str:
+        lines = []
+        for device in sorted({row.device for row in self.rows} | set(self.unnamed)):
+            rows = [row for row in self.rows if row.device == device]
+            lines += _lines_of_device(device, rows, self.unnamed.get(device, 0))
+        if self.is_partial:
+            lines.append("The search was cut short, so some names may be missing.")
+        return "\n".join(lines) or "No GPU memory is in use."
+
+
+def _size(count: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if count >> shift:
+            return f"{count / (1 << shift):.2f} {unit}"
+    return f"{count} B"
+
+
+def _lines_of_device(device: int, rows: list[Holder], unnamed: int) -> Iterator[str]:
+    yield f"GPU {device}: {_size(sum(row.bytes for row in rows) + unnamed)} live"
+    for row in rows[:_ROWS_SHOWN]:
+        name = f"{row.name} in {row.function}()" if row.function else row.name
+        largest = f"{row.dtype}{list(row.shape)}"
+        contents = largest if row.tensors == 1 else f"{row.tensors:,} tensors, up to {largest}"
+        yield f"{_size(row.bytes):>13}  {row.through:<9}  {name}  ({contents})"
+        if place := row.kept_at:
+            yield f"{'':26}{os.path.basename(place.file)}:{place.line}  {place.text}"
+    if rest := rows[_ROWS_SHOWN:]:
+        yield f"{_size(sum(row.bytes for row in rest)):>13}  under {len(rest):,} more names"
+    if unnamed:
+        yield f"{_size(unnamed):>13}  under no name"
