@@ -22,6 +22,7 @@ _Tensor = torch._C.TensorBase
 _EXCEPTIONS = (BaseException, TracebackType)
 # Of the time that is left. Finding the way back costs less than the walk, and graphs need the rest.
 _SHARE_FOR_A_WALK = 0.6
+_SHARE_FOR_SIFTING = 0.2
 _SHARE_FOR_NAMES = 0.6
 
 
@@ -149,8 +150,9 @@ class _Search:
                 return tensors.is_on_gpu(value) or tensors.graph_of(value) is not None
             return not inert.is_a(value, _EXCEPTIONS) or _has_frames(value)
 
+        found = self._share(_SHARE_FOR_SIFTING).bound(walk.found)
+        targets = [each for each in found if matters(each[0])]
         deadline = self._share(_SHARE_FOR_NAMES)
-        targets = [each for each in deadline.share(1 / 3).bound(walk.found) if matters(each[0])]
         paths.spell(known, walk.links_to(targets, deadline), deadline)
         return [
             (value, known.get(id(value)) or paths.of_nameless(value))
@@ -167,26 +169,30 @@ class _Search:
         """The more direct a name's hold on a storage is, the earlier it claims it."""
         modules = [root for root in found if inert.is_a(root[0], torch.nn.Module)]
         named = [root for root in (*weights_of(modules), *found) if inert.is_a(root[0], _Tensor)]
-        slices = []
-        shown: collections.Counter[int] = collections.Counter()
+        self._claim_storages(named, through)
         for tensor, path in self._deadline.bound(named):
             if (gradient := tensors.gradient_of(tensor)) is not None:
                 for part in self._tensors_under([gradient]):
                     pieces = tensors.pieces_of(part)
                     self.ledger.claim(pieces, path.then(".grad"), through or "gradient")
+        if not self._skips_graphs:
+            self._claim_graphs(named, through or "graph")
+
+    def _claim_storages(self, named: list[Root], through: Through | None) -> None:
+        slices: dict[tuple[int, int], tuple[tensors.Piece, Path]] = {}
+        for tensor, path in self._deadline.bound(named):
             for piece in tensors.pieces_of(tensor):
                 if 2 * piece.shown > piece.bytes:
                     self.ledger.claim([piece], path, through or "tensor")
                 else:
-                    slices.append((piece, path, id(tensor)))
-        for piece in {tensor_id: piece for piece, _, tensor_id in slices}.values():
+                    slices.setdefault((id(tensor), piece.address), (piece, path))
+        shown: collections.Counter[int] = collections.Counter()
+        for piece, _ in slices.values():
             shown[piece.address] += piece.shown
-        for piece, path, _ in slices:
+        for piece, path in slices.values():
             # Slices that together show most of a storage waste none of it.
             is_wasteful = 2 * shown[piece.address] <= piece.bytes
             self.ledger.claim([piece], path, through or ("view" if is_wasteful else "tensor"))
-        if not self._skips_graphs:
-            self._claim_graphs(named, through or "graph")
 
     def _claim_graphs(self, named: list[Root], through: Through) -> None:
         nodes = [(tensors.graph_of(tensor), path) for tensor, path in self._deadline.bound(named)]
