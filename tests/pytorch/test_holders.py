@@ -116,7 +116,7 @@ def test_a_slice_is_charged_its_whole_storage_unless_the_rest_is_in_use():
 
     assert table() == {
         ("_first_rows[…]", "view"): 24,
-        ("_chunks[0]", "tensor"): 4,
+        ("_chunks[…]", "tensor"): 4,
         ("whole", "tensor"): 2,
     }
 

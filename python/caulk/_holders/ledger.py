@@ -21,6 +21,9 @@ class Account:
     bytes: int = 0
     pieces: int = 0
 
+    def add_path(self, path: Path) -> None:
+        self.has_one_path &= path.exact == self.path.exact
+
     def as_holder(self, kept_at: SourceLine | None) -> Holder:
         path = self.path
         return Holder(
@@ -39,19 +42,22 @@ class Account:
 
 class Ledger:
     def __init__(self) -> None:
-        self._claimed: set[int] = set()
+        self._claimed: dict[int, Account] = {}
         self._accounts: dict[object, Account] = {}
 
     def claim(self, pieces: Iterable[Piece], path: Path, through: Through) -> None:
         for piece in pieces:
-            if piece.address in self._claimed:
-                continue
-            self._claimed.add(piece.address)
             key = (path.pattern, path.code if path.is_local else None, piece.device, through)
             account = self._accounts.get(key)
+            if piece.address in self._claimed:
+                # Slices of one storage go by the name of them all, and not by the first one's.
+                if self._claimed[piece.address] is account:
+                    account.add_path(path)
+                continue
             if account is None:
                 account = self._accounts[key] = Account(through, piece, path)
-            account.has_one_path &= path.exact == account.path.exact
+            self._claimed[piece.address] = account
+            account.add_path(path)
             account.bytes += piece.bytes
             account.pieces += 1
             if piece.bytes > account.largest.bytes:

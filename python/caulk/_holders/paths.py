@@ -106,7 +106,7 @@ def _steps(parent: Any, path: Path, wanted: set[int]) -> Iterator[tuple[object, 
     if type(parent) is FunctionType:
         for name, cell in zip(parent.__code__.co_freevars, parent.__closure__ or (), strict=False):
             yield cell, path.then(f".<closure>.{name}")
-    if type(parent) not in (dict, list, tuple):
+    if not any(type(parent) is plain for plain in (dict, list, tuple)):
         yield from _member_steps(parent, path, wanted)
 
 

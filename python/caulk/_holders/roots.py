@@ -46,7 +46,6 @@ def find_roots() -> Roots:
     roots = Roots()
     frames = [frame for top in sys._current_frames().values() for frame in _stack_of(top)]
     roots.fences += frames
-    frames = [frame for frame in frames if not frame.f_code.co_filename.startswith(_OWN_FOLDER)]
     roots.is_backward_running = any(f.f_code.co_name == "_engine_run_backward" for f in frames)
     _add_globals(roots, frames)
     for frame in frames:
@@ -65,10 +64,12 @@ def find_roots() -> Roots:
 
 
 def _stack_of(top: FrameType) -> list[FrameType]:
+    """Without the survey's own frames, which would make a cycle that keeps the job's tensors."""
     stack = []
     frame: FrameType | None = top
     while frame is not None:
-        stack.append(frame)
+        if not frame.f_code.co_filename.startswith(_OWN_FOLDER):
+            stack.append(frame)
         frame = frame.f_back
     return stack[::-1]
 

@@ -20,6 +20,8 @@ from .table import Holders, Through
 
 _Tensor = torch._C.TensorBase
 _EXCEPTIONS = (BaseException, TracebackType)
+# What lies behind these is charged to them, after the more direct names have had their turn.
+_INDIRECT = (*_EXCEPTIONS, tensors.CustomNode)
 # Of the time that is left. Finding the way back costs less than the walk, and graphs need the rest.
 _SHARE_FOR_A_WALK = 0.6
 _SHARE_FOR_SIFTING = 0.2
@@ -72,7 +74,7 @@ def _is_instance_of_python_class(value: object) -> bool:
 
 class _Search:
     def __init__(self, roots: Roots, deadline: Deadline) -> None:
-        self.heap = Heap((_Tensor, torch.nn.Module, *_EXCEPTIONS), roots.fences)
+        self.heap = Heap((_Tensor, torch.nn.Module, *_INDIRECT), roots.fences)
         self.ledger = Ledger()
         self.sources = Sources()
         self._roots = roots
@@ -135,13 +137,14 @@ class _Search:
         return self._shares[-1]
 
     def _reach(
-        self, roots: list[Root] | list[tuple[Any, None]], ends: tuple[type, ...] = _EXCEPTIONS
+        self, roots: list[Root] | list[tuple[Any, None]], ends: tuple[type, ...] = _INDIRECT
     ) -> list[Root]:
-        """The tensors and modules that these roots are the first to lead to."""
+        """The tensors, modules and nodes that these roots are the first to lead to."""
         walk = self.heap.walk([value for value, _ in roots], self._share(_SHARE_FOR_A_WALK), ends)
         known = {id(value): path for value, path in reversed(roots) if path is not None}
         found = self._name(walk, known)
-        self._exceptions += (root for root in found if inert.is_a(root[0], ends))
+        if ends:
+            self._exceptions += (root for root in found if inert.is_a(root[0], _EXCEPTIONS))
         return [root for root in found if not inert.is_a(root[0], _EXCEPTIONS)]
 
     def _name(self, walk: Walk, known: dict[int, Path]) -> list[Root]:
@@ -176,7 +179,9 @@ class _Search:
                     pieces = tensors.pieces_of(part)
                     self.ledger.claim(pieces, path.then(".grad"), through or "gradient")
         if not self._skips_graphs:
-            self._claim_graphs(named, through or "graph")
+            custom = [root for root in found if inert.is_a(root[0], tensors.CustomNode)]
+            self.heap.open(node for node, _ in custom)
+            self._claim_graphs(named + custom, through or "graph")
 
     def _claim_storages(self, named: list[Root], through: Through | None) -> None:
         slices: dict[tuple[int, int], tuple[tensors.Piece, Path]] = {}

@@ -14,6 +14,8 @@ from . import inert
 from .deadline import Deadline
 
 _Base = torch._C.TensorBase
+# The `ctx` of an autograd function that is written in Python.
+CustomNode = torch._C._FunctionBase
 _SPARSE_PARTS = {
     torch.sparse_coo: (_Base._indices, _Base._values),
     torch.sparse_csr: (_Base.crow_indices, _Base.col_indices, _Base.values),
@@ -78,9 +80,11 @@ def gradient_of(tensor: Any) -> Any:
     return _Base.grad.__get__(tensor) if may_have_one else None
 
 
-def graph_of(tensor: Any) -> Any:
+def graph_of(value: Any) -> Any:
+    if inert.is_a(value, CustomNode):
+        return value
     try:
-        return _Base.grad_fn.__get__(tensor)
+        return _Base.grad_fn.__get__(value)
     except RuntimeError:
         # A view whose base has since been changed in place.
         return None
@@ -103,9 +107,9 @@ class Graphs:
                 continue
             self._visited[id(node)] = node
             with contextlib.suppress(RuntimeError):
-                if inert.is_a(node, torch._C._FunctionBase):
+                if inert.is_a(node, CustomNode):
                     kept.append(node)
-                    edges = torch._C._FunctionBase.next_functions.__get__(node)
+                    edges = CustomNode.next_functions.__get__(node)
                 else:
                     edges = node.next_functions
                 pending += (earlier for earlier, _ in edges)
@@ -114,8 +118,8 @@ class Graphs:
 
 
 def _saved_by(node: Any) -> Iterator[Any]:
-    is_custom = inert.is_a(node, torch._C._FunctionBase)
-    for getter in _saved_getters(torch._C._FunctionBase if is_custom else type(node)):
+    is_custom = inert.is_a(node, CustomNode)
+    for getter in _saved_getters(CustomNode if is_custom else type(node)):
         # A backward pass may have freed them.
         with contextlib.suppress(RuntimeError):
             saved = getter.__get__(node)
