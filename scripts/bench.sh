@@ -31,6 +31,7 @@ measure_all() {
   if [[ -d $shared ]]; then "$python" bench/op_lists.py "$shared/scripts/hard.py"; fi
   PYTHONPATH=python "$torch_python" bench/latency.py "${traces[@]}"
   "$torch_python" bench/torch_empty.py
+  PYTHONPATH=python "$torch_python" bench/holders.py
   "$python" bench/reading.py
 }
 

@@ -306,10 +306,11 @@ def test_keeps_nothing_alive():
     def function():
         return closed_over
 
-    found = caulk.holders(seconds=600)
+    # The second call meets whatever the first has left in this frame.
+    found = [caulk.holders(seconds=600), caulk.holders(seconds=600)]
     plain = closed_over = loss = None
 
-    assert found
+    assert all(found)
     assert [reference() for reference in references] == [None] * 3
     assert torch.cuda.memory_allocated() == 0
 
@@ -352,3 +353,35 @@ def test_prints_a_scripts_globals(tmp_path):
         "     8.00 MiB  tensor     outputs[…]  (4 tensors, up to float32[512, 1024])",
         '                          job.py:5  outputs.append(torch.empty(512, 1024, device="cuda"))',
     ], result.stderr
+
+
+def test_the_first_call_collects_no_garbage_either(tmp_path):
+    job = """
+        import gc, caulk, torch
+        class Episode:
+            def __init__(self):
+                self.frames, self.itself = torch.empty(1024, device="cuda"), self
+        last = Episode()
+        gc.set_threshold(10, 1, 1)
+        gc.freeze(); gc.collect(); gc.unfreeze()
+        del last
+        print([row.through for row in caulk.holders(seconds=600)])
+        """
+
+    result = python(script(tmp_path, job))
+
+    assert result.stdout == "['cycle']\n", result.stderr
+
+
+@in_child()
+def test_a_carried_state_is_named_even_from_inside_a_module():
+    class Cell(torch.nn.Module):
+        def forward(self, *inputs):
+            self.found = table()
+            return inputs[0] * floats(2)
+
+    cell, state = Cell(), floats(2, requires_grad=True)
+    for _ in range(4):
+        state = cell(state, state.detach()[:])
+
+    assert cell.found == {("state", "tensor"): 2, ("state", "graph"): 8}

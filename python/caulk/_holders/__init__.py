@@ -15,17 +15,17 @@ def holders(*, source: bool = True, seconds: float = 2.0) -> Holders:
     With `source`, each comes with the line that stores into it. The search is cut short after
     about `seconds`, and the result then says so.
     """
-    if not seconds > 0:
-        raise ValueError(f"seconds must be above 0, not {seconds}")
-    torch = sys.modules.get("torch")
-    if torch is None or not torch.cuda.is_initialized():
-        return Holders()
-    from .survey import survey
-
-    # A collection during the walk would free the garbage that the walk is to report.
+    # Any new object can start a collection, which would free the garbage that is to be reported.
     was_collecting = gc.isenabled()
     gc.disable()
     try:
+        if not seconds > 0:
+            raise ValueError(f"seconds must be above 0, not {seconds}")
+        torch = sys.modules.get("torch")
+        if torch is None or not torch.cuda.is_initialized():
+            return Holders()
+        from .survey import survey
+
         return survey(Deadline.after(seconds), with_source=source)
     finally:
         if was_collecting:

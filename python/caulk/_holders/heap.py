@@ -7,6 +7,7 @@ batches by functions written in C, and parents are worked out afterwards, only w
 import collections
 import gc
 import itertools
+import operator
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,10 @@ _BATCH = 512
 
 def _batches(objects: list[Any]) -> Iterator[list[Any]]:
     return (objects[start : start + _BATCH] for start in range(0, len(objects), _BATCH))
+
+
+def are_among(objects: Iterable[object], ids: set[int]) -> Iterator[bool]:
+    return map(ids.__contains__, map(id, objects))
 
 
 @dataclass
@@ -54,7 +59,7 @@ class Walk:
 
 def _take_children(parent: object, orphans: set[int]) -> list[Any]:
     referents = gc.get_referents(parent)
-    children = list(itertools.compress(referents, map(orphans.__contains__, map(id, referents))))
+    children = list(itertools.compress(referents, are_among(referents, orphans)))
     orphans.difference_update(map(id, children))
     return children
 
@@ -74,8 +79,8 @@ class Heap:
         self._seen.difference_update(map(id, objects))
 
     def unseen(self, objects: list[Any]) -> list[Any]:
-        is_seen = map(self._seen.__contains__, map(id, objects))
-        return list(itertools.compress(objects, map(False.__eq__, is_seen)))
+        is_seen = are_among(objects, self._seen)
+        return list(itertools.compress(objects, map(operator.not_, is_seen)))
 
     def walk(self, roots: list[Any], deadline: Deadline, ends: tuple[type, ...] = ()) -> Walk:
         """Objects of the sought kinds in `ends` are found, but not looked into."""
@@ -87,7 +92,7 @@ class Heap:
                 # What the collector does not track cannot refer to a tensor.
                 for batch in deadline.bound(_batches(list(filter(gc.is_tracked, objects)))):
                     fresh = self._take_fresh(batch)
-                    for each in self._sought_among(list(fresh.values())):
+                    for each in self.sought_among(list(fresh.values())):
                         walk.found.append((each, len(walk.levels)))
                         if issubclass(type(each), ends):
                             del fresh[id(each)]
@@ -104,7 +109,7 @@ class Heap:
         self._seen.update(fresh)
         return fresh
 
-    def _sought_among(self, objects: list[Any]) -> list[Any]:
+    def sought_among(self, objects: list[Any]) -> list[Any]:
         type_ids = list(map(id, map(type, objects)))
         distinct = set(type_ids)
         for type_id in distinct.difference(self._known_types):

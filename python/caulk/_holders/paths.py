@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from types import CellType, CodeType, FunctionType
@@ -11,6 +12,7 @@ import torch
 
 from . import inert
 from .deadline import Deadline
+from .heap import are_among
 
 _ANY_ITEM = "[…]"
 # A dict with more keys than this is a collection, and one with fewer is a record with fields.
@@ -99,10 +101,10 @@ def _steps(parent: Any, path: Path, wanted: set[int]) -> Iterator[tuple[object, 
         yield from _key_steps(list(dict.items(parent)), path, wanted)
     for kind in (list, tuple, collections.deque, set, frozenset):
         if inert.is_a(parent, kind):
-            for index, child in enumerate(list(kind.__iter__(parent))):  # type: ignore[attr-defined]
-                if id(child) in wanted:
-                    is_ordered = kind not in (set, frozenset)
-                    yield child, path.then(_ANY_ITEM, f"[{index}]" if is_ordered else None)
+            items = list(kind.__iter__(parent))  # type: ignore[attr-defined]
+            is_ordered = kind not in (set, frozenset)
+            for index, child in itertools.compress(enumerate(items), are_among(items, wanted)):
+                yield child, path.then(_ANY_ITEM, f"[{index}]" if is_ordered else None)
     if type(parent) is FunctionType:
         for name, cell in zip(parent.__code__.co_freevars, parent.__closure__ or (), strict=False):
             yield cell, path.then(f".<closure>.{name}")

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import site
 import sys
 import sysconfig
 import threading
@@ -16,18 +15,12 @@ from .paths import Path
 Root = tuple[Any, Path]
 
 _OWN_FOLDER = os.path.dirname(__file__) + os.sep
-_LIBRARY_FOLDERS = (
-    "<frozen ",
-    *(
-        folder + os.sep
-        for folder in (sysconfig.get_path("stdlib"), site.getusersitepackages())
-        + tuple(site.getsitepackages())
-    ),
-)
+_STANDARD_LIBRARY = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
 
 
-def is_users(code: CodeType) -> bool:
-    return not code.co_filename.startswith(_LIBRARY_FOLDERS)
+def is_users(file: str) -> bool:
+    is_installed = "/site-packages/" in file or "/dist-packages/" in file
+    return not is_installed and not file.startswith(_STANDARD_LIBRARY)
 
 
 @dataclass
@@ -35,6 +28,8 @@ class Roots:
     # Globals come before locals, and callers before the functions they call: those names last.
     users: list[Root] = field(default_factory=list)
     libraries: list[Root] = field(default_factory=list)
+    # A wrapper's `*args` and `**kwargs`, which the function that it calls has better names for.
+    forwarded: list[Root] = field(default_factory=list)
     modules: list[Root] = field(default_factory=list)
     exceptions: list[Root] = field(default_factory=list)
     # Through these, everything leads to everything else, by a name that nobody would recognise.
@@ -50,8 +45,10 @@ def find_roots() -> Roots:
     _add_globals(roots, frames)
     for frame in frames:
         if frame.f_code.co_name != "<module>":
-            group = roots.users if is_users(frame.f_code) else roots.libraries
-            group += _variables(_locals_of(frame), frame.f_code, is_local=True)
+            group = roots.users if is_users(frame.f_code.co_filename) else roots.libraries
+            for root in _variables(_locals_of(frame), frame.f_code, is_local=True):
+                is_forwarded = root[1].identifier in _starred_names(frame.f_code)
+                (roots.forwarded if is_forwarded else group).append(root)
     for name, module in list(sys.modules.items()):
         if inert.is_a(module, ModuleType):
             namespace = inert.attributes(module)
@@ -74,10 +71,16 @@ def _stack_of(top: FrameType) -> list[FrameType]:
     return stack[::-1]
 
 
+def _starred_names(code: CodeType) -> tuple[str, ...]:
+    first = code.co_argcount + code.co_kwonlyargcount
+    count = (code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).bit_count()
+    return code.co_varnames[first : first + count]
+
+
 def _add_globals(roots: Roots, frames: list[FrameType]) -> None:
     namespaces: dict[int, tuple[dict[str, Any], CodeType | None]] = {}
     for frame in frames:
-        if is_users(frame.f_code):
+        if is_users(frame.f_code.co_filename):
             namespaces.setdefault(id(frame.f_globals), (frame.f_globals, frame.f_code))
     main = inert.attributes(sys.modules.get("__main__"))
     namespaces.setdefault(id(main), (main, None))

@@ -10,6 +10,7 @@ from types import FunctionType
 
 from . import inert
 from .paths import Path
+from .roots import is_users
 from .table import SourceLine
 
 _ADDING_METHODS = frozenset(
@@ -40,7 +41,13 @@ class Sources:
         self._files: dict[str, dict[str, list[Store]]] = {}
 
     def store_into(self, path: Path) -> Store | None:
-        return max(self._candidates(path), key=Store.likelihood, default=None)
+        # Where a library sets up an empty container says nothing about what fills it.
+        stores = (
+            store
+            for store in self._candidates(path)
+            if store.function != "__init__" or is_users(store.place.file)
+        )
+        return max(stores, key=Store.likelihood, default=None)
 
     def _candidates(self, path: Path) -> Iterator[Store]:
         in_root_file = self._stores(path.code.co_filename, path.identifier) if path.code else []

@@ -14,7 +14,7 @@ from .heap import Heap, Walk, held_from_outside
 from .ledger import Ledger
 from .modules import weights_of
 from .paths import Path
-from .roots import Root, Roots, find_roots
+from .roots import Root, Roots, find_roots, is_users
 from .source import Sources
 from .table import Holders, Through
 
@@ -29,14 +29,15 @@ _SHARE_FOR_NAMES = 0.6
 
 
 def survey(deadline: Deadline, with_source: bool) -> Holders:
-    # Taken first, so that it has none of the survey's own objects.
+    roots = find_roots()
+    # Taken after the roots, since reading a frame's variables depends on who else refers to them.
     tracked = gc.get_objects()
     with tensors.no_overrides():
-        search = _Search(find_roots(), deadline)
+        search = _Search(roots, deadline)
         search.claim_for_variables()
         search.claim_for_exceptions()
         # After a cut, an object that was not reached may well be in use.
-        if not search.is_partial:
+        if not search.is_partial and search.has_unreached_memory(tracked):
             tracked = search.heap.unseen(tracked)
             search.claim_for_the_unreached(tracked)
     rows = []
@@ -91,10 +92,10 @@ class _Search:
         return self._skips_graphs or any(each.has_cut for each in (self._deadline, *self._shares))
 
     def claim_for_variables(self) -> None:
-        users = self._roots.users
-        named = self._reach([root for root in users if not _is_passing(root)])
-        named += self._reach([root for root in users if _is_passing(root)])
-        named += self._reach(self._roots.libraries)
+        named = []
+        for group in (self._roots.users, self._roots.libraries, self._roots.forwarded):
+            named += self._reach([root for root in group if not _is_passing(root)])
+            named += self._reach([root for root in group if _is_passing(root)])
         # The user's tensors are settled before the time goes on the libraries' many objects.
         self._claim(named)
         self.heap.open(namespace for namespace, _ in self._roots.modules)
@@ -107,10 +108,12 @@ class _Search:
             path = replace(path, identifier="")
             self._claim([(each, path) for each in self._tensors_under([error])], "exception")
 
+    def has_unreached_memory(self, objects: list[Any]) -> bool:
+        unreached = self.heap.unseen(self.heap.sought_among(objects))
+        return any(map(self._has_unclaimed_memory, self._deadline.bound(unreached)))
+
     def claim_for_the_unreached(self, objects: list[Any]) -> None:
         """What no variable leads to: garbage, or objects that only native code refers to."""
-        if not any(map(self._has_unclaimed_memory, objects)):
-            return
         held = held_from_outside(objects, self._deadline)
         # A tensor that only native code keeps has no name to give.
         natives = self._reach([(each, None) for each in held], ends=())
@@ -207,7 +210,9 @@ class _Search:
         carried = {
             pattern
             for pattern, path in self._deadline.bound(by_pattern.items())
-            if (store := self.sources.store_into(path)) and store.uses_old_value
+            if (store := self.sources.store_into(path))
+            and store.uses_old_value
+            and is_users(store.place.file)
         }
         graphs.sort(key=lambda graph: graph[1].pattern not in carried)
         for node, path in self._deadline.bound(graphs):
