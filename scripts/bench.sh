@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# ./dev bench. Each script in bench/ prints tables in Markdown.
+# ./dev bench and ./dev programs. Each script in bench/ prints tables in Markdown.
 
 readonly bench_output=build/benchmarks
 
@@ -44,4 +44,11 @@ run_bench() {
   mkdir -p "$bench_output"
   measure_all "${traces[@]}" | tee "$bench_output/tables.md"
   say "the tables and the plot are in $bench_output/"
+}
+
+run_programs() {
+  configure_all
+  need_libraries
+  cmake --build build
+  PYTHONPATH=$root/python:$(dirname "$torch_dir") "$libraries_python" bench/programs.py
 }

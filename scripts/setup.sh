@@ -80,6 +80,16 @@ need_torch() {
   torch_python=$deps/torch-$torch_version/bin/python
 }
 
+# What the programs in tests/programs/corpus import. Sets libraries_python.
+need_libraries() {
+  need_torch
+  local libraries
+  mapfile -t libraries <tests/programs/corpus/requirements.txt
+  # They share the tests' PyTorch, so that pip does not fetch another 5 GB.
+  PYTHONPATH=$(dirname "$torch_dir") need_venv libraries "${libraries[@]}"
+  libraries_python=$deps/libraries/bin/python
+}
+
 # RMM's C++ library. Sets rmm_dir.
 need_rmm() {
   need_venv rmm librmm-cu13==26.10.0

@@ -1,7 +1,7 @@
 """Walks Python's objects breadth first, and finds the way back from the few that matter.
 
 A loop in Python over millions of objects would take many seconds. So each level is handled in
-batches by functions written in C, and parents are worked out afterwards, only where they are wanted.
+batches by functions written in C, and parents are worked out afterwards, where they are wanted.
 """
 
 import collections

@@ -101,7 +101,7 @@ def _steps(parent: Any, path: Path, wanted: set[int]) -> Iterator[tuple[object, 
         yield from _key_steps(list(dict.items(parent)), path, wanted)
     for kind in (list, tuple, collections.deque, set, frozenset):
         if inert.is_a(parent, kind):
-            items = list(kind.__iter__(parent))  # type: ignore[attr-defined]
+            items = list(kind.__iter__(parent))
             is_ordered = kind not in (set, frozenset)
             for index, child in itertools.compress(enumerate(items), are_among(items, wanted)):
                 yield child, path.then(_ANY_ITEM, f"[{index}]" if is_ordered else None)

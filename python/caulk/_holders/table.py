@@ -51,7 +51,7 @@ class Holders:
         return self.rows[index]
 
     def __repr__(self) -> str:
-        lines = []
+        lines: list[str] = []
         for device in sorted({row.device for row in self.rows} | set(self.unnamed)):
             rows = [row for row in self.rows if row.device == device]
             lines += _lines_of_device(device, rows, self.unnamed.get(device, 0))

@@ -119,7 +119,8 @@ class Graphs:
 
 def _saved_by(node: Any) -> Iterator[Any]:
     is_custom = inert.is_a(node, CustomNode)
-    for getter in _saved_getters(CustomNode if is_custom else type(node)):
+    kind: type = CustomNode if is_custom else type(node)
+    for getter in _saved_getters(kind):
         # A backward pass may have freed them.
         with contextlib.suppress(RuntimeError):
             saved = getter.__get__(node)
