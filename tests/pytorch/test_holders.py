@@ -12,6 +12,9 @@ import pytest
 from conftest import MIB
 from harness import caulk, in_child, mib, python, script, torch
 
+SHOWS_GRAPHS = hasattr(torch._C._autograd.SavedTensor, "data")
+needs_graphs = pytest.mark.skipif(not SHOWS_GRAPHS, reason="this PyTorch hides saved tensors")
+
 
 def floats(mebibytes, **options):
     return torch.empty(mebibytes * MIB // 4, device="cuda", **options)
@@ -130,6 +133,7 @@ def test_a_sparse_tensor_keeps_its_indices_and_its_values():
     assert table() == {("_sparse", "tensor"): 12}
 
 
+@needs_graphs
 @in_child()
 def test_a_running_total_is_charged_for_the_graphs_that_it_keeps():
     weight = floats(1, requires_grad=True)
@@ -142,6 +146,7 @@ def test_a_running_total_is_charged_for_the_graphs_that_it_keeps():
     assert row_of("total").kept_at.text == "total += loss"
 
 
+@needs_graphs
 @in_child()
 def test_a_custom_functions_context_is_part_of_the_graph():
     class Keeps(torch.autograd.Function):
@@ -291,7 +296,8 @@ def test_runs_none_of_the_jobs_code():
         warnings.simplefilter("always")
         found = table()
 
-    assert found == {("hostile.rows[0]", "tensor"): 2, ("_loss", "graph"): 2}
+    assert found["hostile.rows[0]", "tensor"] == 2
+    assert found.get(("_loss", "graph")) == (2 if SHOWS_GRAPHS else None)
     assert not ran
     assert not warned
 
@@ -373,6 +379,7 @@ def test_the_first_call_collects_no_garbage_either(tmp_path):
     assert result.stdout == "['cycle']\n", result.stderr
 
 
+@needs_graphs
 @in_child()
 def test_a_carried_state_is_named_even_from_inside_a_module():
     class Cell(torch.nn.Module):
@@ -385,3 +392,24 @@ def test_a_carried_state_is_named_even_from_inside_a_module():
         state = cell(state, state.detach()[:])
 
     assert cell.found == {("state", "tensor"): 2, ("state", "graph"): 8}
+
+
+@in_child()
+def test_says_when_it_cannot_read_graphs():
+    is_in_backward, may_end = threading.Event(), threading.Event()
+
+    def pause(_):
+        is_in_backward.set()
+        may_end.wait()
+
+    loss = (torch.empty(1, device="cuda", requires_grad=True) * floats(2)).sum()
+    assert caulk.holders(seconds=600).omits_graphs != SHOWS_GRAPHS
+    loss.register_hook(pause)
+    threading.Thread(target=loss.backward, daemon=True).start()
+    is_in_backward.wait()
+
+    found = caulk.holders(seconds=600)
+
+    assert found.omits_graphs
+    assert found.unnamed[0] >= 2 * MIB
+    assert "What autograd graphs keep has no name" in repr(found)

@@ -46,7 +46,7 @@ def survey(deadline: Deadline, with_source: bool) -> Holders:
         store = search.sources.store_into(account.path) if may_read else None
         rows.append(account.as_holder(store.place if store else None))
     unnamed = _live_bytes() - search.ledger.bytes_by_device()
-    return Holders(tuple(rows), dict(unnamed), search.is_partial)
+    return Holders(tuple(rows), dict(unnamed), search.is_partial, search.omits_graphs)
 
 
 def _live_bytes() -> collections.Counter[int]:
@@ -85,11 +85,13 @@ class _Search:
         self._exceptions: list[Root] = []
         # Another thread's backward pass frees saved tensors without taking Python's lock.
         is_in_backward = torch._C._current_graph_task_id() != -1
-        self._skips_graphs = roots.is_backward_running and not is_in_backward
+        is_unsafe = roots.is_backward_running and not is_in_backward
+        self._reads_graphs = tensors.CAN_READ_GRAPHS and not is_unsafe
+        self.omits_graphs = False
 
     @property
     def is_partial(self) -> bool:
-        return self._skips_graphs or any(each.has_cut for each in (self._deadline, *self._shares))
+        return any(each.has_cut for each in (self._deadline, *self._shares))
 
     def claim_for_variables(self) -> None:
         named = []
@@ -181,10 +183,9 @@ class _Search:
                 for part in self._tensors_under([gradient]):
                     pieces = tensors.pieces_of(part)
                     self.ledger.claim(pieces, path.then(".grad"), through or "gradient")
-        if not self._skips_graphs:
-            custom = [root for root in found if inert.is_a(root[0], tensors.CustomNode)]
-            self.heap.open(node for node, _ in custom)
-            self._claim_graphs(named + custom, through or "graph")
+        custom = [root for root in found if inert.is_a(root[0], tensors.CustomNode)]
+        self.heap.open(node for node, _ in custom)
+        self._claim_graphs(named + custom, through or "graph")
 
     def _claim_storages(self, named: list[Root], through: Through | None) -> None:
         slices: dict[tuple[int, int], tuple[tensors.Piece, Path]] = {}
@@ -205,6 +206,9 @@ class _Search:
     def _claim_graphs(self, named: list[Root], through: Through) -> None:
         nodes = [(tensors.graph_of(tensor), path) for tensor, path in self._deadline.bound(named)]
         graphs = [(node, path) for node, path in nodes if node is not None]
+        if not self._reads_graphs:
+            self.omits_graphs |= bool(graphs)
+            return
         by_pattern = {path.pattern: path for _, path in graphs}
         # `loss` leads to all the history of a state `h`, but it is `h = f(x, h)` that keeps it.
         carried = {

@@ -40,6 +40,7 @@ class Holders:
     # For each GPU, the live bytes for which no name was found.
     unnamed: Mapping[int, int] = field(default_factory=dict)
     is_partial: bool = False
+    omits_graphs: bool = False
 
     def __iter__(self) -> Iterator[Holder]:
         return iter(self.rows)
@@ -57,6 +58,11 @@ class Holders:
             lines += _lines_of_device(device, rows, self.unnamed.get(device, 0))
         if self.is_partial:
             lines.append("The search was cut short, so some names may be missing.")
+        if self.omits_graphs:
+            lines.append(
+                "What autograd graphs keep has no name here: this PyTorch is too old to show it,"
+                " or another thread is in a backward pass."
+            )
         return "\n".join(lines) or "No GPU memory is in use."
 
 

@@ -16,6 +16,8 @@ from .deadline import Deadline
 _Base = torch._C.TensorBase
 # The `ctx` of an autograd function that is written in Python.
 CustomNode = torch._C._FunctionBase
+# Without this, the only way to a saved tensor is to unpack it, which may rerun a checkpoint.
+CAN_READ_GRAPHS = hasattr(torch._C._autograd.SavedTensor, "data")
 _SPARSE_PARTS = {
     torch.sparse_coo: (_Base._indices, _Base._values),
     torch.sparse_csr: (_Base.crow_indices, _Base.col_indices, _Base.values),
@@ -126,7 +128,7 @@ def _saved_by(node: Any) -> Iterator[Any]:
             saved = getter.__get__(node)
             for each in saved if type(saved) is tuple else (saved,):
                 # Unlike `_saved_*`, this runs no unpack hook.
-                yield getattr(each, "data", None) if not inert.is_a(each, _Base) else each
+                yield each if each is None or inert.is_a(each, _Base) else each.data
 
 
 @functools.cache
