@@ -12,6 +12,8 @@
 
 namespace caulk {
 
+struct Shortage;
+
 /// The version of the trace format that `TraceWriter` writes. See docs/trace-format.md.
 inline constexpr int kTraceFormatVersion = 1;
 
@@ -75,6 +77,8 @@ struct HistoryEvent {
   /// As in `Region`.
   bool is_small = false;
   bool is_pages = false;
+  /// For a `kOutOfMemory`. It lasts only for the call of `record`.
+  const Shortage* shortage = nullptr;
 };
 
 class CAULK_API HistorySink {

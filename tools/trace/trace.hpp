@@ -7,10 +7,13 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "caulk/error.hpp"
 #include "caulk/history.hpp"
 #include "caulk/types.hpp"
+#include "tools/trace/notes.hpp"
 #include "tools/trace/stacks.hpp"
 
 namespace caulk::trace {
@@ -92,6 +95,20 @@ struct DeviceTrace {
   std::string recorded_policy = "pytorch";
   std::optional<Layout> layout;
 
+  // By refusal, where the allocator itself recorded them. They have no `holders`.
+  std::map<std::uint32_t, Shortage> shortages;
+
+  // The names that kept the blocks, at the last refusal or else at the end.
+  std::vector<NamedHolder> holders;
+  bool are_names_of_refusal = false;
+  // Indices into `holders`.
+  std::map<BlockNumber, std::size_t> holder_of;
+  // The history is a ring, and its oldest events were lost.
+  bool has_wrapped = false;
+  // A sample of the events' times: the index of an op, and microseconds since the first event. Both
+  // ascend. Empty if the recording has no times.
+  std::vector<std::pair<std::size_t, std::uint64_t>> clock;
+
   std::optional<std::size_t> room_at_first_refusal() const {
     const auto known = std::ranges::find_if(rooms, &std::optional<std::size_t>::has_value);
     return known == rooms.end() ? std::nullopt : *known;
@@ -105,6 +122,8 @@ struct Trace {
   Stacks stacks;
   // Such as "2.10.0" or "2.0 or older"; empty if unknown.
   std::string torch_version;
+  ProcessNotes process;
+  ProgramNotes program;
   // Sentences on what the file lacks, and what that does to an answer.
   std::vector<std::string> caveats;
 };
