@@ -33,7 +33,14 @@ ALLOWED = {
     "tools/generate/": ["tools/trace/"],
     "tools/replay/": ["tools/trace/"],
     "tools/diagnose/": ["tools/trace/", "tools/replay/"],
-    "tools/report/": ["tools/trace/", "tools/replay/", "tools/diagnose/", "report_page."],
+    "tools/explain/": ["tools/trace/", "tools/replay/", "tools/diagnose/"],
+    "tools/report/": [
+        "tools/trace/",
+        "tools/replay/",
+        "tools/diagnose/",
+        "tools/explain/",
+        "report_page.",
+    ],
     "tools/check/": ["allocator/device/cuda/cuda_driver.", "kernels_ptx."],
     "tools/cli/": ["tools/"],
 }

@@ -1,31 +1,4 @@
-add_library(caulk_trace STATIC
-  trace/data/json_reader.cpp
-  trace/data/pickle_reader.cpp
-  trace/data/tree.cpp
-  trace/io/decoders.cpp
-  trace/io/input.cpp
-  trace/io/output.cpp
-  trace/load.cpp
-  trace/memory_state.cpp
-  trace/printable.cpp
-  trace/profiler.cpp
-  trace/rmm_log.cpp
-  trace/snapshot/compactor.cpp
-  trace/snapshot/history.cpp
-  trace/snapshot/reader.cpp
-  trace/snapshot/rewind.cpp
-  trace/snapshot/settings.cpp
-  trace/snapshot/writer.cpp
-  trace/stacks.cpp
-  trace/text/device_reader.cpp
-  trace/text/reader.cpp
-  trace/text/writer.cpp)
-target_link_libraries(caulk_trace
-  PUBLIC caulk caulk_flags fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::strings PkgConfig::re2
-  PRIVATE caulk_encoder nlohmann_json::nlohmann_json PkgConfig::libzstd ZLIB::ZLIB)
-# In a large file the compiler runs out of room to inline this one's look-ups of keys, and reading a
-# snapshot takes a sixth more instructions.
-set_source_files_properties(trace/snapshot/compactor.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_subdirectory(trace)
 
 add_library(caulk_generate STATIC generate/stress.cpp generate/workloads.cpp)
 target_link_libraries(caulk_generate PUBLIC caulk_trace)
@@ -72,18 +45,14 @@ add_library(caulk_diagnose STATIC
   diagnose/holders.cpp
   diagnose/job.cpp
   diagnose/loops.cpp
-  diagnose/messages/explain_log.cpp
-  diagnose/messages/explain_message.cpp
-  diagnose/messages/explain_table.cpp
-  diagnose/messages/hints.cpp
-  diagnose/messages/paste.cpp
-  diagnose/messages/scanner.cpp
   diagnose/need_estimate.cpp
   diagnose/platform.cpp
   diagnose/run.cpp
   diagnose/sites.cpp
   diagnose/trials.cpp)
 target_link_libraries(caulk_diagnose PUBLIC caulk_replay)
+
+add_subdirectory(explain)
 
 foreach(kind html css js)
   file(READ report/page/page.${kind} page_${kind})
@@ -94,14 +63,13 @@ add_library(caulk_report STATIC
   report/diagnosis_html.cpp
   report/diagnosis_json.cpp
   report/diagnosis_text.cpp
-  report/explanation_json.cpp
-  report/explanation_text.cpp
   report/prose.cpp
   report/study_json.cpp
   report/study_text.cpp
   report/table.cpp)
 target_include_directories(caulk_report SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(caulk_report PUBLIC caulk_diagnose PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(caulk_report PUBLIC caulk_explain PRIVATE nlohmann_json::nlohmann_json)
+add_subdirectory(report/explanation)
 
 add_executable(caulk_cli
   cli/check.cpp
@@ -143,7 +111,7 @@ target_link_libraries(caulk_check PRIVATE
 set_target_properties(caulk_check PROPERTIES OUTPUT_NAME caulk-check)
 
 # Reading takes most of a command's time. A higher level for these would only lengthen a first build.
-foreach(target caulk_replay caulk_diagnose)
+foreach(target caulk_replay caulk_diagnose caulk_explain)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
 endforeach()
 # These run once for each command and not for each event, so optimising them only costs time.

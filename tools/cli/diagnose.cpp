@@ -28,6 +28,7 @@ struct DiagnoseCommand {
   std::vector<std::string> forbidden;
   std::optional<std::size_t> budget;
   std::string baseline;
+  bool is_brief = false;
   bool wants_json = false;
 
   void check_kinds() const {
@@ -96,6 +97,7 @@ void add_diagnose(CLI::App& app, int& status) {
                   "Exit with 1 if more than this is ever requested at once");
   command.add_option("--baseline", options->baseline, "Show what changed since this run")
       ->type_name("TRACE");
+  command.add_flag("--brief", options->is_brief, "Only the verdict and the first advice");
   add_json_flag(command, options->wants_json);
   command.callback([options, &status] { status = options->run() ? 0 : 1; });
 }

@@ -7,7 +7,7 @@
 
 #include "tools/diagnose/chart.hpp"
 #include "tools/diagnose/diagnosis.hpp"
-#include "tools/diagnose/messages/explanation.hpp"
+#include "tools/explain/explanation.hpp"
 
 namespace caulk::report {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tools/diagnose/messages/paste.hpp"
+#include "tools/explain/paste.hpp"
 
 namespace caulk::diagnose {
 

@@ -1,5 +1,5 @@
 // A message is read as an opening and a set of clauses, so that any part may be missing.
-#include "tools/diagnose/messages/scanner.hpp"
+#include "tools/explain/scanner.hpp"
 
 #include <re2/re2.h>
 

@@ -1,8 +1,8 @@
 #include <numeric>
 
 #include "tools/diagnose/findings/findings.hpp"
-#include "tools/diagnose/messages/explanation.hpp"
-#include "tools/diagnose/messages/hints.hpp"
+#include "tools/explain/explanation.hpp"
+#include "tools/explain/hints.hpp"
 
 namespace caulk::diagnose {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/messages/message.hpp"
+#include "tools/explain/message.hpp"
 
 namespace caulk::diagnose {
 

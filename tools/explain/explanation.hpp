@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tools/diagnose/diagnosis.hpp"
-#include "tools/diagnose/messages/message.hpp"
+#include "tools/explain/message.hpp"
 #include "tools/diagnose/platform.hpp"
 #include "tools/trace/io/input.hpp"
 

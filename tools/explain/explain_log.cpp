@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "tools/diagnose/messages/explanation.hpp"
-#include "tools/diagnose/messages/scanner.hpp"
+#include "tools/explain/explanation.hpp"
+#include "tools/explain/scanner.hpp"
 #include "tools/diagnose/wording.hpp"
 #include "tools/trace/reject.hpp"
 

@@ -1,4 +1,4 @@
-#include "tools/diagnose/messages/paste.hpp"
+#include "tools/explain/paste.hpp"
 
 #include <re2/re2.h>
 

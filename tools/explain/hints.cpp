@@ -1,4 +1,4 @@
-#include "tools/diagnose/messages/hints.hpp"
+#include "tools/explain/hints.hpp"
 
 #include <re2/re2.h>
 

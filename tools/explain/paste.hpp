@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "tools/diagnose/messages/message.hpp"
+#include "tools/explain/message.hpp"
 #include "tools/trace/io/input.hpp"
 
 namespace caulk::diagnose {

@@ -1,5 +1,5 @@
 // A table gives peaks and counts, but neither the request nor the card.
-#include "tools/diagnose/messages/explanation.hpp"
+#include "tools/explain/explanation.hpp"
 #include "tools/diagnose/wording.hpp"
 
 namespace caulk::diagnose {

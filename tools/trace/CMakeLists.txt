@@ -1,0 +1,28 @@
+add_library(caulk_trace STATIC
+  data/json_reader.cpp
+  data/pickle_reader.cpp
+  data/tree.cpp
+  io/decoders.cpp
+  io/input.cpp
+  io/output.cpp
+  load.cpp
+  memory_state.cpp
+  printable.cpp
+  profiler.cpp
+  rmm_log.cpp
+  snapshot/compactor.cpp
+  snapshot/history.cpp
+  snapshot/reader.cpp
+  snapshot/rewind.cpp
+  snapshot/settings.cpp
+  snapshot/writer.cpp
+  stacks.cpp
+  text/device_reader.cpp
+  text/reader.cpp
+  text/writer.cpp)
+target_link_libraries(caulk_trace
+  PUBLIC caulk caulk_flags fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::strings PkgConfig::re2
+  PRIVATE caulk_encoder nlohmann_json::nlohmann_json PkgConfig::libzstd ZLIB::ZLIB)
+# In a large file the compiler runs out of room to inline this one's look-ups of keys, and reading a
+# snapshot takes a sixth more instructions.
+set_source_files_properties(snapshot/compactor.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
