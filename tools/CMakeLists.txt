@@ -33,7 +33,6 @@ set_source_files_properties(${added_policies} PROPERTIES SKIP_UNITY_BUILD_INCLUS
 add_library(caulk_diagnose STATIC
   diagnose/baseline.cpp
   diagnose/breakdown.cpp
-  diagnose/chart.cpp
   diagnose/examination.cpp
   diagnose/findings/fragmentation.cpp
   diagnose/findings/growth.cpp
@@ -54,22 +53,16 @@ target_link_libraries(caulk_diagnose PUBLIC caulk_replay)
 
 add_subdirectory(explain)
 
-foreach(kind html css js)
-  file(READ report/page/page.${kind} page_${kind})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/page.${kind})
-endforeach()
-configure_file(report/page/report_page.hpp.in generated/report_page.hpp @ONLY)
 add_library(caulk_report STATIC
-  report/diagnosis_html.cpp
   report/diagnosis_json.cpp
   report/diagnosis_text.cpp
   report/prose.cpp
   report/study_json.cpp
   report/study_text.cpp
   report/table.cpp)
-target_include_directories(caulk_report SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(caulk_report PUBLIC caulk_explain PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(report/explanation)
+add_subdirectory(report/page)
 
 add_executable(caulk_cli
   cli/check.cpp

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/chart.hpp"
+#include "tools/report/page/chart.hpp"
 #include "tools/diagnose/diagnosis.hpp"
 #include "tools/explain/explanation.hpp"
 

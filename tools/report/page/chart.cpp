@@ -1,4 +1,4 @@
-#include "tools/diagnose/chart.hpp"
+#include "tools/report/page/chart.hpp"
 
 #include <algorithm>
 #include <map>
