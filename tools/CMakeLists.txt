@@ -31,31 +31,58 @@ target_sources(caulk_replay PRIVATE ${added_policies})
 set_source_files_properties(${added_policies} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(caulk_diagnose STATIC
+  diagnose/advice/advisers.cpp
+  diagnose/advice/for_holders.cpp
+  diagnose/advice/to_shrink.cpp
   diagnose/baseline.cpp
-  diagnose/breakdown.cpp
+  diagnose/evidence/failure.cpp
+  diagnose/evidence/frames.cpp
+  diagnose/evidence/growth.cpp
+  diagnose/evidence/holdings.cpp
+  diagnose/evidence/landmarks.cpp
+  diagnose/evidence/lifetimes.cpp
+  diagnose/evidence/names.cpp
+  diagnose/evidence/need.cpp
+  diagnose/evidence/occupancy.cpp
+  diagnose/evidence/places.cpp
+  diagnose/evidence/projection.cpp
+  diagnose/evidence/refusals.cpp
+  diagnose/evidence/run.cpp
+  diagnose/evidence/sites.cpp
+  diagnose/evidence/steps.cpp
+  diagnose/evidence/succession.cpp
+  diagnose/evidence/training.cpp
+  diagnose/evidence/trials.cpp
   diagnose/examination.cpp
+  diagnose/findings/doubt.cpp
+  diagnose/findings/faults.cpp
+  diagnose/findings/finding.cpp
   diagnose/findings/fragmentation.cpp
-  diagnose/findings/growth.cpp
   diagnose/findings/leak.cpp
+  diagnose/findings/moment.cpp
+  diagnose/findings/pile.cpp
   diagnose/findings/retained.cpp
-  diagnose/findings/shortage.cpp
   diagnose/findings/spike.cpp
-  diagnose/frames.cpp
-  diagnose/holders.cpp
+  diagnose/findings/stray_rank.cpp
+  diagnose/findings/unneeded.cpp
   diagnose/job.cpp
-  diagnose/loops.cpp
-  diagnose/need_estimate.cpp
   diagnose/platform.cpp
-  diagnose/run.cpp
-  diagnose/sites.cpp
-  diagnose/trials.cpp)
+  diagnose/ranking.cpp)
 target_link_libraries(caulk_diagnose PUBLIC caulk_replay)
 
 add_subdirectory(explain)
 
 add_library(caulk_report STATIC
-  report/diagnosis_json.cpp
-  report/diagnosis_text.cpp
+  report/diagnosis/failures.cpp
+  report/diagnosis/faults.cpp
+  report/diagnosis/holder_advice.cpp
+  report/diagnosis/json.cpp
+  report/diagnosis/notes.cpp
+  report/diagnosis/phrases.cpp
+  report/diagnosis/size_advice.cpp
+  report/diagnosis/text.cpp
+  report/diagnosis/words.cpp
+  report/instructions.cpp
   report/prose.cpp
   report/study_json.cpp
   report/study_text.cpp

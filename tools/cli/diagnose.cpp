@@ -10,6 +10,7 @@
 #include "tools/cli/progress.hpp"
 #include "tools/diagnose/baseline.hpp"
 #include "tools/diagnose/job.hpp"
+#include "tools/report/diagnosis/phrases.hpp"
 #include "tools/report/diagnosis_views.hpp"
 #include "tools/trace/reject.hpp"
 
@@ -50,11 +51,13 @@ struct DiagnoseCommand {
       faults.push_back(
           fmt::format("--budget, with a peak of {}", format_size(each.peak_requested)));
     }
-    for (const std::string& fault : faults) warn(fmt::format("{} fails {}", each.name, fault));
+    for (const std::string& fault : faults)
+      warn(fmt::format("{} fails {}", report::describe(each.name), fault));
     return faults.empty();
   }
 
-  std::string options_for_report() const {
+  // For the command that the answer suggests next.
+  std::string repeated_options() const {
     std::string options = device ? fmt::format(" --device {}", *device) : "";
     if (card == kUnlimited) return options + " --capacity unlimited";
     if (!card) return options;
@@ -72,8 +75,9 @@ struct DiagnoseCommand {
     diagnose::Diagnosis diagnosis = examine(job);
     diagnosis.left_out = std::move(files.left_out);
     if (earlier) diagnosis.comparison = compare(examine(*earlier), diagnosis);
+    const auto to_text = is_brief ? report::to_brief_text : report::to_full_text;
     std::cout << (wants_json ? report::to_json(diagnosis)
-                             : report::to_text(diagnosis, path, options_for_report()));
+                             : to_text(diagnosis, path, repeated_options()));
     return std::ranges::count_if(diagnosis.devices,
                                  [&](const auto& each) { return !passes(each); }) == 0;
   }

@@ -6,29 +6,26 @@
 namespace caulk::diagnose {
 namespace {
 
-std::string without_lines(const Holding& holding) {
-  std::string name;
-  for (const char c : holding.name) {
-    if (c < '0' || c > '9' || !name.ends_with(':')) name += c;
-  }
-  return name;
+Place without_numbers(Place place) {
+  place.line.number = place.maker.line = 0;
+  if (place.called_from) place.called_from->number = 0;
+  return place;
 }
 
-std::size_t line_of(const Holding* holding) {
-  return holding->site.empty() ? 0 : holding->site.front().line;
-}
+std::size_t line_of(const Holding* holding) { return holding->place.line.number; }
 
 // Pairs the sites of two runs, also where their lines have moved.
-std::vector<Change> changes_between(const std::vector<Holding>& before,
-                                    const std::vector<Holding>& after) {
+std::vector<Difference> changes_between(const std::vector<Holding>& before,
+                                        const std::vector<Holding>& after) {
   using Lines = std::vector<const Holding*>;
-  std::map<std::string, std::pair<Lines, Lines>> functions;
-  for (const Holding& each : before) functions[without_lines(each)].first.push_back(&each);
-  for (const Holding& each : after) functions[without_lines(each)].second.push_back(&each);
+  std::map<Place, std::pair<Lines, Lines>> functions;
+  for (const Holding& each : before) functions[without_numbers(each.place)].first.push_back(&each);
+  for (const Holding& each : after) functions[without_numbers(each.place)].second.push_back(&each);
 
-  std::map<std::string, Change> by_name;
-  const auto change_for = [&](const Holding* holding) -> Change& {
-    return by_name.try_emplace(holding->name, Change{holding->name, holding->site}).first->second;
+  std::map<Place, Difference> by_place;
+  const auto change_for = [&](const Holding* holding) -> Difference& {
+    return by_place.try_emplace(holding->place, Difference{holding->place, holding->site})
+        .first->second;
   };
   for (auto& [function, sides] : functions) {
     auto& [old_lines, new_lines] = sides;
@@ -40,11 +37,11 @@ std::vector<Change> changes_between(const std::vector<Holding>& before,
       change_for(names[i]).before += old_lines[i]->bytes;
     for (const Holding* const each : new_lines) change_for(each).after += each->bytes;
   }
-  std::vector<Change> changes;
-  for (auto& [name, change] : by_name) {
-    if (change.before != change.after) changes.push_back(std::move(change));
+  std::vector<Difference> changes;
+  for (auto& [place, change] : by_place) {
+    if (change.before != change.after) changes.push_back(change);
   }
-  std::ranges::stable_sort(changes, std::greater(), [](const Change& each) {
+  std::ranges::stable_sort(changes, std::greater(), [](const Difference& each) {
     return std::max(each.before, each.after) - std::min(each.before, each.after);
   });
   return changes;
@@ -57,7 +54,7 @@ Comparison compare(const Diagnosis& before, const Diagnosis& after) {
   const auto same = std::ranges::find(before.devices, now.name, &DeviceDiagnosis::name);
   const DeviceDiagnosis& then = same != before.devices.end() ? *same : before.devices[before.lead];
   return {then.trace, then.verdict(), then.peak_requested, now.peak_requested,
-          changes_between(then.sites, now.sites)};
+          changes_between(then.places, now.places)};
 }
 
 }  // namespace caulk::diagnose

@@ -1,108 +1,49 @@
-// What `diagnose` found. Its sites point into the traces.
+// What `diagnose` found. It points into the traces.
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "tools/diagnose/cause.hpp"
-#include "tools/trace/stacks.hpp"
+#include "tools/diagnose/evidence/failure.hpp"
+#include "tools/diagnose/evidence/holdings.hpp"
+#include "tools/diagnose/evidence/trials.hpp"
+#include "tools/diagnose/findings/finding.hpp"
+#include "tools/diagnose/platform.hpp"
 
 namespace caulk::diagnose {
 
-// The user's own frames, innermost first.
-using Site = std::vector<trace::Frame>;
-
-struct Fact {
-  std::string label;
-  std::size_t bytes = 0;
-  std::string remark{};
-};
-
-struct Finding {
-  Cause kind = Cause::kUnknown;
-  std::size_t bytes = 0;
-  // The line to look at: the one that keeps if the trace shows it, or else the one that allocated.
-  Site site{};
-  Site allocated_at{};
-  Site kept_at{};
-  // It follows the name of the GPU, as in "has a LEAK".
-  std::string headline{};
-  std::vector<Fact> facts{};
-  // Paragraphs. A line that starts with spaces is shown as it is.
-  std::vector<std::string> evidence{};
-  std::vector<std::string> advice{};
-  // For programs, by their JSON keys.
-  std::vector<std::pair<std::string, std::size_t>> figures{};
-};
-
-// With `requested`, the parts add up to `reserved`.
-struct Breakdown {
-  std::size_t reserved = 0;
-  std::size_t requested = 0;
-  std::size_t rounding = 0;
-  std::size_t pending_frees = 0;
-  // Free space in segments that live blocks hold in place, by where it is.
-  std::size_t pinned = 0;
-  std::size_t other_streams = 0;
-  std::size_t private_pools = 0;
-  // Whole idle segments and pages.
-  std::size_t releasable = 0;
-
-  std::size_t unusable() const { return pinned + other_streams + private_pools; }
-};
-
-// A live block, and the free space around it.
-struct Pin {
-  trace::StackId stack{};
-  Site site;
-  std::string place;
-  std::size_t size = 0;
-  std::size_t segment_size = 0;
-  std::size_t blocks_in_segment = 0;
-  std::size_t unusable = 0;
-};
-
-// A call site or a role.
-struct Holding {
-  std::string name;
-  Site site{};
-  std::size_t bytes = 0;
-  std::size_t blocks = 0;
-};
-
-// One policy, tested by replay.
-struct Trial {
-  std::string policy;
-  // The least capacity; unset if no card is enough.
-  std::optional<std::size_t> needs{};
-  // These are in the room that the run had.
-  bool fits = false;
-  std::size_t peak_reserved = 0;
-  std::uint64_t churn_us = 0;
-  // It fits with room to spare for the rest of the step.
-  bool is_cure = false;
-  std::string remark{};
-};
-
-struct FailureSummary {
-  std::size_t request = 0;
-  Site site;
-  // It comes from a replay on a smaller card, and was not recorded.
-  bool is_predicted = false;
+// What the recording lacks, which limits the answer.
+struct Gaps {
+  // The reader's own sentences.
+  std::span<const std::string> of_format;
+  bool lacks_history = false;
+  bool lacks_stacks = false;
+  bool has_wrapped = false;
+  bool are_names_partial = false;
+  // It has a layout of its own, and not a replay's.
+  bool is_snapshot = false;
+  // It failed on another card than the one that was asked about.
+  bool has_kept_its_card = false;
 };
 
 struct DeviceDiagnosis {
   std::string trace;
-  int device = 0;
-  // Such as "GPU 1", with the file's name if there are several.
-  std::string name;
+  DeviceName name;
+  Platform platform;
+  // A later snapshot of the same process is among the others.
+  bool is_superseded = false;
+
   // Never empty. The first is the verdict.
   std::vector<Finding> findings;
-  std::optional<FailureSummary> failure;
+  std::optional<Failure> failure;
+  std::optional<NeedlessEmptying> needless_emptying;
+  // Refused requests that a collection of garbage let through.
+  std::size_t rescues = 0;
+
   std::size_t peak_requested = 0;
   std::size_t peak_reserved = 0;
   std::size_t steps = 0;
@@ -110,26 +51,24 @@ struct DeviceDiagnosis {
   std::optional<std::size_t> room;
   std::size_t limit = kUnlimited;
 
-  // The moment that the next four describe, such as "at the peak".
-  std::string moment;
-  Breakdown breakdown;
-  std::vector<Pin> pins;
-  std::vector<Holding> sites;
-  std::vector<Holding> roles;
+  // These three are at the failure, or else at the peak.
+  Occupancy occupancy;
+  std::vector<Holding> places;
+  std::vector<std::pair<Role, std::size_t>> roles;
+  // At the last refusal, or else at the end.
+  Names held_by;
+  bool are_names_of_refusal = false;
 
   // The recorded policy comes first.
   std::vector<Trial> trials;
-  std::vector<std::string> caveats;
+  Gaps gaps;
 
-  // What a headline follows.
-  std::string subject() const {
-    return failure && failure->is_predicted ? "In a replay, " + name : name;
-  }
   Cause verdict() const { return findings.front().kind; }
+  bool has_died() const { return failure && !failure->was_survived; }
 };
 
-struct Change {
-  std::string name;
+struct Difference {
+  Place place;
   Site site;
   std::size_t before = 0;
   std::size_t after = 0;
@@ -141,7 +80,7 @@ struct Comparison {
   std::size_t peak_before = 0;
   std::size_t peak_after = 0;
   // Largest first.
-  std::vector<Change> changes;
+  std::vector<Difference> changes;
 };
 
 struct Diagnosis {

@@ -1,15 +1,23 @@
 // Puts the findings of one device together, and orders them.
 #pragma once
 
-#include <span>
-
+#include "tools/diagnose/diagnosis.hpp"
 #include "tools/diagnose/findings/findings.hpp"
 #include "tools/trace/io/input.hpp"
 
 namespace caulk::diagnose {
 
-// With `always_compare`, policies are tried even where no finding needs them.
-DeviceDiagnosis examine(const Run& run, std::span<const Peer> peers, bool always_compare,
-                        trace::Meter& meter);
+struct Case {
+  const Run& run;
+  // If `run` is a replay on a smaller card: the recording, which got through.
+  const Run* recorded = nullptr;
+  Peers peers;
+  // A later snapshot shows that the process went on.
+  bool is_superseded = false;
+  // Try the policies even where no finding needs them.
+  bool always_compare = false;
+};
+
+DeviceDiagnosis examine(const Case& subject, trace::Meter& meter);
 
 }  // namespace caulk::diagnose

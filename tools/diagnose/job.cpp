@@ -5,23 +5,26 @@
 #include <map>
 #include <utility>
 
+#include "tools/diagnose/evidence/succession.hpp"
 #include "tools/diagnose/examination.hpp"
+#include "tools/diagnose/thresholds.hpp"
 #include "tools/replay/rerecord.hpp"
-#include "tools/trace/printable.hpp"
 #include "tools/trace/reject.hpp"
 
 namespace caulk::diagnose {
 namespace {
 
-// A failure comes first, and of those the one with the most specific cause.
+// A failure that ended a process comes first, and of those the one with the most specific cause.
+// An earlier snapshot leads only for a fault that a later one no longer shows.
 std::size_t lead_of(const std::vector<DeviceDiagnosis>& devices) {
   const auto rank = [](const DeviceDiagnosis& each) {
     const Cause kind = each.verdict();
-    const int order = each.failure || kind >= Cause::kRecovered ? static_cast<int>(kind)
-                      : kind == Cause::kLeak                    ? 0
-                                                                : 1;
-    return std::tuple(each.failure.has_value(), -order, each.findings.front().bytes,
-                      each.peak_requested, -each.device);
+    const int order = each.has_died() || kind >= Cause::kRecovered ? static_cast<int>(kind)
+                      : kind == Cause::kLeak                       ? 0
+                                                                   : 1;
+    const bool is_current = !each.is_superseded || (each.failure && kind < Cause::kRecovered);
+    return std::tuple(each.has_died(), is_current, -order, !each.is_superseded,
+                      each.findings.front().bytes, each.peak_requested, -each.name.device);
   };
   return static_cast<std::size_t>(std::ranges::max_element(devices, {}, rank) - devices.begin());
 }
@@ -31,18 +34,21 @@ std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices
   std::map<Cause, std::size_t> votes;
   std::vector<std::size_t> peaks;
   for (const DeviceDiagnosis& each : devices) {
+    if (each.is_superseded) continue;
     ++votes[each.verdict()];
     peaks.push_back(each.peak_requested);
   }
+  if (peaks.empty()) return {};
   std::ranges::sort(peaks);
   const std::size_t usual_peak = peaks[(peaks.size() - 1) / 2];
   std::vector<std::size_t> odd;
   for (std::size_t i = 0; i < devices.size(); ++i) {
+    if (devices[i].is_superseded) continue;
     const std::size_t alike = votes[devices[i].verdict()];
-    const bool differs = devices[i].verdict() < Cause::kHealthy && 2 * alike <= devices.size() &&
-                         (i == lead || 2 * alike < devices.size());
-    const bool is_larger =
-        votes.size() == 1 && devices[i].peak_requested > usual_peak + usual_peak / 4;
+    const bool differs = (devices[i].verdict() < Cause::kHealthy || devices[i].failure) &&
+                         2 * alike <= peaks.size() && (i == lead || 2 * alike < peaks.size());
+    const bool is_larger = votes.size() == 1 && ratio(devices[i].peak_requested, usual_peak) >
+                                                    thresholds::kOddPeakFactor;
     if (differs || is_larger) odd.push_back(i);
   }
   return odd;
@@ -91,59 +97,56 @@ Job::Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card,
 
 void Job::add(const trace::Trace& trace, trace::DeviceTrace& device,
               std::optional<std::size_t> card) {
+  const Sites& sites = sites_.back();
   Treatment& treatment = treatments_.emplace_back();
   // A failure is judged on the card where it happened.
-  if (card && device.card && has_failed(device, sites_.back())) {
-    treatment.has_kept_its_card = std::abs(ratio(*card, *device.card) - 1) > 0.05;
+  if (card && device.card && !Refusals(device, sites).failures.empty()) {
+    treatment.has_kept_its_card = std::abs(ratio(*card, *device.card) - 1) > thresholds::kSameCard;
   } else if (card) {
     move_to_card(device, *card);
   }
   replay::ensure_layout(device);
-  const Run* run = &runs_.emplace_back(trace, device, sites_.back());
-  treatment.recorded_peak = run->peak_requested;
+  Run run(trace, device, sites);
 
   // A recording that got through is evidence, unless the question is about another card.
   const bool is_question = card || (device.layout && device.layout->is_modelled);
-  if (run->failure != nullptr || !is_question ||
-      run->peak_reserved <= run->room.value_or(kUnlimited))
-    return;
-  trace::DeviceTrace smaller =
-      replay::rerecord(device, replay::parse_policy(device.recorded_policy),
-                       {run->room.value_or(0)})
-          .trace;
-  if (smaller.rooms.empty()) return;
-  runs_.pop_back();
-  device = std::move(smaller);
-  treatment.is_predicted = runs_.emplace_back(trace, device, sites_.back()).failure != nullptr;
+  const trace::DeviceTrace* const smaller = is_question ? replay_that_fails(run) : nullptr;
+  if (smaller == nullptr) {
+    runs_.push_back(std::move(run));
+  } else if (runs_.emplace_back(trace, *smaller, sites).failure != nullptr) {
+    treatment.recorded = &replayed_runs_.emplace_back(std::move(run));
+  }
+}
+
+const trace::DeviceTrace* Job::replay_that_fails(const Run& run) {
+  if (run.failure != nullptr || run.peak_reserved <= run.room.value_or(kUnlimited)) return nullptr;
+  const replay::PolicySpec policy = replay::parse_policy(run.trace.recorded_policy);
+  trace::DeviceTrace smaller = replay::rerecord(run.trace, policy, {run.room.value_or(0)}).trace;
+  return smaller.rooms.empty() ? nullptr : &replays_.emplace_back(std::move(smaller));
 }
 
 Diagnosis Job::diagnose(bool always_compare, trace::Meter& meter) const {
-  std::vector<Peer> peers;
   const std::size_t folder = common_folder(traces_).size();
+  std::vector<Peer> all;
+  std::vector<bool> is_superseded;
   for (const Run& run : runs_) {
-    const std::string gpu = fmt::format("GPU {}", run.trace.device);
-    const std::string file = printable(run.whole.path.substr(folder));
-    peers.push_back({traces_.size() > 1 ? fmt::format("{} of {}", gpu, file) : gpu, &run});
+    all.emplace_back(
+        DeviceName{run.trace.device, traces_.size() > 1 ? run.whole.path.substr(folder) : ""}, run);
+    is_superseded.push_back(
+        std::ranges::any_of(runs_, [&](const Run& later) { return continues(later, run); }));
   }
   Diagnosis diagnosis;
-  for (std::size_t i = 0; i < peers.size(); ++i) {
-    DeviceDiagnosis& each =
-        diagnosis.devices.emplace_back(examine(runs_[i], peers, always_compare, meter));
-    each.name = peers[i].name;
-    each.peak_requested = treatments_[i].recorded_peak;
-    if (treatments_[i].has_kept_its_card) {
-      each.caveats.push_back(fmt::format(
-          "This failure was on a card of {}, so --capacity was not used. To try another card, "
-          "use caulk replay --capacity SIZE.",
-          Bytes{each.card.value_or(0)}));
+  for (std::size_t i = 0; i < runs_.size(); ++i) {
+    std::vector<const Peer*> peers;
+    for (std::size_t other = 0; other < runs_.size(); ++other) {
+      const bool is_same_time =
+          &runs_[other].whole == &runs_[i].whole || (!is_superseded[i] && !is_superseded[other]);
+      if (other != i && is_same_time) peers.push_back(&all[other]);
     }
-    if (!treatments_[i].is_predicted || !each.failure) continue;
-    each.failure->is_predicted = true;
-    each.caveats.insert(
-        each.caveats.begin(),
-        fmt::format("This failure was not recorded. It is what a replay does with room for {}.",
-                    Bytes{each.room.value_or(0)}));
-    if (!each.trials.empty()) each.trials.front().remark = "fails";
+    DeviceDiagnosis& each = diagnosis.devices.emplace_back(examine(
+        {runs_[i], treatments_[i].recorded, peers, is_superseded[i], always_compare}, meter));
+    each.name = all[i].name;
+    each.gaps.has_kept_its_card = treatments_[i].has_kept_its_card;
   }
   diagnosis.lead = lead_of(diagnosis.devices);
   diagnosis.odd_ones = odd_ones_of(diagnosis.devices, diagnosis.lead);

@@ -1,4 +1,4 @@
-// All the ranks and devices of one job, and the one answer for them.
+// All the processes and devices of one job, and the one answer for them.
 #pragma once
 
 #include <deque>
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tools/diagnose/diagnosis.hpp"
-#include "tools/diagnose/run.hpp"
+#include "tools/diagnose/evidence/run.hpp"
 #include "tools/trace/io/input.hpp"
 
 namespace caulk::diagnose {
@@ -26,15 +26,18 @@ class Job {
  private:
   // What became of a recording on its way to a run.
   struct Treatment {
-    std::size_t recorded_peak = 0;
-    bool is_predicted = false;
+    // Set if the run is a replay of it that failed.
+    const Run* recorded = nullptr;
     bool has_kept_its_card = false;
   };
 
   void add(const trace::Trace& trace, trace::DeviceTrace& device, std::optional<std::size_t> card);
+  const trace::DeviceTrace* replay_that_fails(const Run& run);
 
   std::vector<trace::Trace> traces_;
   std::deque<Sites> sites_;
+  std::deque<trace::DeviceTrace> replays_;
+  std::deque<Run> replayed_runs_;
   std::deque<Run> runs_;
   std::vector<Treatment> treatments_;
 };

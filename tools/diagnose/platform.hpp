@@ -18,11 +18,7 @@ struct Platform {
 
   bool has_expandable_segments() const { return !is_windows && torch_minor.value_or(1) >= 1; }
   bool runs_caulk() const { return !is_windows && torch_minor.value_or(8) >= 8; }
-
-  // A paragraph on how to run under a policy, which is named as for `--policy`.
-  std::string how_to_use(const std::string& policy) const;
-  // A paragraph on how to get a snapshot with history and stacks.
-  std::string how_to_record() const;
+  bool has_adafactor() const { return torch_minor.value_or(5) >= 5; }
 };
 
 }  // namespace caulk::diagnose

@@ -5,15 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "tools/report/page/chart.hpp"
 #include "tools/diagnose/diagnosis.hpp"
 #include "tools/explain/explanation.hpp"
+#include "tools/report/page/chart.hpp"
 
 namespace caulk::report {
 
 // `input`, the file or folder, and `options` are for the command that it suggests next.
-std::string to_text(const diagnose::Diagnosis& diagnosis, const std::string& input,
-                    const std::string& options);
+std::string to_full_text(const diagnose::Diagnosis& diagnosis, const std::string& input,
+                         const std::string& options);
+// The verdict, who holds the memory, and the first advice.
+std::string to_brief_text(const diagnose::Diagnosis& diagnosis, const std::string& input,
+                          const std::string& options);
 std::string to_json(const diagnose::Diagnosis& diagnosis);
 
 std::string to_text(const std::vector<diagnose::Explanation>& explanations);

@@ -34,8 +34,8 @@ Json list(const std::vector<T>& all, std::size_t most, View view) {
   return items;
 }
 
-inline std::string advice_of(const diagnose::Finding& finding) {
-  return fmt::format("{}", fmt::join(finding.advice, "\n\n"));
+inline std::string as_one_text(const std::vector<std::string>& paragraphs) {
+  return fmt::format("{}", fmt::join(paragraphs, "\n\n"));
 }
 
 Json json_of(const diagnose::DeviceDiagnosis& device);

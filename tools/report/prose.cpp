@@ -60,11 +60,11 @@ std::string numbered(const std::vector<std::string>& items) {
   return out;
 }
 
-std::string fact_lines(const std::vector<diagnose::Fact>& facts) {
+std::string fact_lines(const std::vector<Fact>& facts) {
   std::size_t width = 0;
-  for (const diagnose::Fact& fact : facts) width = std::max(width, fact.label.size());
+  for (const Fact& fact : facts) width = std::max(width, fact.label.size());
   std::string out;
-  for (const diagnose::Fact& fact : facts) {
+  for (const Fact& fact : facts) {
     const std::string start =
         fmt::format("  {:<{}}  {:>10}", printable(fact.label), width, format_size(fact.bytes));
     out += fact.remark.empty() ? start + "\n" : paragraph(fact.remark, start + "   ");

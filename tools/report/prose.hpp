@@ -1,11 +1,10 @@
 // Lays out paragraphs and figures for a terminal.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "tools/diagnose/diagnosis.hpp"
 
 namespace caulk::report {
 
@@ -16,8 +15,14 @@ std::string paragraph(std::string_view text, std::string_view lead = "");
 std::string paragraphs(const std::vector<std::string>& texts);
 std::string numbered(const std::vector<std::string>& items);
 
+struct Fact {
+  std::string label;
+  std::size_t bytes = 0;
+  std::string remark{};
+};
+
 // Labels, sizes and remarks, in columns.
-std::string fact_lines(const std::vector<diagnose::Fact>& facts);
+std::string fact_lines(const std::vector<Fact>& facts);
 
 // Joins the sections that are not empty, with a blank line between them.
 std::string sections(const std::vector<std::string>& texts);

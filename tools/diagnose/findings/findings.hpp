@@ -3,77 +3,55 @@
 
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "caulk/error.hpp"
-#include "tools/diagnose/breakdown.hpp"
-#include "tools/diagnose/need_estimate.hpp"
-#include "tools/diagnose/platform.hpp"
-#include "tools/diagnose/run.hpp"
-#include "tools/diagnose/wording.hpp"
+#include "absl/container/flat_hash_map.h"
+#include "tools/diagnose/evidence/failure.hpp"
+#include "tools/diagnose/evidence/growth.hpp"
+#include "tools/diagnose/evidence/trials.hpp"
+#include "tools/diagnose/findings/finding.hpp"
 
 namespace caulk::diagnose {
 
-struct Leak {
-  Finding finding;
-  // Indexed by stack.
-  std::vector<bool> is_leaking;
-  // The moment that it began.
-  std::size_t since = 0;
-};
-
-std::optional<Leak> find_leak(const Run& run);
-
+// Another device that runs the same program.
 struct Peer {
-  std::string name;
-  const Run* run = nullptr;
+  Peer(DeviceName name, const Run& run);
+
+  DeviceName name;
+  // The largest request of each stack, by its signature.
+  absl::flat_hash_map<std::size_t, std::size_t> largest_requests;
 };
+using Peers = std::span<const Peer* const>;
 
-std::optional<Finding> find_spike(const Run& run, std::span<const Peer> peers);
+// ---- Faults of the program
 
+// All of those below that hold, less any that another explains.
+std::vector<Finding> find_faults(const Run& run, Peers peers);
+
+std::optional<Finding> find_leak(const Run& run, const Growth& growth);
+std::optional<Finding> find_pile(const Run& run);
 // Blocks of the stacks marked in `excluded`, which may be empty, do not count.
-std::optional<Finding> find_retained(const Run& run, const std::vector<bool>& excluded);
+std::optional<Finding> find_retained_activations(const Run& run, const std::vector<bool>& excluded);
+std::optional<Finding> find_unneeded(const Run& run);
+std::optional<Finding> find_failed_attempt(const Run& run);
+std::optional<Finding> find_spike(const Run& run, Peers peers);
+std::optional<Finding> find_stray_rank(const Run& run);
 
-// The most that a CUDA context and its libraries take.
-inline constexpr std::size_t kLargestContext = 3 * kGiB / 2;
+// ---- The failure itself
 
-// The most that the allocator could hold.
-inline std::size_t room_of(const Shortage& shortage) {
-  return shortage.reserved + shortage.device_free;
-}
+// What the figures of that moment decide, where that is neither fragmentation nor a full card.
+std::vector<Finding> find_in_moment(const Run& run, const Failure& failure);
+Finding describe_too_large(const Run& run, const Failure& failure);
+std::optional<Finding> find_doubt(const Run& run);
 
-// The figures of a failure.
-struct Crash {
-  const Run& run;
-  const Occupancy& occupancy;
-  const NeedEstimate& need;
-  Shortage shortage;
-  // By `advise_on_settings`.
-  std::vector<std::string> on_settings;
+// ---- Fragmentation
 
-  // A lower bound.
-  std::size_t shortfall() const { return minus(need.shown, room_of(shortage)); }
-  // The request, and where the card's memory was.
-  std::vector<Fact> facts() const;
-};
-
-Shortage shortage_of(const Run& run, const Occupancy& occupancy);
-Finding describe_oversized_request(const Crash& crash);
-Finding describe_limit(const Crash& crash);
-Finding describe_external(const Crash& crash);
-Finding describe_unexplained(const Crash& crash, const Platform& platform);
-Finding describe_too_large(const Crash& crash);
-Finding describe_unknown(const Crash& crash);
-Finding describe_fragmentation(const Crash& crash);
-
+Finding describe_fragmentation(const Occupancy& occupancy);
 // For a run that did not fail. A history must bear it out in `trials`.
 bool may_be_fragmented(const Occupancy& occupancy);
 std::optional<Finding> find_fragmentation(const Run& run, const Occupancy& occupancy,
-                                          const std::vector<Trial>& trials,
-                                          const Platform& platform);
-
-// Why a driver may refuse memory that it reports as free.
-std::vector<std::string> causes_outside_the_card(const Platform& platform);
+                                          const std::vector<Trial>& trials);
+// The first that needs a much smaller card than the recorded policy; null if there is none.
+const Trial* first_worthwhile(const std::vector<Trial>& trials);
 
 }  // namespace caulk::diagnose

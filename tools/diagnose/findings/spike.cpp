@@ -1,8 +1,8 @@
-#include <fmt/ranges.h>
-
+// One step, or one GPU, that needs far more than the others.
 #include <algorithm>
 
 #include "tools/diagnose/findings/findings.hpp"
+#include "tools/diagnose/thresholds.hpp"
 
 namespace caulk::diagnose {
 namespace {
@@ -62,109 +62,106 @@ std::optional<Allocation> culprit_of(const Run& run, std::size_t from) {
   return largest;
 }
 
-std::string describe(const Run& run, const Allocation& culprit) {
-  return run.failure != nullptr ? run.describe_failure() : run.describe(culprit);
+Finding spike_of(const Run& run, const Allocation& culprit, std::size_t excess, Detail detail) {
+  const trace::StackId stack = run.failure != nullptr ? run.failing_stack() : culprit.stack;
+  return {.kind = Cause::kSpike,
+          .bytes = excess,
+          .detail = std::move(detail),
+          .allocated_at = run.sites[stack].site};
 }
 
-Finding finding_for(const Run& run, const Allocation& culprit, std::size_t excess) {
-  Finding finding{.kind = Cause::kSpike, .bytes = excess};
-  finding.site = finding.allocated_at =
-      run.sites[run.failure != nullptr ? run.failing_stack() : culprit.stack].site;
-  return finding;
+// `others` ascend, and `high` is what most of them stay under.
+bool stands_out(const Run& run, std::size_t demand, std::size_t high,
+                const std::vector<std::size_t>& others) {
+  const bool is_far_above = run.failure != nullptr
+                                ? ratio(demand, high) >= thresholds::kFatalSpikeFactor &&
+                                      ratio(demand, others.back()) >= thresholds::kFatalRecordFactor
+                                : ratio(demand, others.back()) >= thresholds::kSpikeFactor;
+  return is_far_above && high > 0 &&
+         ratio(demand - high, run.live[run.focus]) >= thresholds::kSpikeThatMatters;
 }
 
 std::optional<Finding> among_steps(const Run& run, const Loop& loop) {
   const bool has_failed = run.failure != nullptr;
   const std::size_t odd = loop.step_of(has_failed ? run.focus : run.focus - 1);
-  // Without a failure, a first step that tunes its kernels is no news, and a few prove little.
-  if (odd == 0 || (!has_failed && loop.starts.size() < kEnoughSteps)) return std::nullopt;
+  // A first step that tunes its kernels is no news.
+  if (odd == 0 || (!has_failed && loop.starts.size() < thresholds::kEnoughSteps))
+    return std::nullopt;
   std::vector<std::size_t> others = demands_of(run, loop, usual_stacks(run, loop, odd));
   const std::size_t demand = others[odd];
   others.erase(others.begin() + static_cast<std::ptrdiff_t>(odd));
   std::ranges::sort(others);
-  const std::size_t high = others[others.size() * 9 / 10];
-  const bool stands_out = has_failed
-                              ? ratio(demand, high) >= 1.5 && ratio(demand, others.back()) >= 1.1
-                              : ratio(demand, others.back()) >= 2;
+  const std::size_t high = others[share_of(others.size(), thresholds::kUsualSteps)];
   const std::optional<Allocation> culprit = culprit_of(run, loop.starts[odd]);
-  if (!stands_out || !culprit || high == 0 || 10 * (demand - high) < run.live[run.focus])
-    return std::nullopt;
+  if (!culprit || !stands_out(run, demand, high, others)) return std::nullopt;
 
-  std::size_t usual_size = 0;
+  StepSpike spike{.step = odd + 1,
+                  .other_steps = others.size(),
+                  .demand = demand,
+                  .typical = others[others.size() / 2],
+                  .largest_other = others.back(),
+                  .place = place_of(run, *culprit),
+                  .request = culprit->size};
   for (const Allocation& block : run.history()) {
     if (block.stack == culprit->stack && loop.step_of(block.born) != odd)
-      usual_size = std::max(usual_size, block.size);
+      spike.usual_request = std::max(spike.usual_request, block.size);
   }
-  const std::size_t typical = others[others.size() / 2];
-  Finding finding = finding_for(run, *culprit, demand - high);
-  finding.headline =
-      fmt::format("has a SPIKE: step {} needs {}{:.1f} times the memory of a usual step.", odd + 1,
-                  has_failed ? "at least " : "", ratio(demand, typical));
-  finding.figures = {{"step", odd + 1}, {"usual_bytes", typical}};
-  finding.facts = {
-      {"This step", demand, "beyond what was in use when it began"},
-      {"A usual step", typical,
-       fmt::format("the largest of the {} others took {}", others.size(), Bytes{others.back()})}};
-  finding.evidence = {fmt::format(
-      "Look at {}. It asked for {} in this step{}.", describe(run, *culprit), Bytes{culprit->size},
-      usual_size > 0 ? fmt::format(", and at most {} in any other", Bytes{usual_size}) : "")};
   const auto opening =
       std::ranges::lower_bound(run.blocks, loop.starts[odd], {}, &Allocation::born);
-  const bool has_line = opening != run.blocks.end() && !run.sites[opening->stack].site.empty();
-  finding.advice = {fmt::format(
-      "Find the input of step {}, counting from 1 at the start of the recording{}. Cap or split "
-      "long "
-      "inputs, or form batches by total size and not by count.",
-      odd + 1, has_line ? "; a step opens at " + run.sites.describe_call(opening->stack) : "")};
+  if (opening != run.blocks.end() && !run.sites[opening->stack].site.empty())
+    spike.step_opens_at = place_of_call(run, opening->stack);
+  Finding finding = spike_of(run, *culprit, demand - high, spike);
+  finding.held_by = names_of(run, [&](const Allocation& block) {
+    return block.born >= loop.starts[odd] && block.is_live_at(run.focus);
+  });
   return finding;
 }
 
-std::size_t largest_like(const Run& run, std::size_t signature) {
-  const auto largest = run.largest_requests.find(signature);
-  return largest != run.largest_requests.end() ? largest->second : 0;
-}
-
-std::optional<Finding> among_peers(const Run& run, std::span<const Peer> peers) {
+std::optional<Finding> among_peers(const Run& run, Peers peers) {
+  // Enough to show that they agree.
   constexpr std::size_t kMostNamed = 4;
   const std::optional<Allocation> culprit = culprit_of(run, 0);
   if (!culprit || run.sites[culprit->stack].signature == 0) return std::nullopt;
+  PeerSpike spike{.place = place_of(run, *culprit), .request = culprit->size};
   std::vector<std::size_t> sizes;
-  std::vector<std::string> named;
-  for (const Peer& peer : peers) {
-    const std::size_t size =
-        peer.run == &run ? 0 : largest_like(*peer.run, run.sites[culprit->stack].signature);
-    if (size == 0) continue;
-    sizes.push_back(size);
-    if (named.size() < kMostNamed) named.push_back(fmt::format("{} on {}", Bytes{size}, peer.name));
+  for (const Peer* const peer : peers) {
+    const auto largest = peer->largest_requests.find(run.sites[culprit->stack].signature);
+    if (largest == peer->largest_requests.end()) continue;
+    sizes.push_back(largest->second);
+    if (spike.others.size() < kMostNamed) spike.others.emplace_back(peer->name, largest->second);
   }
   if (sizes.empty()) return std::nullopt;
   std::ranges::sort(sizes);
-  const std::size_t usual = sizes[sizes.size() / 2];
-  if (culprit->size < 2 * usual || 20 * (culprit->size - usual) < run.live[run.focus])
+  spike.usual_request = sizes[sizes.size() / 2];
+  const std::size_t excess = minus(spike.request, spike.usual_request);
+  if (ratio(spike.request, spike.usual_request) < thresholds::kSpikeFactor ||
+      ratio(excess, run.live[run.focus]) < thresholds::kRequestThatMatters)
     return std::nullopt;
-
-  Finding finding = finding_for(run, *culprit, culprit->size - usual);
-  finding.headline = fmt::format(
-      "has a SPIKE: the same line needs {:.1f} times as much here as on the other GPUs.",
-      ratio(culprit->size, usual));
-  finding.figures = {{"usual_bytes", usual}};
-  finding.evidence = {fmt::format("Look at {}. It asked for {} here, and at most {}.",
-                                  describe(run, *culprit), Bytes{culprit->size},
-                                  fmt::join(named, ", "))};
-  finding.advice = {
-      "This GPU was given a far larger share of the input. Cap or split the largest samples, or "
-      "share out each batch by total size and not by count."};
-  return finding;
+  return spike_of(run, *culprit, excess, spike);
 }
 
 }  // namespace
 
-std::optional<Finding> find_spike(const Run& run, std::span<const Peer> peers) {
+Peer::Peer(DeviceName device_name, const Run& run) : name(std::move(device_name)) {
+  std::vector<std::size_t> by_stack(run.sites.size());
+  if (run.failure != nullptr) by_stack[index_of(run.failure->stack)] = run.request();
+  for (const Allocation& block : run.blocks) {
+    std::size_t& largest = by_stack[index_of(block.stack)];
+    largest = std::max(largest, block.size);
+  }
+  for (std::size_t i = 0; i < by_stack.size(); ++i) {
+    if (by_stack[i] == 0) continue;
+    std::size_t& largest = largest_requests[run.sites[static_cast<trace::StackId>(i)].signature];
+    largest = std::max(largest, by_stack[i]);
+  }
+}
+
+std::optional<Finding> find_spike(const Run& run, Peers peers) {
   if (!run.has_history()) return std::nullopt;
   for (const Loop* const loop : run.loops_of_inputs()) {
     if (std::optional<Finding> finding = among_steps(run, *loop)) return finding;
     // Within an ordinary step, some parts are always larger than others.
-    if (loop->is_training || loop->starts.size() >= kEnoughSteps) break;
+    if (loop->is_training || loop->starts.size() >= thresholds::kEnoughSteps) break;
   }
   return among_peers(run, peers);
 }

@@ -1,0 +1,63 @@
+#include "tools/diagnose/advice/advisers.hpp"
+
+#include <algorithm>
+
+#include "tools/diagnose/findings/findings.hpp"
+
+namespace caulk::diagnose {
+namespace {
+
+UseSetting use_of(const Trial& trial, const Trial& recorded) {
+  const std::size_t needs = trial.needs.value_or(0);
+  return {.policy = trial.policy,
+          .needs = needs,
+          .saved = minus(recorded.needs.value_or(needs), needs),
+          .more_driver_us = minus(trial.churn_us, recorded.churn_us)};
+}
+
+// What the trials of a failed run come to.
+std::optional<Advice> advise_on_settings(const Run& run, const std::vector<Trial>& trials) {
+  using enum NoSettingCures::Reason;
+  if (trials.empty()) return std::nullopt;
+  if (!is_reproduced(trials)) return NoSettingCures{kNotReproduced};
+  const std::size_t room = std::min(run.room.value_or(0), run.limit);
+  if (const auto cure = std::ranges::find_if(trials, &Trial::is_cure); cure != trials.end()) {
+    UseSetting use = use_of(*cure, trials.front());
+    use.spare = room - use.needs;
+    return use;
+  }
+  if (std::ranges::none_of(trials, &Trial::fits)) return NoSettingCures{kAllFail};
+  std::size_t spare = 0;
+  for (const Trial& trial : trials)
+    spare = std::max(spare, trial.fits ? minus(room, trial.needs.value_or(room)) : 0);
+  return NoSettingCures{kTooTight, spare};
+}
+
+}  // namespace
+
+std::vector<Advice> advise(const Finding& finding, const Circumstances& circumstances) {
+  const auto& [run, platform, failure, trials] = circumstances;
+  const Detail& detail = finding.detail;
+  if (const auto* const leak = std::get_if<StepLeak>(&detail))
+    return {advise_on_leak(run, finding, leak->since)};
+  if (const auto* const pile = std::get_if<Pile>(&detail))
+    return {advise_on_leak(run, finding, pile->since)};
+  if (const auto* const unneeded = std::get_if<Unneeded>(&detail))
+    return {advise_on_unneeded(finding, unneeded->reason)};
+
+  std::vector<Advice> advice;
+  if (failure == nullptr) {
+    const Trial* const better = first_worthwhile(trials);
+    if (finding.kind == Cause::kFragmentation && better != nullptr)
+      advice.emplace_back(use_of(*better, trials.front()));
+    return advice;
+  }
+  const bool is_about_room = finding.kind == Cause::kTooLarge || finding.kind == Cause::kSpike ||
+                             finding.kind == Cause::kFragmentation;
+  if (finding.kind == Cause::kTooLarge) advice = ways_to_shrink(run, platform, *failure);
+  if (auto on_settings = is_about_room ? advise_on_settings(run, trials) : std::nullopt)
+    advice.push_back(std::move(*on_settings));
+  return advice;
+}
+
+}  // namespace caulk::diagnose

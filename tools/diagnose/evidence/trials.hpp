@@ -1,0 +1,50 @@
+// Tests allocator settings by replay, so that none is recommended on faith.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/diagnose/evidence/need.hpp"
+#include "tools/diagnose/platform.hpp"
+#include "tools/trace/io/input.hpp"
+
+namespace caulk::diagnose {
+
+struct Trial {
+  // As `--policy` names it.
+  std::string policy;
+  // The least capacity; unset if no card is enough.
+  std::optional<std::size_t> needs{};
+  // These are in the room that the run had.
+  bool fits = false;
+  std::size_t peak_reserved = 0;
+  std::uint64_t churn_us = 0;
+  // It fits with room to spare for the rest of the step, where the recorded policy does not.
+  bool is_cure = false;
+  // Why the policy could not replay this trace at all.
+  std::string error{};
+};
+
+// The recorded policy, then those that could be used on this platform, PyTorch's own first.
+// `need` is null unless the run fails in its room.
+std::vector<Trial> run_trials(const Run& run, const Platform& platform, const Need* need,
+                              trace::Meter& meter);
+
+// The recorded policy fails in a replay too, so the other trials mean something.
+inline bool is_reproduced(const std::vector<Trial>& trials) {
+  return !trials.empty() && !trials.front().fits && trials.front().error.empty();
+}
+
+// Calls of `empty_cache` in a loop that runs as well without them.
+struct NeedlessEmptying {
+  std::size_t calls = 0;
+  // Modelled.
+  std::uint64_t driver_us = 0;
+};
+
+// For a run that did not fail.
+std::optional<NeedlessEmptying> find_needless_emptying(const Run& run);
+
+}  // namespace caulk::diagnose

@@ -1,0 +1,163 @@
+// Every judgement call of the diagnosis, with its reason. A `double` is a share, unless its name
+// says that it is a factor. The verdict on one moment has its own, in
+// allocator/history/verdict.cpp.
+#pragma once
+
+#include <cstddef>
+
+#include "caulk/types.hpp"
+
+namespace caulk::diagnose::thresholds {
+
+// ---- Steps
+
+// Two of a kind may be chance.
+inline constexpr std::size_t kFewestSteps = 3;
+// With fewer, one step that differs from the others proves little.
+inline constexpr std::size_t kEnoughSteps = 8;
+// What recurs more often than this is no layer: the deepest models in use have about half as many.
+inline constexpr std::size_t kDeepestModel = 256;
+// A loop that spans less of the history is setup, or a detail of one step.
+inline constexpr double kMainLoop = 0.25;
+// With no stacks, a size that recurs with a gap this many times its period is not a loop.
+inline constexpr std::size_t kLongGapFactor = 3;
+// One line may make this many tensors without being a loop.
+inline constexpr std::size_t kMostTensorsPerLine = 8;
+// Lines whose counts differ by less belong to one loop, where some are skipped now and then.
+inline constexpr double kSameLoop = 0.25;
+
+// ---- Refusals
+
+// A retry comes at once, but emptying a large cache before it takes many events.
+inline constexpr std::size_t kFarthestRetry = 10'000;
+// A program that began this many steps after a failure has gone on. One may be its clean-up.
+inline constexpr std::size_t kStepsOfASurvivor = 3;
+// The most that a CUDA context and its libraries take.
+inline constexpr std::size_t kLargestContext = 3 * kGiB / 2;
+// Where the free memory is unknown, a need of this much of the card is taken to have filled it.
+inline constexpr double kFullCard = 0.9;
+// A fault that holds less of the need is not the cause, even if the request lacked still less.
+inline constexpr double kSmallestCause = 0.02;
+
+// ---- Several devices
+
+// Cards are sold by a round figure, which is within this of their true size.
+inline constexpr double kSameCard = 0.05;
+// Ranks with ordinary batches differ by less.
+inline constexpr double kOddPeakFactor = 1.25;
+
+// ---- Leaks
+
+// A failure ends a fast leak early, and vouches for it. Without one, a warm-up may take three.
+inline constexpr std::size_t kPilingStepsBeforeFailure = 3;
+inline constexpr std::size_t kPilingSteps = 4;
+// The piling steps, and the unfinished one after them.
+inline constexpr std::size_t kStepsToShowALeak = kPilingSteps + 1;
+// Steps that are found from sizes alone are often something else, so it takes more of them.
+inline constexpr std::size_t kPilingStepsWithNoStacks = 10;
+// With no stacks, a "step" that makes more blocks than this may be a layer...
+inline constexpr std::size_t kBlocksOfASimpleStep = 6;
+// ...unless it frees this much of them, as a layer under autograd does not.
+inline constexpr double kFreedByAStep = 0.8;
+// A loop after which this much of the history follows was loading something.
+inline constexpr double kWorkAfterLoading = 0.5;
+// What has let go of this much of its size is a queue, or a list that each epoch empties.
+inline constexpr double kTurnover = 0.25;
+// A queue that has only just filled frees about what it takes in.
+inline constexpr double kRecentTurnover = 0.75;
+// A queue that is longer than the history frees only older blocks: this much of what it added.
+inline constexpr double kTurnoverOfOldBlocks = 0.5;
+// Growth has stopped once it has been silent for this many of its usual gaps.
+inline constexpr std::size_t kSilentGaps = 2;
+// A cache with an entry for each shape adds less than this in its second half, against its first.
+inline constexpr double kFading = 1.0 / 3;
+// Growth in no more than this last part of a run that did not fail may be its ending.
+inline constexpr double kLateGrowth = 0.2;
+// Growth in this many of the steps is growth in every step; a few are skipped or merged.
+inline constexpr double kEveryStep = 0.8;
+// A tensor that grows is a leak only if the rest of the step grows by less than this.
+inline constexpr double kSteadyRest = 0.1;
+// A leak matters if it has taken this much of the peak, or would double it within a long run.
+inline constexpr double kLeakThatMatters = 0.05;
+inline constexpr std::size_t kLongRun = 10'000;
+inline constexpr std::size_t kSmallestLeak = kMiB;
+// A pile that is known only by its name, and not from steps, must be this much of all in use.
+inline constexpr double kLargePile = 0.25;
+// A name is blamed for a leak only if it keeps this much of it.
+inline constexpr double kBlamedName = 0.2;
+// Where the tensors themselves are this much of a pile, detaching them is not enough.
+inline constexpr double kPlainPart = 0.1;
+
+// ---- Memory that is kept for nothing
+
+// Activations under this much of all in use are not worth a change.
+inline constexpr double kRetainedActivations = 0.2;
+// A name is surer evidence than a stack, so it takes less.
+inline constexpr double kRetainedByName = 0.1;
+// A copy of a slice that shows more of its tensor than this would save little.
+inline constexpr double kSmallSlice = 0.5;
+// Without autograd, a call leaves fewer tensors than this, and has fewer than the second at once.
+inline constexpr std::size_t kFewestSavedAfterCall = 4;
+inline constexpr std::size_t kFewestSavedWithinCall = 16;
+// Autograd keeps at least this much of what a module makes. Keys and values are two stacks, and so
+// is the simplest network, so two stacks must keep more.
+inline constexpr double kSavedByAutograd = 0.25;
+inline constexpr double kSavedByTwoStacks = 0.4;
+// The history shows what became of some activations if it shows this much of them being freed.
+inline constexpr double kSeenThrough = 0.5;
+// They are in use if a backward pass frees this much of them.
+inline constexpr double kUsedByBackward = 0.1;
+// With no names, this much in old results leaves it open whether the job is too large.
+inline constexpr double kDoubtfulResults = 0.25;
+
+// ---- Spikes
+
+// A failing step is cut short, so it need only be half as large again as nine steps in ten, and a
+// little larger than any.
+inline constexpr double kUsualSteps = 0.9;
+inline constexpr double kFatalSpikeFactor = 1.5;
+inline constexpr double kFatalRecordFactor = 1.1;
+// With no failure, or against other GPUs, inputs of ordinary variety reach anything less.
+inline constexpr double kSpikeFactor = 2;
+// The excess must be this much of all in use: of a step, and of one request against other GPUs.
+inline constexpr double kSpikeThatMatters = 0.1;
+inline constexpr double kRequestThatMatters = 0.05;
+
+// ---- Fragmentation, where nothing failed
+
+// A setting is worth changing if it saves both of these.
+inline constexpr double kWorthwhileShare = 0.1;
+inline constexpr std::size_t kWorthwhileBytes = 128 * kMiB;
+// With no history to replay, twice as much or more must be stranded.
+inline constexpr double kStrandedShare = 0.25;
+inline constexpr std::size_t kStrandedBytes = 256 * kMiB;
+
+// ---- Trials
+
+// Past this many events, fewer policies are tried, and their needs are found only this closely.
+inline constexpr std::size_t kLongTrace = 500'000;
+inline constexpr double kRoughPrecision = 0.04;
+// A cure leaves this much of the room for the unseen rest of the step, or the second if the same
+// request had worked before.
+inline constexpr double kMarginOfANewStep = 0.05;
+inline constexpr double kMarginOfAKnownStep = 0.01;
+// A cache that was emptied this often, and in this many of the steps, is emptied in the loop.
+inline constexpr std::size_t kFewestEmptyings = 5;
+inline constexpr double kEmptiedSteps = 0.5;
+
+// ---- A job that is too large
+
+// No allocator can use every byte.
+inline constexpr double kUsableRoom = 0.97;
+// Rounding and the cache do not shrink with the batch, and later inputs may be larger.
+inline constexpr double kSafeScale = 0.85;
+// A backward pass that has only begun holds up to this many tensors like the one that it lacks.
+inline constexpr std::size_t kBackwardTemporaries = 3;
+// One kind of memory decides the advice if it is this much of the need.
+inline constexpr double kDecidingPart = 0.25;
+// A smaller batch is no cure where activations are less of the need than this.
+inline constexpr double kSmallestActivations = 0.02;
+// This many ever larger steps are a trend.
+inline constexpr std::size_t kStepsOfATrend = 5;
+
+}  // namespace caulk::diagnose::thresholds

@@ -1,0 +1,171 @@
+// The words for advice on memory that is kept. Where they can, they are the very code to write.
+#include <re2/re2.h>
+
+#include "tools/report/diagnosis/writer.hpp"
+
+namespace caulk::report {
+namespace {
+
+// So that a method can be called on it.
+std::string as_operand(const std::string& expression) {
+  static const RE2 brackets(R"(\([^()]*\)|\[[^\[\]]*\])");
+  static const RE2 names(R"([\w.]+)");
+  std::string bare = expression;
+  while (RE2::GlobalReplace(&bare, brackets, "") > 0) {
+  }
+  return RE2::FullMatch(bare, names) ? shown(expression) : "(" + shown(expression) + ")";
+}
+
+// How a sentence on the statement that keeps the memory begins.
+std::string at_store(const trace::NamedHolder& holder) {
+  return holder.kept_at.line > 0 ? "At " + describe(holder.kept_at)
+                                 : "Where you fill " + shown(holder.name);
+}
+
+std::string how_to_detach_state(const trace::NamedHolder& holder) {
+  const std::string state = shown(holder.target.empty() ? holder.name : holder.target);
+  const bool has_parts = holder.name.ends_with(']') && !state.ends_with(']');
+  const std::string when = holder.reaches_backward || holder.kept_at.line == 0
+                               ? "once a step, after the backward pass"
+                               : "right after " + describe(holder.kept_at);
+  return fmt::format(
+      "{} carries its autograd graph from each step into the next. Cut it {}:\n  {}", state, when,
+      has_parts ? fmt::format("{0} = type({0})(each.detach() for each in {0})", state)
+                : fmt::format("{0} = {0}.detach()", state));
+}
+
+std::string how_to_delete(const trace::NamedHolder& holder, Bytes bytes) {
+  const trace::SourceLine& last = holder.last_used_at;
+  return fmt::format("Free the {} in {} once you are done with it{}:\n  del {}", bytes,
+                     shown(holder.dead_variable), last.line > 0 ? ", after " + describe(last) : "",
+                     shown(holder.dead_variable));
+}
+
+}  // namespace
+
+std::string FindingWriter::say(const diagnose::StoreLess& store) const {
+  const trace::NamedHolder& holder = *store.holder;
+  const std::string calls =
+      fmt::format("{}{}{}", store.detaches ? ".detach()" : "", store.clones ? ".clone()" : "",
+                  store.moves_to_cpu ? ".cpu()" : "");
+  std::string text = fmt::format(
+      "{}, {}.", at_store(holder),
+      holder.value.empty()
+          ? fmt::format("call {} on each tensor that goes into {}", calls, shown(holder.name))
+          : fmt::format("store\n  {}{}\nin place of {}", as_operand(holder.value), calls,
+                        shown(holder.value)));
+  if (store.detaches) text += " As it is, it keeps the whole autograd graph that led to it.";
+  if (store.clones) text += " A slice keeps all of the tensor that it was cut from.";
+  if (store.moves_to_cpu) {
+    text += fmt::format(
+        " Move it back where the GPU needs it. Or bound {}, or clear it once you have used it.",
+        shown(holder.target.empty() ? holder.name : holder.target));
+  }
+  if (store.may_be_trained)
+    text += " If a backward pass is to run through it later, call backward() on each part first.";
+  return text;
+}
+
+std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
+  using enum diagnose::ChangeHolder::Change;
+  const trace::NamedHolder& holder = *change.holder;
+  const std::string name = shown(holder.name);
+  const std::string value = holder.value.empty() ? "part" : as_operand(holder.value);
+  switch (change.change) {
+    case kDetachState: return how_to_detach_state(holder);
+    case kDelete: return how_to_delete(holder, Bytes{change.bytes});
+    case kBackwardInParts:
+      return fmt::format(
+          "{0} keeps every part's autograd graph until one backward pass at the end. {1}, first "
+          "call\n"
+          "  {2}.backward()\nand keep only {2}.detach(); then drop the later backward(). The "
+          "gradients add up "
+          "to the same. Any scaling of the sum moves to its parts, and any state that runs from "
+          "part to "
+          "part must be detached between them.",
+          name, at_store(holder), value);
+    case kJoinOnCpu:
+      return fmt::format(
+          "{} is made anew, and larger, each time. {}, collect the pieces in a list, each "
+          "with .cpu(), and join them once at the end.",
+          name, at_store(holder));
+    case kBreakCycle:
+      return fmt::format(
+          "{} is garbage, but it is in a reference cycle, and Python seldom looks for those. Call\n"
+          "  gc.collect()\nafter each step. Better, break the cycle: do not store an object's own "
+          "method "
+          "in it, and refer to a parent by weakref.proxy().",
+          name);
+    case kRetryOutsideExcept:
+      return "Retry after the except block, and not inside it: there, only set a flag. Until the "
+             "block "
+             "ends, the exception's traceback keeps every variable of the attempt that failed.";
+    case kKeepOnlyMessage:
+      return fmt::format(
+          "{}, keep the exception's message, {}, and not the exception. Its traceback keeps "
+          "every variable of the calls that failed.",
+          at_store(holder),
+          fmt::format("repr({})", holder.value.empty() ? "error" : shown(holder.value)));
+    case kClearLastTraceback:
+      return "Python keeps the traceback of the last error, and with it every variable of the "
+             "calls that "
+             "failed. After an error, and before you try again, run\n"
+             "  import gc, sys, traceback; traceback.clear_frames(sys.last_traceback); "
+             "gc.collect()";
+    case kClearNotebookOutputs:
+      return "IPython keeps the value of each cell in Out. End such a cell with ; or assign its "
+             "value to a "
+             "variable. To free what is there already, run\n  %reset -f out";
+    case kBoundCache:
+      return fmt::format(
+          "{} is a function's cache, which keeps each result on the GPU. Bound it with\n"
+          "  @functools.lru_cache(maxsize=1)\nor a few more, or call its cache_clear() now and "
+          "then.",
+          name);
+    case kRegisterOrphans:
+      return fmt::format(
+          "No optimizer has the parameter behind {}, so zero_grad() never clears it and it is "
+          "never trained. "
+          "Keep modules in an nn.ModuleList or nn.ModuleDict, not in a plain list or dict, or give "
+          "their "
+          "parameters to the optimizer.",
+          name);
+    case kFreezeOrphans:
+      return fmt::format(
+          "No optimizer has the parameters behind {}. If they are not to be trained, call "
+          "requires_grad_(False) on them; if they are, give them to the optimizer.",
+          name);
+    case kKeepOnCpu: break;
+  }
+  return fmt::format(
+      "{} takes {} of the GPU throughout. If it is data, keep it on the CPU, and move each "
+      "batch as you need it.",
+      name, Bytes{change.bytes});
+}
+
+std::string FindingWriter::say(const diagnose::FindKeeper& find) const {
+  using enum diagnose::StepLeak::Form;
+  const auto* const leak = std::get_if<diagnose::StepLeak>(&finding_.detail);
+  if (leak == nullptr || leak->suspect.kind != diagnose::Place::Kind::kUsersLine)
+    return "Look for a list, cache or hook that stores tensors and is never emptied.";
+  const char* const fix =
+      leak->form == kOneTensor ? "collect the pieces on the CPU, and join them once at the end"
+      : leak->form == kTensors
+          ? "move it to the CPU (tensor.cpu(), or .item() for a number), or bound the container"
+      : find.is_beside_training ? "store value.detach(), or value.item(). If it is a state that "
+                                  "the next step computes with, "
+                                  "detach it once a step, after the backward pass"
+                                : "if no backward pass is to use it, store value.detach(), or "
+                                  "value.item(). If one is, call "
+                                  "backward() on each part first, or run fewer parts before it";
+  return fmt::format("Where you keep what {} makes: {}.", describe(leak->suspect), fix);
+}
+
+std::string FindingWriter::say(diagnose::GatherPredictionsOnCpu) {
+  return "Trainer's evaluation gathers every batch's logits on the GPU. In TrainingArguments, set\n"
+         "  eval_accumulation_steps=1\nto gather them on the host. If they are too large for that "
+         "too, give "
+         "the Trainer a preprocess_logits_for_metrics that keeps only what your metrics need.";
+}
+
+}  // namespace caulk::report

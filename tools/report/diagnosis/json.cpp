@@ -1,0 +1,178 @@
+#include <fmt/format.h>
+
+#include "tools/report/diagnosis/notes.hpp"
+#include "tools/report/diagnosis/phrases.hpp"
+#include "tools/report/diagnosis/words.hpp"
+#include "tools/report/diagnosis_views.hpp"
+#include "tools/report/json.hpp"
+
+namespace caulk::report {
+namespace {
+
+using namespace diagnose;  // NOLINT(google-build-using-namespace): this file shows that one's
+                           // types.
+
+// These bound the output, whatever the trace holds.
+constexpr std::size_t kMostFrames = 100;
+constexpr std::size_t kLongestPath = 4096;
+constexpr std::size_t kMostHolders = 50;
+constexpr std::size_t kMostPins = 10;
+constexpr std::size_t kMostChanges = 100;
+
+std::string location_of(std::string_view file, std::size_t line) {
+  return fmt::format("{}:{}", file.substr(0, kLongestPath), line);
+}
+
+Json lines_of(Site site) {
+  Json lines = Json::array();
+  for (const trace::Frame& frame : site.first(std::min(site.size(), kMostFrames)))
+    lines.push_back(location_of(frame.file, frame.line));
+  return lines;
+}
+
+Json view_name(const NamedMemory& named) {
+  const trace::NamedHolder& holder = *named.holder;
+  const trace::SourceLine& kept_at = holder.kept_at;
+  return {{"name", holder.name},
+          {"bytes", named.bytes},
+          {"through", trace::kThroughWords.at(static_cast<std::size_t>(holder.through))},
+          {"blocks", named.blocks},
+          {"shape", holder.shape},
+          {"dtype", holder.dtype},
+          {"module", holder.module},
+          {"kept_at", kept_at.line > 0 ? Json(location_of(kept_at.file, kept_at.line)) : Json()},
+          {"source", kept_at.text}};
+}
+
+Json view_fact(const Fact& fact) {
+  return {{"label", fact.label}, {"bytes", fact.bytes}, {"remark", fact.remark}};
+}
+
+// The keys that only some kinds have.
+void add_figures(const Finding& finding, const DeviceDiagnosis& device, Json& json) {
+  if (const auto* const leak = std::get_if<StepLeak>(&finding.detail)) {
+    json["bytes_per_step"] = leak->per_step;
+    json["steps"] = leak->steps;
+    if (leak->steps_left) json["steps_left"] = *leak->steps_left;
+  } else if (const auto* const step = std::get_if<StepSpike>(&finding.detail)) {
+    json["step"] = step->step;
+    json["usual_bytes"] = step->typical;
+  } else if (const auto* const peer = std::get_if<PeerSpike>(&finding.detail)) {
+    json["usual_bytes"] = peer->usual_request;
+  } else if (finding.kind == Cause::kTooLarge && device.failure) {
+    json["shortfall"] = device.failure->shortfall();
+    json["estimated_need"] = device.failure->need.estimated;
+    json["scale"] = nullptr;
+    for (const Advice& advice : finding.advice) {
+      if (const auto* const batch = std::get_if<ShrinkBatch>(&advice))
+        json["scale"] = or_null(batch->scale);
+    }
+  }
+}
+
+Json view_finding(const Finding& finding, const DeviceDiagnosis& device) {
+  const Words words = words_for(finding, device);
+  Json json = {{"kind", name_of(finding.kind)},
+               {"bytes", finding.bytes},
+               {"site", lines_of(finding.site())},
+               {"advice", as_one_text(words.advice)},
+               {"summary", "It " + words.headline},
+               {"allocated_at", lines_of(finding.allocated_at)},
+               {"kept_at", lines_of(finding.kept_at)},
+               {"held_by", list(finding.held_by, kMostHolders, view_name)},
+               {"facts", list(words.facts, kUnlimited, view_fact)},
+               {"evidence", words.evidence}};
+  add_figures(finding, device, json);
+  return json;
+}
+
+Json view_breakdown(const Breakdown& parts) {
+  return {{"reserved", parts.reserved},           {"requested", parts.requested},
+          {"rounding", parts.rounding},           {"pinned", parts.stranded},
+          {"other_streams", parts.other_streams}, {"private_pools", parts.private_pools},
+          {"pending_frees", parts.pending_frees}, {"releasable", parts.releasable}};
+}
+
+Json view_pin(const Pin& pin) {
+  return {{"place", describe(pin.place)},
+          {"site", lines_of(pin.site)},
+          {"bytes", pin.size},
+          {"segment", pin.segment_size},
+          {"pins", pin.unusable}};
+}
+
+Json view_holding(const Holding& holding) {
+  return {{"place", describe(holding.place)},
+          {"site", lines_of(holding.site)},
+          {"bytes", holding.bytes},
+          {"blocks", holding.blocks}};
+}
+
+Json view_trial(const Trial& trial, const DeviceDiagnosis& device) {
+  return {{"policy", trial.policy},
+          {"needs", or_null(trial.needs)},
+          {"fits", trial.fits},
+          {"cures", trial.is_cure},
+          {"peak_reserved", trial.peak_reserved},
+          {"churn_us", trial.churn_us},
+          {"remark", remark_on(trial, device)}};
+}
+
+Json view_change(const Difference& change) {
+  return {{"place", describe(change.place)},
+          {"site", lines_of(change.site)},
+          {"before", change.before},
+          {"after", change.after}};
+}
+
+}  // namespace
+
+Json json_of(const DeviceDiagnosis& device) {
+  Json failure;
+  if (device.failure) {
+    failure = {{"request", device.failure->request},
+               {"site", lines_of(device.failure->site)},
+               {"predicted", device.failure->is_predicted},
+               {"survived", device.failure->was_survived}};
+  }
+  Json roles = Json::object();
+  for (const auto& [role, bytes] : device.roles) roles[std::string(name_of(role))] = bytes;
+  return {{"trace", device.trace},
+          {"device", device.name.device},
+          {"superseded", device.is_superseded},
+          {"verdict", name_of(device.verdict())},
+          {"findings", list(device.findings, kUnlimited,
+                            [&](const Finding& each) { return view_finding(each, device); })},
+          {"failure", failure},
+          {"peak_requested", device.peak_requested},
+          {"peak_reserved", device.peak_reserved},
+          {"steps", device.steps},
+          {"card", or_null(device.card)},
+          {"room", or_null(device.room)},
+          {"breakdown", view_breakdown(device.occupancy.parts)},
+          {"pinning_blocks", list(device.occupancy.pins, kMostPins, view_pin)},
+          {"holders", list(device.places, kMostHolders, view_holding)},
+          {"held_by", list(device.held_by, kMostHolders, view_name)},
+          {"roles", roles},
+          {"trials", list(device.trials, kUnlimited,
+                          [&](const Trial& each) { return view_trial(each, device); })},
+          {"tips", tips_for(device)},
+          {"caveats", caveats_of(device)}};
+}
+
+std::string to_json(const Diagnosis& diagnosis) {
+  Json json = {{"verdict", name_of(diagnosis.devices[diagnosis.lead].verdict())},
+               {"lead", diagnosis.lead},
+               {"odd", diagnosis.odd_ones},
+               {"left_out", diagnosis.left_out},
+               {"devices", list(diagnosis.devices, kUnlimited, json_of)}};
+  if (const auto& comparison = diagnosis.comparison) {
+    json["baseline"] = {{"trace", comparison->baseline},
+                        {"verdict", name_of(comparison->verdict_before)},
+                        {"peak_requested", comparison->peak_before},
+                        {"changes", list(comparison->changes, kMostChanges, view_change)}};
+  }
+  return dump(json);
+}
+
+}  // namespace caulk::report
