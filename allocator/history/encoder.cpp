@@ -53,4 +53,14 @@ void encode(const Row& row, const Values& values, std::string& out) {
   for (const Field field : row.fields) put_field(out, field, values);
 }
 
+void encode(const Shortage& shortage, std::string& out) {
+  const Shortage defaults;
+  out.append(kShortageWord);
+  for (const auto& [key, member] : kShortageFigures) {
+    if (shortage.*member != defaults.*member)
+      put(out.append(" ").append(key), "=", shortage.*member);
+  }
+  if (shortage.during_capture) out.append(" ").append(kDuringCaptureKey).append("=true");
+}
+
 }  // namespace caulk::events

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string_view>
 
+#include "caulk/error.hpp"
 #include "caulk/history.hpp"
 
 namespace caulk::events {
@@ -94,6 +95,29 @@ constexpr const Row* find_row(std::string_view Row::*column, std::string_view na
   }
   return nullptr;
 }
+
+// A refusal's figures have a line of their own after it, since version 1 of the format may gain
+// kinds of line, but no line may change. A snapshot gives them the same keys.
+inline constexpr std::string_view kShortageWord = "shortage";
+
+struct ShortageFigure {
+  std::string_view key;
+  std::size_t Shortage::*member = nullptr;
+};
+
+inline constexpr auto kShortageFigures = std::to_array<ShortageFigure>({
+    {"request", &Shortage::request},
+    {"allocated", &Shortage::allocated},
+    {"reserved", &Shortage::reserved},
+    {"split_idle", &Shortage::split_idle},
+    {"pinned_idle", &Shortage::pinned_idle},
+    {"device_free", &Shortage::device_free},
+    {"device_total", &Shortage::device_total},
+    {"limit", &Shortage::limit},
+    {"headroom", &Shortage::headroom},
+    {"on_loan", &Shortage::on_loan},
+});
+inline constexpr std::string_view kDuringCaptureKey = "during_capture";
 
 // In the order of PoolKind.
 inline constexpr auto kPoolKindWords =

@@ -99,6 +99,7 @@ class TraceFile {
                     .room = event.room},
                    line_);
     if (event.action == Action::kStart) line_.append("\npolicy caulk:").append(event.options);
+    if (event.shortage != nullptr) events::encode(*event.shortage, line_.append("\n"));
     end_line();
   }
 

@@ -24,7 +24,7 @@ enum class Action : std::uint8_t {
   /// A block that was already live when recording began.
   kLive,
   kAllocate,
-  /// A request was refused: `room` and `device_free` are set.
+  /// A request was refused: `room`, `device_free` and `shortage` are set.
   kOutOfMemory,
   kRecordStream,
   kFree,

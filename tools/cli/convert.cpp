@@ -32,11 +32,11 @@ struct ConvertCommand {
 
   void replay_under_policy(trace::Trace& trace) const {
     for (trace::DeviceTrace& device : trace.devices) {
+      if (capacity)
+        device.card = device.room_at_start = capacity != kUnlimited ? capacity : std::nullopt;
       replay::Rerecording made = replay::rerecord(device, replay::parse_policy(policy),
                                                   {replay::capacity_for(device, capacity).first});
       device = std::move(made.trace);
-      if (capacity)
-        device.card = device.room_at_start = capacity != kUnlimited ? capacity : std::nullopt;
       if (!made.is_whole)
         warn(fmt::format("{} runs out of memory on GPU {}, so its history ends there", policy,
                          device.device));

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "caulk/error.hpp"
 #include "caulk/options.hpp"
 #include "caulk/simulated_device.hpp"
 #include "caulk/stats.hpp"
@@ -56,6 +57,8 @@ class Policy {
   virtual void end_capture(PoolId /*pool*/) {}
 
   virtual Usage usage() const = 0;
+  // The policy's own account of its last refusal, if it gives one. Each can be taken only once.
+  virtual std::optional<Shortage> take_shortage() { return std::nullopt; }
 
   // Call it before the first request. Null stops it.
   virtual void watch(MemoryWatcher watcher) { watcher_ = std::move(watcher); }

@@ -38,13 +38,21 @@ class Rerecorder {
     made.card = trace.card;
     made.room_at_start = trace.room_at_start;
     made.starting_blocks = trace.starting_blocks;
+    made.has_wrapped = trace.has_wrapped;
+    made.holders = trace.holders;
+    made.are_names_of_refusal = trace.are_names_of_refusal;
     made.layout.emplace().is_modelled = true;
     policy_->watch([this](const MemoryChange& change) { note(change); });
   }
 
   // False if a request failed that the program could not do without.
   bool run() {
-    return std::ranges::all_of(trace_.ops, [&](const Op& op) { return follow(op); });
+    auto time = trace_.clock.begin();
+    for (std::size_t index = 0; index < trace_.ops.size(); ++index) {
+      if (time != trace_.clock.end() && time->first == index) builder_.note_time((time++)->second);
+      if (!follow(trace_.ops[index])) return false;
+    }
+    return true;
   }
 
   DeviceTrace finish() && {
@@ -77,25 +85,40 @@ class Rerecorder {
 
   bool allocate(Op op) {
     if (!player_.play(op)) {
-      builder_.refuse(op, room());
+      add_new_refusal(op);
       return false;
     }
     op.address = player_.address_of(op.block).value_or(Address{});
     numbers_[op.block] = builder_.allocate(op);
+    if (const auto holder = trace_.holder_of.find(op.block); holder != trace_.holder_of.end())
+      builder_.trace().holder_of[numbers_[op.block]] = holder->second;
     return true;
   }
 
   void refuse(Op op) {
-    if (keeps_refusals_) {
-      // As an allocator does before it gives up.
-      policy_->empty_cache();
-      return builder_.refuse(op, trace_.rooms[op.refusal]);
-    }
+    if (keeps_refusals_) return keep_refusal(op);
     const std::optional<Address> address = ask(*policy_, op);
-    if (!address) return builder_.refuse(op, room());
+    if (!address) return add_new_refusal(op);
     op.address = *address;
     builder_.free(builder_.allocate(op));
     policy_->free(*address);
+  }
+
+  void keep_refusal(const Op& op) {
+    // As an allocator does before it gives up.
+    policy_->empty_cache();
+    builder_.refuse(op, trace_.rooms[op.refusal]);
+    if (const auto recorded = trace_.shortages.find(op.refusal); recorded != trace_.shortages.end())
+      builder_.note_shortage(recorded->second);
+  }
+
+  void add_new_refusal(const Op& op) {
+    builder_.refuse(op, room());
+    std::optional<Shortage> shortage = policy_->take_shortage();
+    if (!shortage) return;
+    // The simulated device is only the allocator's room. The rest of the card was held outside it.
+    shortage->device_total = std::max(shortage->device_total, trace_.card.value_or(0));
+    builder_.note_shortage(*shortage);
   }
 
   std::optional<std::size_t> room() const {

@@ -12,12 +12,15 @@ add_library(caulk_trace STATIC
   rmm_log.cpp
   snapshot/compactor.cpp
   snapshot/history.cpp
+  snapshot/notes_reader.cpp
+  snapshot/notes_writer.cpp
   snapshot/reader.cpp
   snapshot/rewind.cpp
   snapshot/settings.cpp
   snapshot/writer.cpp
   stacks.cpp
   text/device_reader.cpp
+  text/note_words.cpp
   text/reader.cpp
   text/writer.cpp)
 target_link_libraries(caulk_trace

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "tools/trace/clock_sampler.hpp"
 #include "tools/trace/limits.hpp"
 #include "tools/trace/reject.hpp"
 #include "tools/trace/trace.hpp"
@@ -43,8 +45,21 @@ class Builder {
     ++trace_.frees;
     request.refusal = static_cast<std::uint32_t>(trace_.rooms.size());
     trace_.rooms.push_back(room);
+    last_refused_size_ = request.size;
     add(request);
   }
+
+  // For the latest refusal. Throws `Error` if there is none.
+  void note_shortage(Shortage shortage) {
+    if (trace_.rooms.empty()) reject("a shortage needs a failed request before it");
+    shortage.device = trace_.device;
+    if (shortage.request == 0) shortage.request = last_refused_size_;
+    shortage.holders.clear();
+    trace_.shortages[static_cast<std::uint32_t>(trace_.rooms.size() - 1)] = std::move(shortage);
+  }
+
+  // For the next op, since the first event.
+  void note_time(std::uint64_t microseconds) { next_time_ = microseconds; }
 
   void free(BlockNumber block) {
     requested_ -= sizes_.at(block);
@@ -53,7 +68,11 @@ class Builder {
     add({.kind = Action::kFree, .block = block});
   }
 
-  void add(const Op& op) { trace_.ops.push_back(op); }
+  void add(const Op& op) {
+    if (next_time_) clock_.add(trace_.ops.size(), *next_time_);
+    next_time_.reset();
+    trace_.ops.push_back(op);
+  }
 
   void mark(TextId name) { add({.kind = Action::kMark, .name = name}); }
 
@@ -62,6 +81,8 @@ class Builder {
   DeviceTrace finish() && {
     trace_.blocks = sizes_.size();
     trace_.starting_blocks = std::min(trace_.starting_blocks, trace_.blocks);
+    if (trace_.rooms.empty()) trace_.are_names_of_refusal = false;
+    trace_.clock = std::move(clock_).finish();
     return std::move(trace_);
   }
 
@@ -75,6 +96,9 @@ class Builder {
   DeviceTrace trace_;
   std::vector<std::size_t> sizes_;
   std::size_t requested_ = 0;
+  std::size_t last_refused_size_ = 0;
+  ClockSampler clock_;
+  std::optional<std::uint64_t> next_time_;
 };
 
 }  // namespace caulk::trace

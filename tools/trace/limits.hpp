@@ -16,6 +16,8 @@ inline constexpr std::size_t kMostMemoryPerByte = 64;
 inline constexpr std::size_t kDeepestNesting = 100;
 // Of a string or a line.
 inline constexpr std::size_t kLongestText = 16 * kMiB;
+// Of a name, a path or a line of source in the notes. A longer one is cut, not refused.
+inline constexpr std::size_t kLongestNote = 500;
 inline constexpr std::size_t kDeepestStack = 100'000;
 // Records that are only references to earlier ones.
 inline constexpr std::size_t kMostRepeats = 2'000'000;

@@ -1,5 +1,6 @@
 // What the flight recorder saw inside the process, which no allocator's history holds.
-// In a file, each field goes by its name here, and each enumerator by its word in the list below it.
+// In a file, each field goes by its name here, and each enumerator by its word in the list below
+// it.
 #pragma once
 
 #include <array>
@@ -64,6 +65,8 @@ struct SourceLine {
   // 0 if there is no such line.
   std::size_t line = 0;
   std::string text{};
+
+  bool operator==(const SourceLine&) const = default;
 };
 
 struct NamedHolder {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -8,5 +9,9 @@ namespace caulk {
 // Text from a file, as valid UTF-8 that cannot steer a terminal: control characters, overrides of
 // direction and stray bytes are written as `\x1b`.
 std::string printable(std::string_view text);
+
+// The same, but cut to `most_bytes`, of which the last three are then an ellipsis. Doing it again
+// changes nothing.
+std::string printable_within(std::string_view text, std::size_t most_bytes);
 
 }  // namespace caulk

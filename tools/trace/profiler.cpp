@@ -10,10 +10,12 @@
 namespace caulk::trace {
 namespace {
 
+constexpr std::uint64_t kNanosecondsPerMicrosecond = 1000;
+
 // In nanoseconds, bounded so that two can be added.
 std::int64_t time_of(const Record& event, std::string_view key) {
   constexpr double kLatest = 4e18;
-  const double time = event.real(key) * 1000;
+  const double time = event.real(key) * kNanosecondsPerMicrosecond;
   return std::isnan(time) ? 0 : static_cast<std::int64_t>(std::clamp(time, -kLatest, kLatest));
 }
 
@@ -180,6 +182,7 @@ Snapshot ProfilerReader::finish(Value root) && {
   find_stacks();
   Snapshot snapshot;
   snapshot.has_layout = false;
+  snapshot.ticks_per_microsecond = kNanosecondsPerMicrosecond;
   snapshot.may_lack_events = true;
   for (const Change& change : changes_) {
     if (!snapshot.devices.contains(change.device)) {

@@ -1,6 +1,7 @@
 #include "tools/trace/rmm_log.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <optional>
 #include <vector>
 
@@ -40,8 +41,8 @@ struct Columns {
         const auto is_it = [&](std::string_view cell) { return equal_but_for_case(cell, name); };
         return static_cast<std::size_t>(std::ranges::find_if(cells, is_it) - cells.begin());
       };
-      const Columns found{separator,       cells.size(), find("Action"),
-                          find("Pointer"), find("Size"), find("Stream")};
+      const Columns found{separator,    cells.size(),   find("Action"), find("Pointer"),
+                          find("Size"), find("Stream"), find("Time")};
       if (std::max({found.action, found.pointer, found.size}) < found.count) return found;
     }
     return std::nullopt;
@@ -52,8 +53,9 @@ struct Columns {
   std::size_t action = 0;
   std::size_t pointer = 0;
   std::size_t size = 0;
-  // `count` if there is none.
+  // Each is `count` if there is none.
   std::size_t stream = 0;
+  std::size_t time = 0;
 };
 
 std::uint64_t handle_in(std::string_view cell, const char* what) {
@@ -79,6 +81,40 @@ SnapshotEvent read_row(const Cells& cells, const Columns& columns) {
   return event;
 }
 
+// RMM logs the time of day, as in 23:59:59.000001.
+class LogClock {
+ public:
+  // In microseconds since the first row. A cell that a spreadsheet has rewritten adds no time.
+  std::int64_t advance_to(std::string_view cell) {
+    constexpr std::chrono::hours kDay{24};
+    const std::optional<Time> now = time_of_day(cell);
+    if (now && latest_) {
+      // Threads log a little out of order, so only a long step back is midnight.
+      const Time step = *now - *latest_;
+      elapsed_ += step < -kDay / 2 ? step + kDay : step > kDay / 2 ? step - kDay : step;
+    }
+    if (now) latest_ = now;
+    return elapsed_.count();
+  }
+
+ private:
+  using Time = std::chrono::microseconds;
+
+  static std::optional<Time> time_of_day(std::string_view cell) {
+    if (cell.size() != std::string_view("23:59:59.000001").size()) return std::nullopt;
+    const auto hours = as_number(cell.substr(0, 2));
+    const auto minutes = as_number(cell.substr(3, 2));
+    const auto seconds = as_number(cell.substr(6, 2));
+    const auto fraction = as_number(cell.substr(9));
+    if (!hours || !minutes || !seconds || !fraction) return std::nullopt;
+    return std::chrono::hours(*hours) + std::chrono::minutes(*minutes) +
+           std::chrono::seconds(*seconds) + Time(*fraction);
+  }
+
+  std::optional<Time> latest_;
+  Time elapsed_{};
+};
+
 }  // namespace
 
 bool is_rmm_log(std::string_view start) {
@@ -95,6 +131,7 @@ Snapshot read_rmm_log(Input& input, Trace& trace) {
   std::deque<SnapshotEvent>& events = snapshot.devices[0].events;
   std::optional<Columns> columns;
   Cells cells;
+  LogClock clock;
   Lines lines(input);
   while (const std::optional<std::string_view> line = lines.next()) {
     if (!columns) {
@@ -104,7 +141,8 @@ Snapshot read_rmm_log(Input& input, Trace& trace) {
     split(*line, columns->separator, cells);
     if (std::ranges::all_of(cells, &std::string_view::empty)) continue;
     try {
-      const SnapshotEvent event = read_row(cells, *columns);
+      SnapshotEvent event = read_row(cells, *columns);
+      if (columns->time < columns->count) event.time = clock.advance_to(cells[columns->time]);
       if (event.size > 0) events.push_back(event);
     } catch (const Error& error) {
       // Each adaptor that logs to the file writes the header.

@@ -71,13 +71,13 @@ void Ledger::enter_departure(const Extent& memory, const Arena& arena) {
   recorder_.record(Action::kMemoryReleased, as_block(memory), arena);
 }
 
-void Ledger::enter_refusal(std::size_t request, std::size_t size, const Arena& asked,
-                           std::size_t device_free) {
+void Ledger::enter_refusal(const Shortage& shortage, std::size_t size, const Arena& asked) {
   ++refusals_;
-  HistoryEvent event =
-      Recorder::event_for(Action::kOutOfMemory, {.size = size, .requested = request}, asked);
-  event.room = reserved() + device_free;
-  event.device_free = device_free;
+  HistoryEvent event = Recorder::event_for(Action::kOutOfMemory,
+                                           {.size = size, .requested = shortage.request}, asked);
+  event.room = reserved() + shortage.device_free;
+  event.device_free = shortage.device_free;
+  event.shortage = &shortage;
   recorder_.record(event);
 }
 

@@ -11,6 +11,7 @@
 #include "allocator/core/accounts/recorder.hpp"
 #include "allocator/core/accounts/volume.hpp"
 #include "allocator/core/blocks/heap.hpp"
+#include "caulk/error.hpp"
 #include "caulk/stats.hpp"
 
 namespace caulk::core {
@@ -57,8 +58,8 @@ class Ledger {
   void enter_repayment(std::size_t bytes) { on_loan_ -= bytes; }
 
   void enter_retry() { ++retries_; }
-  void enter_refusal(std::size_t request, std::size_t size, const Arena& asked,
-                     std::size_t device_free);
+  // `size` is the request's after rounding.
+  void enter_refusal(const Shortage& shortage, std::size_t size, const Arena& asked);
   void enter_capture(PoolId pool);
 
   Volume live() const { return accounts_[0].live + accounts_[1].live; }

@@ -102,7 +102,7 @@ Address Engine::recover(const Request& request) {
   pools_.forget_spent();
   if (block == nullptr) {
     const Shortage shortage = shortage_for(request.bytes, arena);
-    ledger_.enter_refusal(request.bytes, size, arena, shortage.device_free);
+    ledger_.enter_refusal(shortage, size, arena);
     throw OutOfMemory(shortage);
   }
   const Address address = hand_out(block, size, request.bytes, arena);

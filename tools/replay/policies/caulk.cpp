@@ -32,7 +32,8 @@ class CaulkPolicy final : public Policy {
     keep(stream);
     try {
       return address_of(allocator_.allocate(size, stream, pools_.at(pool)));
-    } catch (const OutOfMemory&) {
+    } catch (const OutOfMemory& error) {
+      shortage_ = error.shortage();
       return std::nullopt;
     }
   }
@@ -73,6 +74,8 @@ class CaulkPolicy final : public Policy {
     return {stats.allocated, stats.reserved};
   }
 
+  std::optional<Shortage> take_shortage() override { return std::exchange(shortage_, {}); }
+
   void watch(MemoryWatcher watcher) override {
     allocator_.observe(watcher ? std::make_shared<Relay>(std::move(watcher)) : nullptr);
   }
@@ -87,6 +90,7 @@ class CaulkPolicy final : public Policy {
   Allocator allocator_;
   absl::flat_hash_set<std::uintptr_t> kept_;
   std::map<PoolId, PoolId> pools_ = {{PoolId::kDefault, PoolId::kDefault}};
+  std::optional<Shortage> shortage_;
 };
 
 }  // namespace

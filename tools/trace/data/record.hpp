@@ -17,7 +17,7 @@ namespace caulk::trace {
 class Record {
  public:
   // `what` and `index` name it in messages, as in "segment 3".
-  Record(const Tree& tree, Value value, const char* what, std::size_t index = 0)
+  Record(const Tree& tree, Value value, std::string_view what, std::size_t index = 0)
       : tree_(tree), what_(what), index_(index) {
     if (tree.current(value).kind != ValueKind::kDict) reject("{} {} is not a dict", what_, index_);
     items_ = tree.items_of(value);
@@ -58,7 +58,7 @@ class Record {
     return value ? std::optional(value->bits != 0) : std::nullopt;
   }
 
-  std::optional<Record> find_record(const char* key) const {
+  std::optional<Record> find_record(std::string_view key) const {
     const std::optional<Value> value = find(key, ValueKind::kDict);
     return value ? std::optional(Record(tree_, *value, key, index_)) : std::nullopt;
   }
@@ -101,7 +101,7 @@ class Record {
   }
 
   const Tree& tree_;
-  const char* what_;
+  std::string_view what_;
   std::size_t index_;
   std::span<const Value> items_;
 };

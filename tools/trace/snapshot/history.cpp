@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "tools/trace/builder.hpp"
 #include "tools/trace/lifetimes.hpp"
+#include "tools/trace/snapshot/event_clock.hpp"
 #include "tools/trace/snapshot/rewind.hpp"
 
 namespace caulk::trace {
@@ -26,6 +27,14 @@ Action kind_that_frees(const DeviceSnapshot& snapshot) {
   return sees_completions ? Action::kFreeDone : Action::kFreePending;
 }
 
+// A block gets its stack only while events are being recorded. So if one from before the first
+// event has a stack, its request was recorded and then lost. Nothing else tells a history that
+// wrapped from one that was switched on late.
+bool has_lost_its_start(const DeviceSnapshot& snapshot, const Rewound& start) {
+  const auto has_stack = [](const HeldBlock& block) { return block.stack != StackId::kNone; };
+  return std::ranges::any_of(start.blocks, has_stack) && has_any(snapshot, Action::kAllocate);
+}
+
 class HistoryBuilder {
  public:
   HistoryBuilder(const Snapshot& whole, int device, DeviceSnapshot& snapshot)
@@ -36,16 +45,22 @@ class HistoryBuilder {
         is_strict_(!whole.may_lack_events && has_any(snapshot, frees_at_)),
         start_(rewind(snapshot, frees_at_)),
         reserved_(start_.reserved),
+        refusals_(static_cast<std::size_t>(
+            std::ranges::count(events_, Action::kOutOfMemory, &SnapshotEvent::kind))),
         builder_(device) {}
 
   DeviceTrace build() && {
     DeviceTrace& trace = builder_.trace();
     trace.ops.reserve(count_ops());
+    trace.has_wrapped = snapshot_.has_wrapped.value_or(!whole_.is_converted &&
+                                                       has_lost_its_start(snapshot_, start_));
+    take_holders();
     create_pools();
     if (snapshot_.limit) builder_.add({.kind = Action::kSetLimit, .size = *snapshot_.limit});
     for (const HeldBlock& block : start_.blocks) start_with(block);
     trace.starting_blocks = live_.size() + snapshot_.modelled_start.value_or(0);
     add_events();
+    name_live_blocks();
 
     for (const HeldBlock& block : snapshot_.blocks) {
       const auto live = live_.find(block.address);
@@ -66,6 +81,32 @@ class HistoryBuilder {
     std::size_t count = start_.blocks.size() + snapshot_.marks.size();
     for (const SnapshotEvent& event : events_) count += event.kind != Action::kFreePending ? 1 : 0;
     return count + count / 8;
+  }
+
+  void take_holders() {
+    DeviceTrace& trace = builder_.trace();
+    NamesByAddress& names = snapshot_.names;
+    // Since a refusal that the history has lost, any address may have gone to another block.
+    if (names.are_of_refusal && refusals_ == 0 && trace.has_wrapped) names = {};
+    trace.holders = std::move(names.holders);
+    trace.are_names_of_refusal = names.are_of_refusal;
+  }
+
+  bool are_names_due_before(const SnapshotEvent& event) const {
+    const NamesByAddress& names = snapshot_.names;
+    if (names.time) return *names.time <= event.time;
+    return names.are_of_refusal && event.kind == Action::kOutOfMemory && is_last_refusal_next();
+  }
+
+  bool is_last_refusal_next() const { return refusals_seen_ + 1 == refusals_; }
+
+  // The addresses are true of one moment, so only the first call has any effect.
+  void name_live_blocks() {
+    for (const auto& [address, holder] : snapshot_.names.addresses) {
+      if (const auto live = live_.find(address); live != live_.end())
+        builder_.trace().holder_of.try_emplace(live->second, holder);
+    }
+    snapshot_.names.addresses.clear();
   }
 
   void create_pools() {
@@ -108,9 +149,12 @@ class HistoryBuilder {
            mark[1].time < events_.front().time) {
       ++mark;
     }
+    EventClock clock(whole_, snapshot_);
     for (std::size_t index = 0; !events_.empty(); ++index) {
       const SnapshotEvent event = events_.front();
       events_.pop_front();
+      if (const auto elapsed = clock.elapsed_at(event)) builder_.note_time(*elapsed);
+      if (are_names_due_before(event)) name_live_blocks();
       for (; mark != snapshot_.marks.end() && mark->time <= event.time; ++mark)
         builder_.mark(mark->name);
       try {
@@ -179,6 +223,11 @@ class HistoryBuilder {
     lifetimes_.check(request);
     const std::size_t room = raw(event.address) + (event.room == Room::kDeviceFree ? reserved_ : 0);
     builder_.refuse(request, event.room == Room::kUnknown ? std::nullopt : std::optional(room));
+    if (const auto earlier = snapshot_.earlier_shortages.extract(refusals_seen_))
+      builder_.note_shortage(earlier.mapped());
+    if (snapshot_.last_shortage && is_last_refusal_next())
+      builder_.note_shortage(*snapshot_.last_shortage);
+    ++refusals_seen_;
   }
 
   // The calls that only `caulk convert` writes into a snapshot.
@@ -229,6 +278,8 @@ class HistoryBuilder {
   const bool is_strict_;
   Rewound start_;
   std::size_t reserved_;
+  const std::size_t refusals_;
+  std::size_t refusals_seen_ = 0;
   std::size_t reserved_before_releases_ = 0;
   // The streams and sizes in the current run of releases.
   std::set<std::pair<std::uint64_t, std::size_t>> released_;

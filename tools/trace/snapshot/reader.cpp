@@ -1,9 +1,10 @@
 #include "tools/trace/snapshot/reader.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "tools/trace/builder.hpp"
+#include "tools/trace/snapshot/allowance.hpp"
+#include "tools/trace/snapshot/notes_reader.hpp"
 #include "tools/trace/snapshot/settings.hpp"
 
 namespace caulk::trace {
@@ -14,10 +15,7 @@ using Values = std::span<const Value>;
 class SnapshotReader {
  public:
   SnapshotReader(const Tree& tree, SnapshotCompactor& compactor, Trace& trace)
-      : tree_(tree),
-        compactor_(compactor),
-        trace_(trace),
-        allowance_(kMostRepeats + tree.bytes_held() / sizeof(Value)) {}
+      : tree_(tree), compactor_(compactor), trace_(trace), allowance_(tree) {}
 
   Snapshot read(Value root) && {
     if (root.kind == ValueKind::kList) {
@@ -45,25 +43,13 @@ class SnapshotReader {
     set_policy(settings);
     if (settings && has_events && !compactor_.has_compile_context)
       trace_.torch_version = "2.7 or older";
-    if (const std::optional<Record> notes = top.find_record("caulk")) read_notes(*notes);
+    if (const std::optional<Record> notes = top.find_record("caulk"))
+      read_notes(*notes, tree_, allowance_, snapshot_, trace_);
   }
 
   void set_policy(const std::optional<Record>& settings) {
     const std::string text = read_settings(settings, has_expandable_segments_);
     if (!text.empty()) snapshot_.policy += ":" + text;
-  }
-
-  // Shared references let a small file describe a vast structure. In a real snapshot each record is
-  // written out, so the tree holds as much as is visited.
-  void spend(std::size_t values) {
-    if (values > allowance_) reject("the snapshot repeats the same records endlessly");
-    allowance_ -= values;
-  }
-
-  Record visit(Value value, const char* what, std::size_t index) {
-    const Record record(tree_, value, what, index);
-    spend(record.field_count() + 1);
-    return record;
   }
 
   DeviceSnapshot& device_of(const Record& record) {
@@ -72,7 +58,7 @@ class SnapshotReader {
 
   void read_segments(Values segments) {
     for (std::size_t i = 0; i < segments.size(); ++i) {
-      const Record record = visit(segments[i], "segment", i);
+      const Record record = allowance_.visit(segments[i], "segment", i);
       const Segment segment{
           .address = Address{record.size("address")},
           .size = record.size("total_size"),
@@ -92,7 +78,7 @@ class SnapshotReader {
     // Blocks tile their segment, and older versions give them no address.
     Address address = segment.address;
     for (const Value value : blocks) {
-      const Record record = visit(value, "a block of segment", segment_index);
+      const Record record = allowance_.visit(value, "a block of segment", segment_index);
       address = Address{record.find_size("address").value_or(raw(address))};
       const std::size_t size = record.size("size");
       if (address < segment.address || address + size > segment.end()) {
@@ -113,36 +99,13 @@ class SnapshotReader {
     block.requested = record.find_size("requested_size").value_or(0);
     block.stack = compactor_.stack_of(record);
     if (const Values history = record.list("history"); !history.empty()) {
-      const Record latest = visit(history.front(), "a block history of segment", segment_index);
+      const Record latest =
+          allowance_.visit(history.front(), "a block history of segment", segment_index);
       block.requested = latest.find_size("real_size").value_or(block.requested);
       block.stack = compactor_.stack_of(latest);
       trace_.torch_version = "2.0 or older";
     }
     if (block.requested == 0) block.requested = block.size;
-  }
-
-  // What the flight recorder and `caulk convert` add.
-  void read_notes(const Record& notes) {
-    snapshot_.policy = notes.find_text("policy").value_or(snapshot_.policy);
-    snapshot_.is_converted = notes.find_flag("converted").value_or(false);
-    trace_.torch_version = notes.find_text("torch_version").value_or("");
-    for (const Value caveat : notes.list("caveats")) {
-      if (caveat.kind != ValueKind::kText) notes.fail("caveats", "has the wrong type");
-      spend(tree_.text_of(caveat).size());
-      trace_.caveats.emplace_back(tree_.text_of(caveat));
-    }
-    const Values cards = notes.list("devices");
-    for (std::size_t i = 0; i < cards.size(); ++i) {
-      const Record card = visit(cards[i], "caulk's device", i);
-      DeviceSnapshot& device = device_of(card);
-      device.card = card.find_size("total");
-      device.policy = card.find_text("policy").value_or("");
-      spend(device.policy.size());
-      device.limit = card.find_size("limit");
-      device.modelled_start = card.find_size("modelled_start");
-      const std::optional<std::size_t> outside = card.find_size("outside");
-      if (device.card && outside) device.room = *device.card - std::min(*device.card, *outside);
-    }
   }
 
   void read_histories(Values histories) {
@@ -157,7 +120,7 @@ class SnapshotReader {
         reject("the history of device {} is not a list", device);
       const Values items =
           lists.emplace_back(checked_device(device), tree_.items_of(history)).second;
-      spend(items.size());
+      allowance_.spend(items.size());
       for (std::size_t i = 0; i < items.size(); ++i) {
         const Value event = tree_.current(items[i]);
         if (event.kind == ValueKind::kDropped) continue;
@@ -186,7 +149,7 @@ class SnapshotReader {
   const Tree& tree_;
   SnapshotCompactor& compactor_;
   Trace& trace_;
-  std::size_t allowance_;
+  Allowance allowance_;
   Snapshot snapshot_;
   bool has_expandable_segments_ = false;
 };

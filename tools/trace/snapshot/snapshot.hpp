@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tools/trace/trace.hpp"
@@ -51,6 +52,23 @@ struct Mark {
   TextId name = TextId::kEmpty;
 };
 
+// The times of a converted snapshot only put its events in order. These give some their real ones.
+struct ClockReading {
+  std::int64_t time = 0;
+  std::uint64_t elapsed_microseconds = 0;
+};
+
+// The names that kept blocks at one moment, which is the end unless a field here says otherwise.
+struct NamesByAddress {
+  std::vector<NamedHolder> holders;
+  // Where each block starts, and the index of its holder.
+  std::vector<std::pair<Address, std::size_t>> addresses;
+  // The moment is the last refusal.
+  bool are_of_refusal = false;
+  // It is just before the first event that has this time or a later one.
+  std::optional<std::int64_t> time;
+};
+
 // The segments and blocks are those at the end of the history.
 struct DeviceSnapshot {
   std::vector<Segment> segments;
@@ -68,6 +86,12 @@ struct DeviceSnapshot {
   std::string policy;
   // If a replay made the layout: how many of the first requests stand for starting blocks.
   std::optional<std::size_t> modelled_start;
+  std::optional<bool> has_wrapped;
+  NamesByAddress names;
+  std::optional<Shortage> last_shortage;
+  // By refusal.
+  std::map<std::size_t, Shortage> earlier_shortages;
+  std::vector<ClockReading> clock;
 };
 
 struct Snapshot {
@@ -76,6 +100,8 @@ struct Snapshot {
   // As `--policy` would name it.
   std::string policy = "pytorch";
   bool has_layout = true;
+  // The unit of the times of events and marks.
+  std::uint64_t ticks_per_microsecond = 1;
   // Whether it says when the cache was emptied.
   bool is_converted = false;
   // If not, events that contradict each other are an error.

@@ -7,6 +7,7 @@
 #include "allocator/history/events.hpp"
 #include "tools/trace/data/pickle_writer.hpp"
 #include "tools/trace/memory_state.hpp"
+#include "tools/trace/snapshot/notes_writer.hpp"
 #include "tools/trace/snapshot/snapshot.hpp"
 
 namespace caulk::trace {
@@ -37,7 +38,7 @@ class SnapshotWriter {
       out_.value("external_annotations");
       out_.list(trace_.devices, [&](const DeviceTrace& device) { write_marks(device); });
       out_.value("caulk");
-      out_.dict([&] { write_notes(); });
+      out_.dict([&] { write_notes(trace_, out_); });
     });
     out_.finish();
   }
@@ -197,7 +198,7 @@ class SnapshotWriter {
     });
   }
 
-  // Times count ops, since a trace keeps no others.
+  // Times count ops, since a trace keeps only a sample of the real ones.
   void write_marks(const DeviceTrace& device) {
     for (std::size_t time = 0; time < device.ops.size(); ++time) {
       if (device.ops[time].kind != Action::kMark) continue;
@@ -208,26 +209,6 @@ class SnapshotWriter {
         out_.field("time_us", time);
       });
     }
-  }
-
-  void write_notes() {
-    out_.field("converted", true);
-    out_.field("torch_version", std::string_view(trace_.torch_version));
-    out_.value("caveats");
-    out_.list(trace_.caveats, [&](std::string_view caveat) { out_.value(caveat); });
-    out_.value("devices");
-    out_.list(trace_.devices,
-              [&](const DeviceTrace& device) { out_.dict([&] { write_card(device); }); });
-  }
-
-  void write_card(const DeviceTrace& device) {
-    out_.field("device", index_of(device.device));
-    out_.field("policy", std::string_view(device.recorded_policy));
-    if (is_modelled(device)) out_.field("modelled_start", device.starting_blocks);
-    if (!device.card) return;
-    out_.field("total", *device.card);
-    if (device.room_at_start)
-      out_.field("outside", *device.card - std::min(*device.card, *device.room_at_start));
   }
 
   const Trace& trace_;

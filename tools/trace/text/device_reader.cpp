@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "tools/trace/text/note_words.hpp"
+
 namespace caulk::trace {
 namespace {
 
@@ -33,6 +35,23 @@ Op placed(Action kind, std::size_t size, Words& line) {
           .pool = PoolId{line.number_field("pool=", "the pool").value_or(0)}};
 }
 
+// A point of the clock whose op goes passes to the next op, unless that has its own.
+template <typename Predicate>
+void erase_ops_if(DeviceTrace& trace, Predicate is_erased) {
+  ClockSampler clock;
+  auto point = trace.clock.begin();
+  std::size_t kept = 0;
+  for (std::size_t index = 0; index < trace.ops.size(); ++index) {
+    if (is_erased(trace.ops[index])) continue;
+    const auto first_due = point;
+    while (point != trace.clock.end() && point->first <= index) ++point;
+    if (point != first_due) clock.add(kept, std::prev(point)->second);
+    trace.ops[kept++] = trace.ops[index];
+  }
+  trace.ops.resize(kept);
+  trace.clock = std::move(clock).finish();
+}
+
 }  // namespace
 
 void DeviceReader::read(std::string_view verb, Words& line) {
@@ -44,6 +63,18 @@ void DeviceReader::read(std::string_view verb, Words& line) {
     describe_layout(line);
   } else if (verb == "segment") {
     add_segment(line);
+  } else if (verb == events::kShortageWord) {
+    builder_.note_shortage(notes_from_words<Shortage>(line));
+  } else if (verb == "time") {
+    builder_.note_time(Words::bounded(line.number("the time")));
+  } else if (verb == "wrapped") {
+    builder_.trace().has_wrapped = true;
+  } else if (verb == "names_of_refusal") {
+    builder_.trace().are_names_of_refusal = true;
+  } else if (verb == "holder") {
+    declare_holder(line);
+  } else if (verb == "holds") {
+    hold(line);
   } else {
     reject("{} is not an event", excerpt(verb));
   }
@@ -89,13 +120,13 @@ void DeviceReader::refuse(Words& line) {
 }
 
 DeviceTrace DeviceReader::finish() && {
-  DeviceTrace& trace = builder_.trace();
+  DeviceTrace trace = std::move(builder_).finish();
   // The trace says when these blocks came back, so the replay must not wait for them again.
-  std::erase_if(trace.ops, [&](const Op& op) {
+  erase_ops_if(trace, [&](const Op& op) {
     return op.kind == Action::kRecordStream && timed_.contains(op.block);
   });
   if (trace.layout) std::ranges::sort(trace.layout->segments, {}, &Segment::address);
-  return std::move(builder_).finish();
+  return trace;
 }
 
 Op DeviceReader::request(Action kind, Words& line) {
@@ -183,6 +214,24 @@ void DeviceReader::add_segment(Words& line) {
       line.number_field("range=", "the range").value_or(raw(segment.address));
   segment.range_base = std::min(segment.address, Address{base});
   layout().segments.push_back(segment);
+}
+
+void DeviceReader::declare_holder(Words& line) {
+  const std::uint64_t number = line.number("the holder");
+  auto holder = notes_from_words<NamedHolder>(line);
+  std::vector<NamedHolder>& holders = builder_.trace().holders;
+  if (!holders_.try_emplace(number, holders.size()).second)
+    reject("holder {} already exists", number);
+  holders.push_back(std::move(holder));
+}
+
+void DeviceReader::hold(Words& line) {
+  const std::uint64_t number = line.number("the holder");
+  const auto holder = holders_.find(number);
+  if (holder == holders_.end()) reject("holder {} was not declared", number);
+  const BlockNumber block = find_block(line, State::kLive)->second.block;
+  line.finish();
+  builder_.trace().holder_of[block] = holder->second;
 }
 
 }  // namespace caulk::trace

@@ -47,6 +47,8 @@ class DeviceReader {
   Layout& layout();
   void describe_layout(Words& line);
   void add_segment(Words& line);
+  void declare_holder(Words& line);
+  void hold(Words& line);
 
   Builder builder_;
   Lifetimes lifetimes_;
@@ -54,6 +56,8 @@ class DeviceReader {
   Texts& texts_;
   Names names_;
   absl::flat_hash_set<BlockNumber> timed_;
+  // The index of each holder, by its number in the file.
+  absl::flat_hash_map<std::uint64_t, std::size_t> holders_;
 };
 
 }  // namespace caulk::trace

@@ -5,6 +5,7 @@
 #include "caulk/history.hpp"
 #include "tools/trace/io/lines.hpp"
 #include "tools/trace/text/device_reader.hpp"
+#include "tools/trace/text/note_words.hpp"
 #include "tools/trace/text/text_trace.hpp"
 
 namespace caulk::trace {
@@ -37,6 +38,7 @@ class TextReader {
   bool read_lines() {
     constexpr std::size_t kLinesPerCheck = 1 << 14;
     std::size_t events = 0;
+    std::size_t bytes_held = 0;
     while (const std::optional<std::string_view> text = lines_.next()) {
       Words line(*text);
       if (line.is_empty()) continue;
@@ -45,7 +47,8 @@ class TextReader {
       if (awaits_end_ && !lines_.is_terminated() && verb != "end") break;
       read_line(verb, line);
       line.finish();
-      if (++events % kLinesPerCheck == 0) input_.check_memory(events * sizeof(Op));
+      bytes_held += verb == "holder" ? sizeof(NamedHolder) : sizeof(Op);
+      if (++events % kLinesPerCheck == 0) input_.check_memory(bytes_held);
     }
     return !awaits_end_;
   }
@@ -65,6 +68,10 @@ class TextReader {
       trace_.torch_version = line.text("the version");
     } else if (verb == "caveat") {
       trace_.caveats.push_back(line.text("the caveat"));
+    } else if (verb == "process") {
+      trace_.process = notes_from_words<ProcessNotes>(line);
+    } else if (verb == "program") {
+      trace_.program = notes_from_words<ProgramNotes>(line);
     } else if (verb == "end") {
       awaits_end_ = false;
     } else {

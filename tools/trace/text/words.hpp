@@ -90,6 +90,11 @@ class Words {
   }
 
   // `key` includes the equals sign.
+  std::optional<std::string_view> word_field(std::string_view key) {
+    const std::optional<Field> found = field(key);
+    return found ? std::optional(found->value) : std::nullopt;
+  }
+
   std::optional<std::uint64_t> number_field(std::string_view key, const char* what) {
     const std::optional<Field> found = field(key);
     return found ? std::optional(to_number(found->value, what)) : std::nullopt;

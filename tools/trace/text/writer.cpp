@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "allocator/history/encoder.hpp"
+#include "tools/trace/text/note_words.hpp"
 #include "tools/trace/text/text_trace.hpp"
 #include "tools/trace/text/words.hpp"
 
@@ -33,6 +34,7 @@ class DeviceWriter {
     if (const auto& card = device_.card) {
       write(events::row_of(Action::kStart), {.size = *card, .room = device_.room_at_start});
     }
+    write_notes();
     auto op = device_.ops.begin();
     for (; op != device_.ops.end() && op->kind == Action::kCreatePool; ++op) write(*op);
     if (device_.layout) write(*device_.layout);
@@ -52,6 +54,13 @@ class DeviceWriter {
     return word.empty() ? "pytorch" : word;
   }
 
+  void write_notes() {
+    if (device_.has_wrapped) put(output_, "wrapped");
+    if (device_.are_names_of_refusal) put(output_, "names_of_refusal");
+    for (std::size_t number = 0; number < device_.holders.size(); ++number)
+      put(output_, "holder {}{}", number, notes_as_words(device_.holders[number]));
+  }
+
   void write(const Layout& layout) {
     put(output_, "layout{}{}", layout.is_modelled ? " modelled" : "",
         field("range_spacing", layout.range_spacing == kUnlimited ? 0 : layout.range_spacing));
@@ -68,6 +77,35 @@ class DeviceWriter {
   }
 
   void write(const Op& op) {
+    write_time_of(op);
+    write_event(op);
+    if (op.kind == Action::kAllocate) write_holder_of(op.block);
+    if (op.kind == Action::kOutOfMemory) write_shortage_of(op.refusal);
+  }
+
+  void write_time_of(const Op& op) {
+    if (next_time_ == device_.clock.size()) return;
+    const auto [index, microseconds] = device_.clock[next_time_];
+    if (&device_.ops[index] != &op) return;
+    put(output_, "time {}", microseconds);
+    ++next_time_;
+  }
+
+  void write_holder_of(BlockNumber block) {
+    const auto holder = device_.holder_of.find(block);
+    if (holder != device_.holder_of.end())
+      put(output_, "holds {} {:#x}", holder->second, blocks_[block].name);
+  }
+
+  void write_shortage_of(std::uint32_t refusal) {
+    const auto shortage = device_.shortages.find(refusal);
+    if (shortage == device_.shortages.end()) return;
+    line_.clear();
+    events::encode(shortage->second, line_);
+    output_.write(line_.append("\n"));
+  }
+
+  void write_event(const Op& op) {
     Action action = op.kind;
     events::Values values{.name = raw(op.address),
                           .size = op.size,
@@ -116,6 +154,8 @@ class DeviceWriter {
   const DeviceTrace& device_;
   Output& output_;
   std::vector<Written> blocks_;
+  // An index into the clock.
+  std::size_t next_time_ = 0;
   std::string line_;
 };
 
@@ -153,6 +193,10 @@ void write_text_trace(const Trace& trace, Output& output) {
   put(output, "{} {} recorded", kTraceHeader, kTraceFormatVersion);
   if (!trace.torch_version.empty()) put(output, "pytorch {}", to_word(trace.torch_version));
   for (const std::string& caveat : trace.caveats) put(output, "caveat {}", to_word(caveat));
+  if (const std::string words = notes_as_words(trace.process); !words.empty())
+    put(output, "process{}", words);
+  if (const std::string words = notes_as_words(trace.program); !words.empty())
+    put(output, "program{}", words);
   write_stacks(trace, output);
   for (const DeviceTrace& device : trace.devices) DeviceWriter(trace, device, output).write();
   put(output, "end");
