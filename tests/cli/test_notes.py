@@ -212,15 +212,18 @@ def test_a_bad_note_in_a_trace_is_named(trace, events, words):
     assert words in refusal("replay", trace(events))
 
 
-def test_a_plain_snapshot_has_wrapped_only_if_a_recorded_request_is_gone(lines):
+@pytest.mark.parametrize(
+    ("length", "block_with_stack", "has_wrapped"),
+    [(200, 0, True), (256, 0, True), (200, 1, False), (201, 0, False)],
+    ids=["ring", "binary ring", "switched on late", "started afresh"],
+)
+def test_whether_a_plain_snapshot_has_wrapped(lines, length, block_with_stack, has_wrapped):
     snapshot = mid_run()
-    early, recorded = snapshot["segments"][0]["blocks"][:2]
-    recorded["frames"] = FRAMES
-    assert "wrapped" not in lines(snapshot)
-    early["frames"] = FRAMES
-    assert "wrapped" in lines(snapshot)
+    snapshot["segments"][0]["blocks"][block_with_stack]["frames"] = FRAMES
+    (events,) = snapshot["device_traces"]
+    events += [event("snapshot", 0, 0) for _ in range(length - len(events))]
+    assert ("wrapped" in lines(snapshot)) == has_wrapped
     assert "wrapped" not in lines(noted(snapshot, has_wrapped=False))
-    assert "wrapped" not in lines(snapshot | {"device_traces": []})
 
 
 def test_the_clock_is_a_sample_that_conversion_keeps(write, lines, tmp_path):

@@ -1,6 +1,7 @@
 #include "tools/trace/snapshot/history.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -27,12 +28,15 @@ Action kind_that_frees(const DeviceSnapshot& snapshot) {
   return sees_completions ? Action::kFreeDone : Action::kFreePending;
 }
 
-// A block gets its stack only while events are being recorded. So if one from before the first
-// event has a stack, its request was recorded and then lost. Nothing else tells a history that
-// wrapped from one that was switched on late.
-bool has_lost_its_start(const DeviceSnapshot& snapshot, const Rewound& start) {
+// A block gets its stack only while events are recorded, so one that has a stack but no request shows
+// that events are gone. A recording that was started afresh shows the same. But only a ring that has
+// filled is sure to be as long as its `max_entries`, for which people choose a round number.
+bool has_evidently_wrapped(const DeviceSnapshot& snapshot, const Rewound& start) {
+  constexpr std::size_t kRound = 100;
+  const std::size_t length = snapshot.history_length;
   const auto has_stack = [](const HeldBlock& block) { return block.stack != StackId::kNone; };
-  return std::ranges::any_of(start.blocks, has_stack) && has_any(snapshot, Action::kAllocate);
+  return (length % kRound == 0 || std::has_single_bit(length)) &&
+         std::ranges::any_of(start.blocks, has_stack) && has_any(snapshot, Action::kAllocate);
 }
 
 class HistoryBuilder {
@@ -53,7 +57,7 @@ class HistoryBuilder {
     DeviceTrace& trace = builder_.trace();
     trace.ops.reserve(count_ops());
     trace.has_wrapped = snapshot_.has_wrapped.value_or(!whole_.is_converted &&
-                                                       has_lost_its_start(snapshot_, start_));
+                                                       has_evidently_wrapped(snapshot_, start_));
     take_holders();
     create_pools();
     if (snapshot_.limit) builder_.add({.kind = Action::kSetLimit, .size = *snapshot_.limit});

@@ -136,6 +136,7 @@ class SnapshotReader {
   // In a real snapshot each event is used once and in order, so it can be moved and not copied.
   void take_events(Values items, bool is_in_order, int device) {
     if (items.empty()) return;
+    snapshot_.devices[device].history_length = items.size();
     std::deque<SnapshotEvent>& events = snapshot_.devices[device].events;
     for (const Value item : items) {
       const Value handle = tree_.current(item);

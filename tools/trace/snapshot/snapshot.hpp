@@ -75,6 +75,8 @@ struct DeviceSnapshot {
   std::vector<HeldBlock> blocks;
   // A deque, so that it can shrink as the trace grows.
   std::deque<SnapshotEvent> events;
+  // As it is in the file, with the events that change no memory.
+  std::size_t history_length = 0;
   std::vector<Mark> marks;
 
   // The rest are from Caulk's own notes.
