@@ -44,10 +44,17 @@ std::string explain(const Shortage& shortage) {
     case Verdict::kUnexplained: return "The driver refused memory that it reports as free.";
     case Verdict::kTooLarge: break;
   }
-  return "The memory in use does not fit, and no allocator setting is likely to help.";
+  return "One moment cannot say why: it may be a leak, one large input, or a job that is too "
+         "large. To find out, give caulk diagnose a recording, such as caulk run makes.";
+}
+
+// The name `too_large` would blame the job's size for every leak and spike.
+std::string wording_of(Verdict verdict) {
+  return std::string(verdict == Verdict::kTooLarge ? "the card is full" : name_of(verdict));
 }
 
 // Training libraries decide to retry by matching the opening words, so those are PyTorch's.
+// `caulk explain` reads this text: see tools/explain/wordings.cpp.
 std::string describe(const Shortage& shortage) {
   std::string text = absl::StrCat(
       "CUDA out of memory. Tried to allocate ", format_size(shortage.request), ". GPU ",
@@ -58,8 +65,7 @@ std::string describe(const Shortage& shortage) {
     absl::StrAppend(&text, " Its limit is ", format_size(shortage.limit), ".");
   if (shortage.headroom != 0)
     absl::StrAppend(&text, " Its headroom is ", format_size(shortage.headroom), ".");
-  absl::StrAppend(&text, "\nVerdict: ", std::string(name_of(judge(shortage))), ". ",
-                  explain(shortage));
+  absl::StrAppend(&text, "\nVerdict: ", wording_of(judge(shortage)), ". ", explain(shortage));
   const char* separator = "\nLargest holders: ";
   for (const Holder& holder : shortage.holders) {
     absl::StrAppend(&text, std::exchange(separator, ", "), holder.count, " x ",

@@ -21,7 +21,8 @@ enum class Verdict : std::uint8_t {
   kExternal,
   /// Plenty was free.
   kUnexplained,
-  /// What is in use simply does not fit.
+  /// The card is full of what is in use. One moment cannot tell a job that is too large from a leak
+  /// or a spike.
   kTooLarge,
 };
 

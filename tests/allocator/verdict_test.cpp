@@ -45,5 +45,29 @@ TEST(Verdict, StandsInTheErrorWithTheLargestHolders) {
                      "\nLargest holders: 2 x 20.00 MiB, 1 x 30.00 MiB, 1 x 4.00 MiB."));
 }
 
+TEST(Verdict, IsNotThatTheJobIsTooLargeWhenTheCardIsFull) {
+  Program program("", 128 * kMiB);
+  program.allocate(100 * kMiB);
+  EXPECT_THAT(
+      [&] { program.allocate(30 * kMiB); },
+      throws(ErrorCode::kOutOfMemory, "\nVerdict: the card is full. One moment cannot say why"));
+}
+
+TEST(Verdict, CanBeReachedAgainFromTheRecordedRefusal) {
+  struct Sink final : HistorySink {
+    void record(const HistoryEvent& event) noexcept override {
+      if (event.shortage != nullptr) verdicts.emplace_back(event.action, judge(*event.shortage));
+    }
+    std::vector<std::pair<Action, Verdict>> verdicts;
+  };
+  const auto sink = std::make_shared<Sink>();
+  Program program("headroom=64MiB", 128 * kMiB);
+  program.allocator.record_to(sink);
+  program.allocate(48 * kMiB);
+  EXPECT_THROW(program.allocate(32 * kMiB), OutOfMemory);
+  EXPECT_THAT(sink->verdicts,
+              ::testing::ElementsAre(std::pair(Action::kOutOfMemory, Verdict::kLimit)));
+}
+
 }  // namespace
 }  // namespace caulk::testing

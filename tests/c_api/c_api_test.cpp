@@ -173,6 +173,7 @@ device 1
 card 1073741824 room=1073741824
 policy caulk:backing=segments
 oom 2147483648 room=1073741824
+shortage request=2147483648 device_free=1073741824 device_total=1073741824
 end
 )"));
 }

@@ -29,7 +29,7 @@ def test_the_error_is_one_that_libraries_retry_on(way_in):
 def test_the_error_names_the_largest_holders():
     held = [mib(1000) for _ in range(8)]
     lines = refusal(1000).splitlines()
-    assert lines[1].startswith("Verdict: too_large.")
+    assert lines[1].startswith("Verdict: the card is full.")
     assert lines[2:] == ["Largest holders: 8 x 1000.0 MiB."]
     assert torch.cuda.memory_stats()["num_ooms"] == 1
     held.pop()
