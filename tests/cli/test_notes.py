@@ -1,5 +1,6 @@
 """The flight recorder's notes. A converted file shows what was read."""
 
+import itertools
 import json
 import pickle
 
@@ -101,7 +102,7 @@ def starting(word, lines):
 
 def named_sizes(lines):
     """In MiB."""
-    pairs = zip(lines, lines[1:], strict=False)
+    pairs = itertools.pairwise(lines)
     return [int(line.split()[2]) // MIB for line, after in pairs if after.startswith("holds ")]
 
 
