@@ -46,6 +46,8 @@ endif()
 # It replaces operator new, as the sanitizers do.
 caulk_test(host_heap_test SOURCES allocator/host_heap_test.cpp LIBRARIES caulk_checked)
 
+caulk_test(explain_test SOURCES explain/own_error_test.cpp LIBRARIES caulk_report)
+
 add_library(failing_new MODULE cli/failing_new.cpp)
 target_link_libraries(failing_new PRIVATE caulk_flags)
 

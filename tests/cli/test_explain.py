@@ -132,6 +132,27 @@ def test_verdicts_and_advice(text, verdict, words):
     assert words in screen("explain", input=text)
 
 
+CAULKS = (
+    "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has 5.00 GiB free of 8.00 GiB. Caulk "
+    "has reserved 3.00 GiB, of which 3.00 GiB is allocated. Its limit is 7.00 GiB. Its headroom is "
+    "4.00 GiB.\nVerdict: limit. The card has more memory than Caulk is allowed to use."
+)
+
+
+def test_caulks_own_error_names_the_cap_that_refused_it():
+    (message,) = explain(CAULKS)
+    assert (message["fields"]["allowed"], message["fields"]["headroom"]) == (7 * GIB, 4 * GIB)
+    assert "LIMIT of 4.00 GiB to be left free" in message["summary"]
+
+
+def test_caulks_verdict_is_not_taken_for_another_allocators():
+    assert explain(modern() + " Verdict: limit.")[0]["verdict"] == "fragmentation"
+
+
+def test_stranded_memory_is_not_called_pinned():
+    assert " pin" not in screen("explain", input=modern())
+
+
 WARNING = (
     "memory allocation failed with OOM on device 0 while trying to allocate {} bytes "
     "(free: 1024, total: 25769803776)."

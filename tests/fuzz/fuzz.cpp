@@ -3,10 +3,13 @@
 #include <map>
 
 #include "caulk/allocator.hpp"
+#include "tests/explain/text_input.hpp"
 #include "tests/fuzz/operations.hpp"
 #include "tools/diagnose/job.hpp"
+#include "tools/explain/explain.hpp"
 #include "tools/replay/player.hpp"
 #include "tools/report/diagnosis_views.hpp"
+#include "tools/report/explanation/views.hpp"
 #include "tools/trace/io/decoders.hpp"
 #include "tools/trace/load.hpp"
 #include "tools/trace/text/text_trace.hpp"
@@ -14,24 +17,10 @@
 namespace caulk::fuzz {
 namespace {
 
-class Bytes final : public trace::Input {
- public:
-  Bytes(std::string_view bytes, const trace::Meter& meter) : Input(meter), rest_(bytes) {}
-
- private:
-  std::size_t produce(std::span<char> out) override {
-    const std::size_t count = rest_.copy(out.data(), out.size());
-    rest_.remove_prefix(count);
-    return count;
-  }
-
-  std::string_view rest_;
-};
-
 std::unique_ptr<trace::Input> open(std::string_view bytes) {
   static trace::Meter meter;
   meter.done = bytes.size();
-  return trace::decode_text(trace::decompress(std::make_unique<Bytes>(bytes, meter)));
+  return trace::decode_text(trace::decompress(std::make_unique<testing::TextInput>(bytes, meter)));
 }
 
 // A replay takes time for each page, so only a small trace goes on to one.
@@ -52,7 +41,7 @@ void recording(std::string_view bytes) {
 }
 
 void message(std::string_view bytes) {
-  const std::vector<diagnose::Explanation> found = diagnose::explain(*open(bytes));
+  const std::vector<explain::Explanation> found = explain::explain_text(*open(bytes));
   report::to_text(found);
   report::to_json(found);
 }

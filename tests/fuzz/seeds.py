@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 from test_diagnose import leaking, pinning
-from test_explain import WARNING, modern, wrapped
+from test_explain import CAULKS, WARNING, modern, wrapped
 from test_formats import JSON, RMM, change, page, span, zstd
+from test_notes import HOLDER, PROCESS, PROGRAM, SHORTAGE, at
 from test_snapshot import event, mid_run
 from test_text_trace import VERSION_1
 
@@ -21,10 +22,12 @@ def rich_snapshot():
     frames = [{"filename": "a.py", "name": "forward", "line": 3}]
     for time, each in enumerate(events):
         each |= {"frames": frames, "time_us": time, "pool_id": (0, time % 2)}
+    device = {"total": 1 << 30, "outside": 5, "shortage": SHORTAGE}
+    device |= {"holders": [HOLDER | at(0, 10)], "are_names_of_refusal": True}
     return snapshot | {
         "external_annotations": [{"name": "Optimizer.step#", "stage": "START", "time_us": 2}],
         "allocator_settings": {"max_split_size": 1 << 27, "expandable_segments": False},
-        "caulk": {"devices": [{"total": 1 << 30, "outside": 5}], "caveats": ["a"]},
+        "caulk": {"devices": [device], "caveats": ["a"], "process": PROCESS, "program": PROGRAM},
     }
 
 
@@ -36,6 +39,9 @@ SEEDS = {
     "text": [
         VERSION_1,
         RMM,
+        "caulk-trace 1\nprocess id=a occasion=exit\nprogram uses_autocast=true\nwrapped\ntime 0\n"
+        "names_of_refusal\nholder 0 name=x shape=2,3 kept_at.line=4\nalloc a 5\nholds 0 a\ntime 9\n"
+        "oom 7\nshortage allocated=512 limit=1KiB during_capture=true\n",
         "\n".join(leaking(6).lines),
         "\n".join(pinning().lines).replace("4194304000", "419430400").replace("6000MiB", "600MiB"),
         "caulk-trace 1 recorded\nlayout\nsegment 0x200000 4MiB pages\nlive 0x200000 5 block=512\n"
@@ -46,6 +52,7 @@ SEEDS = {
         modern(more="Process 5 has 2.00 GiB memory in use. 9.00 GiB allowed; "),
         wrapped("\x1b[36m[rank1]: "),
         WARNING.format(5),
+        CAULKS,
         "OOMs: 1 | cudaMalloc retries: 1\nAllocated memory | 5 MiB | 6 MiB",
     ],
     "options": [

@@ -1,8 +1,12 @@
 add_library(caulk_explain STATIC
-  explain_log.cpp
-  explain_message.cpp
-  explain_table.cpp
-  hints.cpp
+  explain.cpp
+  figures.cpp
+  message_finding.cpp
+  message_verdict.cpp
+  odd_ranks.cpp
   paste.cpp
-  scanner.cpp)
+  phases.cpp
+  scanner.cpp
+  table_finding.cpp
+  wordings.cpp)
 target_link_libraries(caulk_explain PUBLIC caulk_diagnose)

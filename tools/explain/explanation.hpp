@@ -1,35 +1,43 @@
-// What `explain` found.
+// What `explain` found. It is all data: tools/report/explanation puts it into words.
 #pragma once
 
 #include <cstddef>
-#include <string>
+#include <optional>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.hpp"
-#include "tools/explain/message.hpp"
+#include "tools/diagnose/cause.hpp"
 #include "tools/diagnose/platform.hpp"
-#include "tools/trace/io/input.hpp"
+#include "tools/explain/figures.hpp"
+#include "tools/explain/findings.hpp"
+#include "tools/explain/message.hpp"
+#include "tools/explain/phases.hpp"
 
-namespace caulk::diagnose {
+namespace caulk::explain {
+
+using diagnose::Cause;
+
+// How a message differs from the other ranks'.
+struct Oddity {
+  // Unset if it is the verdict that differs.
+  std::optional<Field> field{};
+  // That field's value in the median rank.
+  std::size_t usual = 0;
+};
 
 struct Explanation {
   Message message;
-  // Its headline is a whole sentence, and its facts are shares of the card.
-  Finding finding;
-  // What the message cannot show, and how to find out.
-  std::vector<std::string> limits{};
+  diagnose::Platform platform{};
+  Figures figures{};
+  Cause verdict = Cause::kUnknown;
+  Finding finding{};
+  bool are_graph_pools_notable = false;
+  // What the traceback shows that the program was doing.
+  std::vector<Phase> phases{};
+
   // How often the log says the same, and who says it.
   std::size_t count = 1;
-  std::vector<std::string> sources{};
-  // How it differs from the other ranks' messages; empty if it does not.
-  std::string oddity{};
+  std::vector<Source> sources{};
+  std::optional<Oddity> oddity{};
 };
 
-Explanation explain_message(const Message& message, const Platform& platform);
-Explanation explain_table(const Message& table, const Platform& platform);
-
-// Those with figures come first, and warnings that the program survived come last, as one.
-// Throws `Error` if there is no message.
-std::vector<Explanation> explain(trace::Input& input);
-
-}  // namespace caulk::diagnose
+}  // namespace caulk::explain

@@ -2,14 +2,16 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-namespace caulk::diagnose {
+#include "caulk/verdict.hpp"
+
+namespace caulk::explain {
 
 enum class Field : std::uint8_t {
   kRequested,
@@ -21,6 +23,7 @@ enum class Field : std::uint8_t {
   kProcessInUse,
   kPrivatePools,
   kAllowed,
+  kHeadroom,
   kDevice,
   // The rest are of a table.
   kPeakAllocated,
@@ -29,18 +32,14 @@ enum class Field : std::uint8_t {
   kOoms,
   kRetries,
 };
-
-inline constexpr std::array<std::string_view, 15> kFieldNames = {
-    "requested",      "total",          "free",
-    "allocated",      "reserved",       "reserved_unallocated",
-    "process_in_use", "private_pools",  "allowed",
-    "device",         "peak_allocated", "peak_reserved",
-    "non_releasable", "ooms",           "retries"};
+inline constexpr std::size_t kFieldCount = static_cast<std::size_t>(Field::kRetries) + 1;
 
 enum class Form : std::uint8_t {
   // From the driver or a library, with no figures.
   kBare,
   kAllocator,
+  // Caulk's own error.
+  kCaulk,
   kAsync,
   kMetal,
   kExabyte,
@@ -51,16 +50,39 @@ enum class Form : std::uint8_t {
   kSummary,
 };
 
+// Why Caulk could not use its idle memory.
+enum class Stranding : std::uint8_t { kBetweenBlocks, kInPools, kDuringCapture };
+
+// The versions of PyTorch that word a message so.
+struct TorchVersions {
+  // The x of 2.x.
+  int newest_minor = 0;
+  bool includes_older = false;
+};
+
+// Who wrote a line of a log.
+struct Source {
+  enum class Kind : std::uint8_t { kRank, kProcess };
+
+  Kind kind = Kind::kRank;
+  std::uint64_t number = 0;
+
+  auto operator<=>(const Source&) const = default;
+};
+
 struct Message {
+  using Fields = std::array<std::optional<std::size_t>, kFieldCount>;
+
   Form form = Form::kBare;
-  std::array<std::optional<std::size_t>, kFieldNames.size()> fields{};
+  Fields fields{};
   std::vector<std::size_t> other_processes{};
+  // Caulk's error states these after its figures.
+  std::optional<Verdict> stated_verdict{};
+  Stranding stranding = Stranding::kBetweenBlocks;
   // Such as "CUDA" or "HIP"; may be empty.
   std::string backend{};
-  // The newest version that words it so; may be empty.
-  std::string torch_version{};
-  // Such as "rank 3"; may be empty.
-  std::string source{};
+  std::optional<TorchVersions> torch_versions{};
+  std::optional<Source> source{};
   std::size_t line = 0;
   // The text before it and its own, without spaces.
   std::string context{};
@@ -71,6 +93,15 @@ struct Message {
   const std::optional<std::size_t>& operator[](Field field) const {
     return fields.at(static_cast<std::size_t>(field));
   }
+
+  bool has(Field field) const { return (*this)[field].has_value(); }
+  std::size_t or_zero(Field field) const { return (*this)[field].value_or(0); }
+
+  bool has_figures() const { return has(Field::kRequested) || has(Field::kTotal); }
+  // Whether it tells the allocator's idle cache from the memory outside the allocator.
+  bool shows_cache() const { return has(Field::kReserved) || has(Field::kReservedUnallocated); }
+  bool is_cuda() const { return backend.empty() || backend == "CUDA"; }
+  bool is_hip() const { return backend == "HIP"; }
 };
 
-}  // namespace caulk::diagnose
+}  // namespace caulk::explain

@@ -10,7 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "tools/trace/io/lines.hpp"
 
-namespace caulk::diagnose {
+namespace caulk::explain {
 namespace {
 
 void unescape(std::string& text) {
@@ -25,7 +25,7 @@ void unescape(std::string& text) {
 }
 
 // Takes off the labels and times that loggers put before a line. Gives the source, if one is named.
-std::string strip_prefix(std::string& line) {
+std::optional<Source> strip_prefix(std::string& line) {
   static const RE2 prefix(
       R"(^(?:[\s>#]|//|[^\x00-\x7f]|[\w.-]+\s+\|\s|\|\s|\d+:\s|E\s\s|\[[^\]]{0,80}\]:?|\([^()]{0,80}pid=[^()]{0,60}\))"
       R"(|(?:\d{2,4}[-/]){1,2}\d\d[T ]\d\d:\d\d:\d\d[.,\d]*Z?|(?:ERROR|WARNING|INFO|DEBUG|CRITICAL)\b:?|[\w.]+\.py:\d+\])+)",
@@ -34,12 +34,13 @@ std::string strip_prefix(std::string& line) {
                         RE2::Latin1);
   static const RE2 process(R"(pid=(\d{1,10}))", RE2::Latin1);
   re2::StringPiece rest(line);
-  if (!RE2::Consume(&rest, prefix)) return "";
+  if (!RE2::Consume(&rest, prefix)) return std::nullopt;
   const std::string labels = line.substr(0, line.size() - rest.size());
   line.erase(0, labels.size());
-  std::string number;
-  if (RE2::PartialMatch(labels, rank, &number)) return "rank " + number;
-  return RE2::PartialMatch(labels, process, &number) ? "process " + number : "";
+  std::uint64_t number = 0;
+  if (RE2::PartialMatch(labels, rank, &number)) return Source{Source::Kind::kRank, number};
+  if (RE2::PartialMatch(labels, process, &number)) return Source{Source::Kind::kProcess, number};
+  return std::nullopt;
 }
 
 void append_squeezed(std::string_view line, std::string& text) {
@@ -109,7 +110,7 @@ Paste read_paste(trace::Input& input) {
   Paste paste;
   trace::Lines lines(input);
   // A line with no label continues the one before.
-  Strand* strand = &paste.strands[""];
+  Strand* strand = &paste.strands[std::nullopt];
   std::size_t number = 0;
   std::size_t held = 0;
   while (const std::optional<std::string_view> stored = lines.next()) {
@@ -119,8 +120,7 @@ Paste read_paste(trace::Input& input) {
     unescape(text);
     for (const absl::string_view part : absl::StrSplit(text, '\n')) {
       std::string line(part);
-      if (const std::string source = strip_prefix(line); !source.empty())
-        strand = &paste.strands[source];
+      if (const std::optional<Source> source = strip_prefix(line)) strand = &paste.strands[source];
       read_table_row(std::string(part), ++number, strand->tables);
       strand->lines.emplace_back(strand->text.size(), number);
       append_squeezed(line, strand->text);
@@ -130,4 +130,4 @@ Paste read_paste(trace::Input& input) {
   return paste;
 }
 
-}  // namespace caulk::diagnose
+}  // namespace caulk::explain

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,7 +12,7 @@
 #include "tools/explain/message.hpp"
 #include "tools/trace/io/input.hpp"
 
-namespace caulk::diagnose {
+namespace caulk::explain {
 
 // What one rank or worker wrote. It has no spaces, so it reads the same however it was wrapped.
 struct Strand {
@@ -25,8 +26,7 @@ struct Strand {
 };
 
 struct Paste {
-  // By source, as in `Message`.
-  std::map<std::string, Strand> strands;
+  std::map<std::optional<Source>, Strand> strands;
   bool is_windows = false;
 };
 
@@ -35,4 +35,4 @@ Paste read_paste(trace::Input& input);
 // `number` is digits and at most one point. Unset past any real size, as 17179869184.00 GiB is.
 std::optional<std::size_t> size_in(const std::string& number, const std::string& unit);
 
-}  // namespace caulk::diagnose
+}  // namespace caulk::explain

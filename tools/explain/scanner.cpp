@@ -9,71 +9,33 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "tools/explain/thresholds.hpp"
+#include "tools/explain/wordings.hpp"
 
-namespace caulk::diagnose {
+namespace caulk::explain {
 namespace {
 
-struct OtherProcess {};
-
 struct Pattern {
-  // Spaces are ignored, and SIZE is a number with its unit.
-  Pattern(const char* text, std::variant<Form, Field, OtherProcess> what, const char* version = "")
-      : expression("(?i)" +
-                   absl::StrReplaceAll(
-                       text, {{" ", ""}, {"SIZE", R"((\d+(?:\.\d+)?)(bytes|[KMGTPE]i?B|B))"}})),
-        meaning(what),
-        torch_version(version) {}
+  explicit Pattern(const Wording& its_wording)
+      : wording(its_wording),
+        expression("(?i)" + absl::StrReplaceAll(
+                                wording.pattern,
+                                {{" ", ""}, {"SIZE", R"((\d+(?:\.\d+)?)(bytes|[KMGTPE]i?B|B))"}})) {
+  }
 
+  const Wording& wording;
   RE2 expression;
-  std::variant<Form, Field, OtherProcess> meaning;
-  const char* torch_version;
 };
 
 const std::deque<Pattern>& patterns() {
-  static const std::deque<Pattern> all = [] {
-    std::deque<Pattern> made;
-    const auto add = [&](auto... parts) { made.emplace_back(parts...); };
-    add("(CUDA|HIP|XPU|NPU|MUSA|MLU) out of memory", Form::kAllocator);
-    add("(MPS) backend out of memory", Form::kMetal);
-    add("Allocation on device", Form::kAsync);
-    add("allocate more than 1EB", Form::kExabyte);
-    add("can NOT allocate memory block", Form::kBlockLimit);
-    add("memory (?:allocation|mapping) failed with OOM", Form::kRetry);
-    add("DefaultCPUAllocator: (?:can ?not|cant|not enough)", Form::kHost);
-    add(R"((CUDA|HIP) error: out of memory|error \(2\) : out of memory|CU[A-Z]+_STATUS_ALLOC(?:ATION)?_FAILED)"
-        "|Cuda failure 2? out of memory|(?:cuda|hip)Error(?:MemoryAllocation|OutOfMemory)"
-        "|CUDA_ERROR_OUT_OF_MEMORY|bad_alloc: out_of_memory|OutOfMemoryError:",
-        Form::kBare);
-
-    add("(?:Tried to allocate|trying to (?:allocate|map)|Requested:) SIZE", Field::kRequested);
-    add("SIZE total capacity;", Field::kTotal, "2.0 or older");
-    add("total capacty of SIZE", Field::kTotal, "2.1");
-    add("(?:total capacity of|Device limit:|B free of) SIZE", Field::kTotal);
-    add(R"(\d , total: (\d+)\))", Field::kTotal);
-    add("SIZE (?:free;|is free|free of)", Field::kFree);
-    add(R"(according to CUDA\): SIZE)", Field::kFree);
-    add(R"(bytes \(free: (\d+),)", Field::kFree);
-    add("SIZE (?:already allocated|is allocated)", Field::kAllocated);
-    add("(?:Currently|MPS) allocated: SIZE", Field::kAllocated);
-    add("SIZE reserved in total", Field::kReserved);
-    add("Caulk has reserved SIZE", Field::kReserved);
-    add(R"(SIZE (?:cached\)|is reserved by))", Field::kReservedUnallocated);
-    add("this process has SIZE", Field::kProcessInUse);
-    add("SIZE allocated in private pools", Field::kPrivatePools);
-    add("SIZE allowed;", Field::kAllowed);
-    add(R"((?:max allowed:|memory fraction\):|Its limit is) SIZE)", Field::kAllowed);
-    add(R"([GNX]PU (\d{1,4}) (?:;|has))", Field::kDevice);
-    add(R"(device (\d{1,4}) (?:would|while))", Field::kDevice);
-    add(R"((?:Process \d+ has|other allocations:) SIZE)", OtherProcess());
-    return made;
-  }();
+  static const std::deque<Pattern> all(wordings().begin(), wordings().end());
   return all;
 }
 
 struct Token {
   std::size_t begin = 0;
   std::size_t end = 0;
-  const Pattern* pattern = nullptr;
+  const Wording* wording = nullptr;
   std::string first;
   std::string unit;
 };
@@ -86,7 +48,7 @@ std::vector<Token> tokens_in(const std::string& text) {
          pattern.expression.Match(text, at, text.size(), RE2::UNANCHORED, groups.data(), 3);) {
       const auto begin = static_cast<std::size_t>(groups[0].data() - text.data());
       at = begin + groups[0].size();
-      tokens.push_back({begin, at, &pattern, std::string(groups[1]),
+      tokens.push_back({begin, at, &pattern.wording, std::string(groups[1]),
                         groups[2].empty() ? "B" : std::string(groups[2])});
     }
   }
@@ -96,28 +58,21 @@ std::vector<Token> tokens_in(const std::string& text) {
 
 class Assembler {
  public:
-  Assembler(const std::string& source, const Strand& strand, std::vector<Message>& messages)
+  Assembler(std::optional<Source> source, const Strand& strand, std::vector<Message>& messages)
       : source_(source), strand_(strand), messages_(messages) {}
 
   void add(const Token& token) {
-    // Longer than any wording between two clauses.
-    constexpr std::size_t kWidestGap = 200;
     if (token.begin > end_ + kWidestGap) close();
-    if (const Form* const form = std::get_if<Form>(&token.pattern->meaning)) {
-      open(token, *form);
-    } else {
-      fill(token);
-    }
+    std::visit([&, this](auto meaning) { this->take(token, meaning); }, token.wording->meaning);
     end_ = std::max(end_, token.end);
   }
 
   void close() {
-    constexpr std::size_t kTraceback = 1500;
     if (!message_) return;
-    // Stray clauses in other text are no message.
     const auto is_set = [](const std::optional<std::size_t>& field) { return field.has_value(); };
-    if (has_opening_ || std::ranges::count_if(message_->fields, is_set) >= 3 || says_tried_) {
-      const std::size_t start = std::max(earlier_end_, begin_ - std::min(begin_, kTraceback));
+    const auto clauses = static_cast<std::size_t>(std::ranges::count_if(message_->fields, is_set));
+    if (has_opening_ || clauses >= kFewestClauses || says_tried_) {
+      const std::size_t start = std::max(earlier_end_, begin_ - std::min(begin_, kTracebackLength));
       if (message_->form != Form::kRetry)
         message_->context = strand_.text.substr(start, end_ - std::min(start, end_));
       messages_.push_back(std::move(*message_));
@@ -136,7 +91,7 @@ class Assembler {
   }
 
   // An opening may be said twice over, as the exception's type and then its text.
-  void open(const Token& token, Form form) {
+  void take(const Token& token, Form form) {
     if (has_fields_) close();
     Message& message = current(token);
     if (!has_opening_ || form != Form::kBare) message.form = form;
@@ -144,20 +99,41 @@ class Assembler {
     has_opening_ = true;
   }
 
-  void fill(const Token& token) {
-    const std::optional<std::size_t> value = size_in(token.first, token.unit);
-    const Field* const field = std::get_if<Field>(&token.pattern->meaning);
-    if (field != nullptr && message_ && (*message_)[*field]) close();
-    Message& message = current(token);
-    has_fields_ = true;
-    says_tried_ |= strand_.text.compare(token.begin, 5, "Tried") == 0;
-    if (message.form == Form::kBare) message.form = Form::kAllocator;
-    if (*token.pattern->torch_version != 0) message.torch_version = token.pattern->torch_version;
-    if (field != nullptr) message[*field] = value;
-    if (field == nullptr && value) message.other_processes.push_back(*value);
+  void take(const Token& token, Field field) {
+    if (message_ && message_->has(field)) close();
+    with_figure(token)[field] = size_in(token.first, token.unit);
   }
 
-  const std::string& source_;
+  void take(const Token& token, OtherProcess /*meaning*/) {
+    Message& message = with_figure(token);
+    if (const auto size = size_in(token.first, token.unit))
+      message.other_processes.push_back(*size);
+  }
+
+  // These three only add to a message that has begun.
+  void take(const Token& /*token*/, SignOfCaulk /*meaning*/) {
+    if (message_ && message_->form == Form::kAllocator) message_->form = Form::kCaulk;
+  }
+
+  void take(const Token& /*token*/, Verdict verdict) {
+    if (message_ && message_->form == Form::kCaulk && !message_->stated_verdict)
+      message_->stated_verdict = verdict;
+  }
+
+  void take(const Token& /*token*/, Stranding stranding) {
+    if (message_ && message_->form == Form::kCaulk) message_->stranding = stranding;
+  }
+
+  Message& with_figure(const Token& token) {
+    Message& message = current(token);
+    has_fields_ = true;
+    says_tried_ |= std::string_view(strand_.text).substr(token.begin).starts_with("Tried");
+    if (message.form == Form::kBare) message.form = Form::kAllocator;
+    if (token.wording->torch_versions) message.torch_versions = token.wording->torch_versions;
+    return message;
+  }
+
+  const std::optional<Source> source_;
   const Strand& strand_;
   std::vector<Message>& messages_;
   std::optional<Message> message_;
@@ -186,4 +162,4 @@ std::vector<Message> find_messages(const Paste& paste) {
   return messages;
 }
 
-}  // namespace caulk::diagnose
+}  // namespace caulk::explain

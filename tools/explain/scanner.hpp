@@ -4,9 +4,9 @@
 
 #include "tools/explain/paste.hpp"
 
-namespace caulk::diagnose {
+namespace caulk::explain {
 
 // Every message and table, in the order of the text.
 std::vector<Message> find_messages(const Paste& paste);
 
-}  // namespace caulk::diagnose
+}  // namespace caulk::explain

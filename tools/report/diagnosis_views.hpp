@@ -7,7 +7,6 @@
 
 #include "tools/diagnose/chart.hpp"
 #include "tools/diagnose/diagnosis.hpp"
-#include "tools/explain/explanation.hpp"
 
 namespace caulk::report {
 
@@ -15,9 +14,6 @@ namespace caulk::report {
 std::string to_text(const diagnose::Diagnosis& diagnosis, const std::string& input,
                     const std::string& options);
 std::string to_json(const diagnose::Diagnosis& diagnosis);
-
-std::string to_text(const std::vector<diagnose::Explanation>& explanations);
-std::string to_json(const std::vector<diagnose::Explanation>& explanations);
 
 struct Chapter {
   // An index into `Diagnosis::devices`.

@@ -1,3 +1,13 @@
 target_sources(caulk_report PRIVATE
-  explanation_json.cpp
-  explanation_text.cpp)
+  account.cpp
+  card_shares.cpp
+  doubts.cpp
+  full_card.cpp
+  json_view.cpp
+  limits.cpp
+  phase_advice.cpp
+  requests.cpp
+  settings.cpp
+  summary_table.cpp
+  text_view.cpp
+  vocabulary.cpp)

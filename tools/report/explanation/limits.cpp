@@ -1,0 +1,62 @@
+// What a message or a table cannot show, and how to find out.
+#include <algorithm>
+
+#include "tools/report/explanation/parts.hpp"
+
+namespace caulk::report::explanation {
+namespace {
+
+std::string how_to_find_out(const Explanation& whole) {
+  // `caulk run` needs CUDA. Any other backend records as the last PyTorch before it must.
+  constexpr int kLastMinorWithoutCaulk = 7;
+  diagnose::Platform platform = whole.platform;
+  if (!whole.message.is_cuda()) {
+    platform.torch_minor =
+        std::min(platform.torch_minor.value_or(kLastMinorWithoutCaulk), kLastMinorWithoutCaulk);
+  }
+  return "To find out, " + platform.how_to_record();
+}
+
+std::vector<std::string> limits_of_message(const Explanation& whole) {
+  const Message& message = whole.message;
+  std::vector<std::string> limits;
+  if (whole.verdict == Cause::kFragmentation) {
+    limits.emplace_back(
+        "One message cannot show which tensors strand the idle memory, or whether a setting will "
+        "be enough.");
+  } else if (whole.figures.allocated > 0) {
+    limits.push_back(fmt::format(
+        "One message cannot show which line holds the {}, or why.\n"
+        "  Fails at once: too large.   On one input: that input.   After many steps: a leak.",
+        Bytes{whole.figures.allocated}));
+  }
+  if (message.form == Form::kAsync) {
+    limits.emplace_back(
+        "cudaMallocAsync records no history. To find out more, take backend:cudaMallocAsync out of "
+        "PYTORCH_CUDA_ALLOC_CONF (in ComfyUI, pass --disable-cuda-malloc), and paste the new "
+        "message.");
+  } else if (message.is_cuda() || message.is_hip()) {
+    limits.push_back(how_to_find_out(whole));
+    if (const auto versions = message.torch_versions) {
+      limits.push_back(fmt::format("This wording comes from PyTorch 2.{}{}.",
+                                   versions->newest_minor,
+                                   versions->includes_older ? " or older" : ""));
+    }
+  }
+  return limits;
+}
+
+}  // namespace
+
+std::vector<std::string> limits_of(const Explanation& whole) {
+  switch (whole.message.form) {
+    case Form::kRetry:
+    case Form::kHost: return {};
+    case Form::kSummary:
+      return {"A table shows neither the request, nor the card, nor who holds the memory.",
+              how_to_find_out(whole)};
+    default: return limits_of_message(whole);
+  }
+}
+
+}  // namespace caulk::report::explanation

@@ -1,0 +1,38 @@
+// The names and phrases that the sentences of an explanation share.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/diagnose/wording.hpp"
+#include "tools/explain/explanation.hpp"
+#include "tools/report/prose.hpp"
+
+namespace caulk::report::explanation {
+
+using diagnose::Bytes;
+using diagnose::Cause;
+using diagnose::counted;
+using diagnose::Fact;
+using diagnose::minus;
+using diagnose::percent;
+using diagnose::ratio;
+using explain::Explanation;
+using explain::Field;
+using explain::Figures;
+using explain::Form;
+using explain::Message;
+
+// For the start of a sentence, as in "GPU 0".
+std::string gpu_of(const Message& message);
+
+// Such as "PyTorch's cache".
+std::string_view cache_of(const Message& message);
+
+// Such as "rank 3".
+std::vector<std::string> sources_of(const Explanation& explanation);
+
+}  // namespace caulk::report::explanation
