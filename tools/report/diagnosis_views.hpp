@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "tools/diagnose/diagnosis.hpp"
-#include "tools/explain/explanation.hpp"
 #include "tools/report/page/chart.hpp"
 
 namespace caulk::report {
@@ -18,9 +17,6 @@ std::string to_full_text(const diagnose::Diagnosis& diagnosis, const std::string
 std::string to_brief_text(const diagnose::Diagnosis& diagnosis, const std::string& input,
                           const std::string& options);
 std::string to_json(const diagnose::Diagnosis& diagnosis);
-
-std::string to_text(const std::vector<diagnose::Explanation>& explanations);
-std::string to_json(const std::vector<diagnose::Explanation>& explanations);
 
 struct Chapter {
   // An index into `Diagnosis::devices`.
