@@ -12,23 +12,38 @@
 namespace caulk::cli {
 namespace {
 
-// These keep the page under 5 MB.
+// The page stays under 5 MB, to go by mail or into an issue. The rest is for the charts' few plain
+// numbers, which their budgets do not count.
+constexpr std::size_t kMostPageBytes = 4'950'000;
+// The GPUs of one machine. More would leave each chart too little of the page.
 constexpr std::size_t kMostChapters = 8;
-constexpr std::size_t kMostLifespans = 64'000;
 
-std::vector<report::Chapter> chapters_of(const diagnose::Job& job,
-                                         const diagnose::Diagnosis& diagnosis) {
+// The lead comes first, and then those that differ from the rest. Their charts are empty.
+std::vector<report::Chapter> choose_chapters(const diagnose::Diagnosis& diagnosis) {
   std::vector<std::size_t> wanted = {diagnosis.lead};
   wanted.insert(wanted.end(), diagnosis.odd_ones.begin(), diagnosis.odd_ones.end());
   for (std::size_t i = 0; i < diagnosis.devices.size(); ++i) wanted.push_back(i);
-  const std::size_t count = std::min(diagnosis.devices.size(), kMostChapters);
   std::vector<report::Chapter> chapters;
   for (const std::size_t i : wanted) {
-    if (chapters.size() == count || std::ranges::count(chapters, i, &report::Chapter::device) > 0)
-      continue;
-    chapters.push_back({i, make_chart(job.runs()[i], kMostLifespans / count)});
+    if (chapters.size() < kMostChapters &&
+        std::ranges::count(chapters, i, &report::Chapter::device) == 0)
+      chapters.push_back({i, {}});
   }
   return chapters;
+}
+
+// The charts share what the verdicts leave of the page.
+std::string page_of(const diagnose::Job& job, const diagnose::Diagnosis& diagnosis) {
+  // The lead's is the one that gets read closely.
+  constexpr std::size_t kSharesOfLead = 3;
+  std::vector<report::Chapter> chapters = choose_chapters(diagnosis);
+  const std::size_t taken = std::min(kMostPageBytes, report::to_html(diagnosis, chapters).size());
+  const std::size_t share = (kMostPageBytes - taken) / (chapters.size() - 1 + kSharesOfLead);
+  for (report::Chapter& chapter : chapters) {
+    const std::size_t shares = chapter.device == diagnosis.lead ? kSharesOfLead : 1;
+    chapter.chart = report::make_chart(job.runs()[chapter.device], shares * share);
+  }
+  return report::to_html(diagnosis, chapters);
 }
 
 struct ReportCommand {
@@ -46,7 +61,7 @@ struct ReportCommand {
     Progress progress("writing the report");
     const diagnose::Job job(std::move(traces), card, device);
     const diagnose::Diagnosis diagnosis = job.diagnose(/*always_compare=*/true, progress.meter);
-    output.write(report::to_html(diagnosis, chapters_of(job, diagnosis)));
+    output.write(page_of(job, diagnosis));
     output.commit();
   }
 };

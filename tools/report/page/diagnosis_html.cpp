@@ -2,48 +2,83 @@
 #include "report_page.hpp"
 #include "tools/report/diagnosis_views.hpp"
 #include "tools/report/json.hpp"
-#include "tools/trace/printable.hpp"
+#include "tools/report/page/page_text.hpp"
 
 namespace caulk::report {
 namespace {
 
-// Five numbers each, in one list.
-Json flatten(const std::vector<diagnose::Lifespan>& lifespans) {
-  Json numbers = Json::array();
-  for (const diagnose::Lifespan& each : lifespans) {
-    for (const std::size_t number :
-         {each.born, each.died - each.born, each.offset, each.size, each.tag})
-      numbers.push_back(number);
+// Several times the longest real advice, and the longest real list. A file could give any amount.
+constexpr std::size_t kLongestPageProse = 4000;
+constexpr std::size_t kLongestPageList = 32;
+
+void bound_page_list(Json& json) {
+  if (json.is_array() && json.size() > kLongestPageList)
+    json.erase(json.begin() + kLongestPageList, json.end());
+}
+
+void bound_held_by(Json& held_by) {
+  bound_page_list(held_by);
+  for (Json& holder : held_by) {
+    for (const auto& [key, value] : holder.items()) {
+      bound_page_list(value);
+      if (!value.is_string()) continue;
+      const auto& text = value.get_ref<const std::string&>();
+      value = key == "kept_at" ? page_path(text) : page_label(text);
+    }
   }
-  return numbers;
 }
 
 // Whole stacks could be of any size, and the page names places without them.
-void drop_stacks(Json& json) {
-  for (const char* key : {"site", "allocated_at", "kept_at", "holders"}) {
-    if (json.is_object()) json.erase(key);
-  }
+void bound_verdict(Json& json) {
+  if (json.is_string()) json = cut_short(json.get_ref<const std::string&>(), kLongestPageProse);
   if (!json.is_structured()) return;
-  for (Json& child : json) drop_stacks(child);
+  bound_page_list(json);
+  if (json.is_object()) {
+    for (const char* key : {"site", "allocated_at", "kept_at", "holders", "pinning_blocks"})
+      json.erase(key);
+  }
+  for (const auto& [key, value] : json.items()) {
+    if (key == "held_by") {
+      bound_held_by(value);
+    } else {
+      bound_verdict(value);
+    }
+  }
 }
 
-Json view(const diagnose::DeviceDiagnosis& device, const diagnose::Chart& chart) {
-  Json json = json_of(device);
-  drop_stacks(json);
-  json["trace"] = printable(device.trace);
+// With the keys of `held_by`, so that the page shows both alike.
+Json view_chart_holder(const ChartHolder& holder) {
+  if (holder.through.empty()) return {{"name", holder.name}};
+  return {{"name", holder.name},       {"through", holder.through}, {"function", holder.function},
+          {"shape", holder.shape},     {"dtype", holder.dtype},     {"module", holder.module},
+          {"kept_at", holder.kept_at}, {"source", holder.source}};
+}
+
+Json view_chart(const Chart& chart) {
+  return {{"focus", chart.focus},
+          {"end", chart.end},
+          {"refusals", chart.refusals},
+          {"has_wrapped", chart.has_wrapped},
+          {"are_names_of_refusal", chart.are_names_of_refusal},
+          {"holders", list(chart.holders, kUnlimited, view_chart_holder)},
+          {"timeline",
+           {{"stretch", chart.timeline.stretch},
+            {"has_steps", chart.timeline.has_steps},
+            {"points", chart.timeline.points.text()}}},
+          {"map",
+           {{"reserved", chart.map.reserved.text()},
+            {"blocks", chart.map.blocks.text()},
+            {"stops", chart.map.stops.text()},
+            {"is_partial", chart.map.is_partial}}}};
+}
+
+Json view_chapter(const diagnose::DeviceDiagnosis& device, const Chart& chart) {
+  Json json = report::json_of(device);
+  json["trace"] = page_path(device.trace);
   json["name"] = device.subject();
   json["moment"] = device.moment;
-  json["timeline"] = {{"first", chart.first},
-                      {"last", chart.last},
-                      {"focus", chart.focus},
-                      {"allocated", chart.allocated},
-                      {"reserved", chart.reserved},
-                      {"failures", chart.failures},
-                      {"memory", flatten(chart.memory)},
-                      {"blocks", flatten(chart.blocks)},
-                      {"places", chart.places},
-                      {"stops", chart.stops},
-                      {"partial", chart.is_partial}};
+  bound_verdict(json);
+  json["chart"] = view_chart(chart);
   return json;
 }
 
@@ -53,7 +88,7 @@ std::string to_html(const diagnose::Diagnosis& diagnosis, const std::vector<Chap
   Json data = {{"chapters", Json::array()},
                {"omitted", diagnosis.devices.size() - chapters.size()}};
   for (const Chapter& chapter : chapters)
-    data["chapters"].push_back(view(diagnosis.devices[chapter.device], chapter.chart));
+    data["chapters"].push_back(view_chapter(diagnosis.devices[chapter.device], chapter.chart));
   // With no `<`, nothing in the data can end its element.
   const std::string text = absl::StrReplaceAll(dump(data, -1), {{"<", "\\u003c"}});
   return absl::StrReplaceAll(

@@ -1,0 +1,47 @@
+#include "tools/report/page/page_text.hpp"
+
+#include "absl/strings/ascii.h"
+#include "tools/trace/printable.hpp"
+
+namespace caulk::report {
+namespace {
+
+// Formatters keep a line of source to 120 columns at most; this leaves some over.
+constexpr std::size_t kLongestPageLabel = 160;
+
+bool continues_a_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
+
+}  // namespace
+
+std::string cut_short(std::string_view text, std::size_t most_bytes) {
+  if (text.size() <= most_bytes) return std::string(text);
+  std::size_t end = most_bytes;
+  while (end > 0 && continues_a_character(text[end])) --end;
+  return std::string(text.substr(0, end)) + "…";
+}
+
+std::string page_label(std::string_view text) {
+  // Escapes lengthen it, so it is cut again.
+  return cut_short(printable(cut_short(text, kLongestPageLabel)), kLongestPageLabel);
+}
+
+std::string page_path(std::string_view path) {
+  std::string whole = printable(path);
+  if (whole.size() <= kLongestPageLabel) return whole;
+  std::size_t start = whole.size() - kLongestPageLabel;
+  while (start < whole.size() && continues_a_character(whole[start])) ++start;
+  return "…" + whole.substr(start);
+}
+
+std::size_t size_in_page(std::string_view text) {
+  constexpr std::size_t kLongestEscape = std::string_view("\\u003c").size();
+  std::size_t size = 0;
+  for (const char byte : text) {
+    const bool is_plain = absl::ascii_isprint(static_cast<unsigned char>(byte)) && byte != '<' &&
+                          byte != '"' && byte != '\\';
+    size += is_plain ? 1 : kLongestEscape;
+  }
+  return size;
+}
+
+}  // namespace caulk::report

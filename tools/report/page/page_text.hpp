@@ -1,0 +1,21 @@
+// Text from a recording, which could be anything, on its way into the page.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace caulk::report {
+
+// At most `most_bytes` of the text, cut between characters, and then an ellipsis if there was more.
+std::string cut_short(std::string_view text, std::size_t most_bytes);
+
+// A name, a place or a line of source: printable, and no longer than a reader can use.
+std::string page_label(std::string_view text);
+// The same for a path, which loses its start and not its end.
+std::string page_path(std::string_view path);
+
+// No less than the bytes that the text takes in the page, once it is escaped.
+std::size_t size_in_page(std::string_view text);
+
+}  // namespace caulk::report

@@ -1,0 +1,37 @@
+#include "tools/report/page/reserved_memory.hpp"
+
+#include <map>
+
+#include "tools/trace/segment_map.hpp"
+
+namespace caulk::report {
+
+ReservedMemory follow_reserved_memory(const trace::DeviceTrace& device) {
+  ReservedMemory reserved;
+  const std::size_t moments = device.ops.size() + 1;
+  reserved.bytes.reserve(moments);
+  // Where the segments held now are among the pieces.
+  std::map<Address, std::size_t> open;
+  trace::SegmentMap held([&](const trace::Segment& segment, bool has_come) {
+    const std::size_t next_moment = reserved.bytes.size();
+    if (has_come) {
+      open[segment.address] = reserved.pieces.size();
+      reserved.pieces.push_back({next_moment, moments, raw(segment.address), segment.size,
+                                 segment.is_expandable ? 1U : 0U});
+    } else {
+      reserved.pieces[open.extract(segment.address).mapped()].until = next_moment;
+    }
+  });
+  if (device.layout) {
+    for (const trace::Segment& segment : device.layout->segments) held.add(segment);
+  }
+  reserved.bytes.push_back(held.bytes());
+  for (const trace::Op& op : device.ops) {
+    if (op.kind == Action::kMemoryObtained) held.add(segment_of(op));
+    if (op.kind == Action::kMemoryReleased) held.remove(op.address, op.size);
+    reserved.bytes.push_back(held.bytes());
+  }
+  return reserved;
+}
+
+}  // namespace caulk::report

@@ -1,0 +1,61 @@
+// A holder in words. It is an item of a chart's `holders` or of a verdict's `held_by`; a place that
+// allocated has only a name.
+
+const HOW_HELD = {
+  tensor: "held as a tensor",
+  view: "held through a view of a larger tensor",
+  graph: "held through an autograd graph",
+  gradient: "held as a gradient",
+  cycle: "held by a garbage cycle",
+  exception: "held by an exception's traceback",
+};
+
+// What is left of the other bands, while the reader points at one in the legend.
+const FADED = 0.2;
+const bandColours = () => Array.from({ length: OWN_BANDS + 1 }, (_, band) => colour(`band-${band}`));
+
+function inColourOf(band, element) {
+  element.style.setProperty("--swatch", `var(--band-${band})`);
+  return element;
+}
+
+function holderLabel(holder, band, ...more) {
+  const name = make(holder.through ? "span.name" : "span", holder.name);
+  return inColourOf(band, make("div.holder", make("span.swatch"), name, ...more));
+}
+
+// One name may hold in several ways, and each is a holder, so any but the plain way is said.
+function holderInBrief(holder, band) {
+  const isPlain = !holder.through || holder.through === "tensor";
+  return holderLabel(holder, band, !isPlain && make("span.quiet", ` ${holder.through}`));
+}
+
+function holderInFull(holder, band, blocks) {
+  const count = blocks && counted(blocks, "block");
+  if (!holder.through) return holderLabel(holder, band, count && make("span.quiet", ` · ${count}`));
+  const tensor = [holder.shape?.length && `[${holder.shape.join(", ")}]`, holder.dtype].filter(Boolean).join(" ");
+  const facts = [
+    HOW_HELD[holder.through],
+    count,
+    tensor && (blocks === 1 ? tensor : `largest ${tensor}`),
+    holder.module && `in ${holder.module}`,
+  ];
+  return holderLabel(
+    holder,
+    band,
+    holder.function && make("span.quiet", ` in ${holder.function}`),
+    make("div.quiet", facts.filter(Boolean).join(" · ")),
+    holder.kept_at && make("div.quiet", `kept at ${holder.kept_at}`),
+    holder.source && make("code", holder.source),
+  );
+}
+
+const withAmount = (label, bytes, tag = "div") => make(`${tag}.amount`, label, make("span", size(bytes)));
+
+// `rows` are {holder, band, bytes, blocks}.
+function fillHolderTable(table, rows) {
+  const most = Math.max(1, ...rows.map((row) => row.bytes));
+  table.replaceChildren(...rows.map(({ holder, band, bytes, blocks }) =>
+    make("tr", make("td", holderInFull(holder, band, blocks)), make("td", size(bytes)), inColourOf(band, barCell(bytes / most))),
+  ));
+}
