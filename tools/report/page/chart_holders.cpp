@@ -14,6 +14,10 @@ namespace {
 
 // Real tensors have fewer, and part of a shape would mislead, so a longer one is left out.
 constexpr std::size_t kMostChartDimensions = 12;
+// As many colours as an eye can tell apart. page.css has them.
+constexpr std::size_t kMostOwnBands = 10;
+// The chart is about this many pixels high, so a holder of less than that part would not show.
+constexpr std::size_t kThinnestBandPart = 250;
 
 ChartHolder chart_holder_of(const trace::NamedHolder& named) {
   ChartHolder holder{
@@ -32,7 +36,7 @@ ChartHolder chart_holder_of(const trace::NamedHolder& named) {
 
 std::size_t page_bytes_of(const ChartHolder& holder) {
   // The keys and punctuation of its JSON object, and the longest number with its comma.
-  constexpr std::size_t kObjectBytes = 100;
+  constexpr std::size_t kObjectBytes = 110;
   constexpr std::size_t kNumberBytes = 21;
   std::size_t bytes = kObjectBytes + kNumberBytes * holder.shape.size();
   for (const std::string* text : {&holder.name, &holder.through, &holder.function, &holder.dtype,
@@ -106,6 +110,7 @@ RankedHolders rank_holders(const diagnose::Run& run, std::size_t most_page_bytes
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](std::size_t i) { return weights[i]; });
 
+  const std::size_t thinnest_band = std::ranges::max(run.live) / kThinnestBandPart;
   RankedHolders ranked;
   ranked.holders.push_back({.name = "everything else"});
   ranked.page_bytes = page_bytes_of(ranked.holders.front());
@@ -117,6 +122,8 @@ RankedHolders rank_holders(const diagnose::Run& run, std::size_t most_page_bytes
     ranks[i] = ranked.holders.size();
     ranked.holders.push_back(holder);
     ranked.page_bytes = page_bytes;
+    if (ranks[i] <= kMostOwnBands && weights[i] >= thinnest_band)
+      ranked.holders.back().band = ranks[i];
   }
   ranked.of_block.reserve(run.blocks.size());
   for (trace::BlockNumber block = 0; block < run.blocks.size(); ++block)

@@ -9,9 +9,15 @@
 
 namespace caulk::report {
 
+// Stands for all the holders that there is no room to tell apart.
+inline constexpr std::size_t kOtherHolders = 0;
+
 // Its text is printable and bounded.
 struct ChartHolder {
   std::string name{};
+  // Its layer and colour in the chart. A large holder's is its own index; the rest share
+  // `kOtherHolders`.
+  std::size_t band = kOtherHolders;
   // The rest are empty for a place. They are as in `trace::NamedHolder`.
   std::string through{};
   std::string function{};
@@ -22,9 +28,6 @@ struct ChartHolder {
   std::string kept_at{};
   std::string source{};
 };
-
-// Stands for all the holders that there is no room to tell apart.
-inline constexpr std::size_t kOtherHolders = 0;
 
 struct RankedHolders {
   // `kOtherHolders`, and then the largest first.

@@ -48,10 +48,16 @@ void bound_verdict(Json& json) {
 
 // With the keys of `held_by`, so that the page shows both alike.
 Json view_chart_holder(const ChartHolder& holder) {
-  if (holder.through.empty()) return {{"name", holder.name}};
-  return {{"name", holder.name},       {"through", holder.through}, {"function", holder.function},
-          {"shape", holder.shape},     {"dtype", holder.dtype},     {"module", holder.module},
-          {"kept_at", holder.kept_at}, {"source", holder.source}};
+  Json json = {{"name", holder.name}, {"band", holder.band}};
+  if (holder.through.empty()) return json;
+  json.update({{"through", holder.through},
+               {"function", holder.function},
+               {"shape", holder.shape},
+               {"dtype", holder.dtype},
+               {"module", holder.module},
+               {"kept_at", holder.kept_at},
+               {"source", holder.source}});
+  return json;
 }
 
 Json view_chart(const Chart& chart) {

@@ -20,10 +20,7 @@ std::string cut_short(std::string_view text, std::size_t most_bytes) {
   return std::string(text.substr(0, end)) + "…";
 }
 
-std::string page_label(std::string_view text) {
-  // Escapes lengthen it, so it is cut again.
-  return cut_short(printable(cut_short(text, kLongestPageLabel)), kLongestPageLabel);
-}
+std::string page_label(std::string_view text) { return printable_within(text, kLongestPageLabel); }
 
 std::string page_path(std::string_view path) {
   std::string whole = printable(path);

@@ -111,13 +111,12 @@ class StackedChart {
   // From the top down, each filled to the floor, so that no seam shows between two.
   #drawBands(pen, litBand) {
     const { stack, bands, inUse } = this.#timeline;
-    const colours = bandColours();
     let tops = this.#columns.map((point) => inUse[point]);
     for (const band of [...stack].reverse()) {
       this.#traceOutline(pen, tops);
       pen.lineTo(this.xOf(1), StackedChart.FLOOR);
       pen.lineTo(this.xOf(0), StackedChart.FLOOR);
-      pen.fillStyle = colours[band];
+      pen.fillStyle = bandColour(band);
       pen.fill();
       if (litBand !== null && band !== litBand) {
         pen.fillStyle = colour("card");

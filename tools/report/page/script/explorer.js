@@ -15,7 +15,7 @@ class Explorer {
     const axes = axesOf(this.timeline, chapter.chart);
     this.viewport = new Viewport(axes[0]);
     this.chart = new StackedChart($("chart"), chapter, this.timeline, this.viewport);
-    this.#map = new MemoryMap($("map"), chapter.chart.map);
+    this.#map = new MemoryMap($("map"), chapter.chart);
 
     offerChoice($("axes"), axes.map((axis) => axis.name), (i) => this.changeView((view) => view.switchTo(axes[i])));
     $("plot").style.setProperty("--gutter", `${StackedChart.GUTTER}px`);
@@ -76,8 +76,8 @@ class Explorer {
     const { holders } = this.#data;
     return [
       make("div", this.#summaryOf(point)),
-      pointed !== undefined && make("div.pointed", holderInFull(holders[pointed], pointed), make("span", size(bytesOf(pointed)))),
-      others.length && make("div", ...others.map((band) => withAmount(holderInBrief(holders[band], band), bytesOf(band)))),
+      pointed !== undefined && make("div.pointed", holderInFull(holders[pointed]), make("span", size(bytesOf(pointed)))),
+      others.length && make("div", ...others.map((band) => withAmount(holderInBrief(holders[band]), bytesOf(band)))),
     ];
   }
 
@@ -109,7 +109,7 @@ class Explorer {
     const { holders, refusals } = this.#data;
     const key = (kind, text) => make("div.quiet", make(`span.swatch.${kind}`), text);
     const items = this.#bandsFromTop().map((band) => {
-      const item = withAmount(holderInBrief(holders[band], band), this.timeline.bands[band][this.point], "li");
+      const item = withAmount(holderInBrief(holders[band]), this.timeline.bands[band][this.point], "li");
       item.tabIndex = 0;
       item.title = holders[band].name;
       item.onpointerenter = item.onfocus = () => this.#light(band);
@@ -123,11 +123,13 @@ class Explorer {
 
   #fillTable() {
     const holdings = this.timeline.holdingsAt(this.point);
-    const shown = holdings.filter((each) => each.holder !== OTHERS).slice(0, Explorer.#MOST_ROWS);
+    const shown = holdings.filter((each) => each.holder !== this.#data.holders[OTHERS]).slice(0, Explorer.#MOST_ROWS);
     const rest = holdings.filter((each) => !shown.includes(each));
     const totalOf = (key) => sum(rest.map((each) => each[key]));
-    if (rest.length) shown.push({ holder: OTHERS, bytes: totalOf("bytes"), blocks: totalOf("blocks") });
-    fillHolderTable($("holders"), shown.map((each) => ({ ...each, holder: this.#data.holders[each.holder], band: bandOf(each.holder) })));
+    // Not named as in the legend, whose band also has some of the rows above.
+    const holder = { name: "the rest", band: OTHERS };
+    if (rest.length) shown.push({ holder, bytes: totalOf("bytes"), blocks: totalOf("blocks") });
+    fillHolderTable($("holders"), shown);
   }
 
   #pointAtMap(event) {
@@ -138,7 +140,7 @@ class Explorer {
     }
     const { block, segment } = shape;
     const home = `${segment.isPages ? "run of pages" : "segment"} of ${size(segment.size)}, ${size(segment.free)} of it free`;
-    if (block) showTooltip(event, holderInFull(this.#data.holders[block.tag], bandOf(block.tag)), make("div", `A block of ${size(block.size)}, in a ${home}`));
+    if (block) showTooltip(event, holderInFull(block.holder), make("div", `A block of ${size(block.size)}, in a ${home}`));
     else showTooltip(event, make("div", `A ${home}`));
   }
 
@@ -163,7 +165,7 @@ class Explorer {
       this.#data.map.is_partial && "The smallest blocks are left out.",
       keeper
         ? `Most stranded: ${size(mostStranded.free)} of a segment of ${size(mostStranded.size)}. ` +
-          `Its largest block is ${size(keeper.size)}, from ${this.#data.holders[keeper.tag].name}.`
+          `Its largest block is ${size(keeper.size)}, from ${keeper.holder.name}.`
         : "Point at a block to see its holder.",
     ].filter(Boolean).join(" ");
   }

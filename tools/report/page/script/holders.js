@@ -1,5 +1,5 @@
-// A holder in words. It is an item of a chart's `holders` or of a verdict's `held_by`; a place that
-// allocated has only a name.
+// A holder in words and colour. It has the keys of chart_holders.hpp, of which a place that allocated
+// has only `name` and `band`.
 
 const HOW_HELD = {
   tensor: "held as a tensor",
@@ -12,27 +12,27 @@ const HOW_HELD = {
 
 // What is left of the other bands, while the reader points at one in the legend.
 const FADED = 0.2;
-const bandColours = () => Array.from({ length: OWN_BANDS + 1 }, (_, band) => colour(`band-${band}`));
+const bandColour = (band) => colour(`band-${band}`);
 
 function inColourOf(band, element) {
   element.style.setProperty("--swatch", `var(--band-${band})`);
   return element;
 }
 
-function holderLabel(holder, band, ...more) {
+function holderLabel(holder, ...more) {
   const name = make(holder.through ? "span.name" : "span", holder.name);
-  return inColourOf(band, make("div.holder", make("span.swatch"), name, ...more));
+  return inColourOf(holder.band, make("div.holder", make("span.swatch"), name, ...more));
 }
 
 // One name may hold in several ways, and each is a holder, so any but the plain way is said.
-function holderInBrief(holder, band) {
+function holderInBrief(holder) {
   const isPlain = !holder.through || holder.through === "tensor";
-  return holderLabel(holder, band, !isPlain && make("span.quiet", ` ${holder.through}`));
+  return holderLabel(holder, !isPlain && make("span.quiet", ` ${holder.through}`));
 }
 
-function holderInFull(holder, band, blocks) {
+function holderInFull(holder, blocks) {
   const count = blocks && counted(blocks, "block");
-  if (!holder.through) return holderLabel(holder, band, count && make("span.quiet", ` · ${count}`));
+  if (!holder.through) return holderLabel(holder, count && make("span.quiet", ` · ${count}`));
   const tensor = [holder.shape?.length && `[${holder.shape.join(", ")}]`, holder.dtype].filter(Boolean).join(" ");
   const facts = [
     HOW_HELD[holder.through],
@@ -42,7 +42,6 @@ function holderInFull(holder, band, blocks) {
   ];
   return holderLabel(
     holder,
-    band,
     holder.function && make("span.quiet", ` in ${holder.function}`),
     make("div.quiet", facts.filter(Boolean).join(" · ")),
     holder.kept_at && make("div.quiet", `kept at ${holder.kept_at}`),
@@ -52,10 +51,10 @@ function holderInFull(holder, band, blocks) {
 
 const withAmount = (label, bytes, tag = "div") => make(`${tag}.amount`, label, make("span", size(bytes)));
 
-// `rows` are {holder, band, bytes, blocks}.
+// `rows` are {holder, bytes, blocks}.
 function fillHolderTable(table, rows) {
   const most = Math.max(1, ...rows.map((row) => row.bytes));
-  table.replaceChildren(...rows.map(({ holder, band, bytes, blocks }) =>
-    make("tr", make("td", holderInFull(holder, band, blocks)), make("td", size(bytes)), inColourOf(band, barCell(bytes / most))),
+  table.replaceChildren(...rows.map(({ holder, bytes, blocks }) =>
+    make("tr", make("td", holderInFull(holder, blocks)), make("td", size(bytes)), inColourOf(holder.band, barCell(bytes / most))),
   ));
 }

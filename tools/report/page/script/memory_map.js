@@ -30,10 +30,10 @@ class MemoryMap {
   // The last drawing, as {from, length, segment, block}, along its rows joined end to end.
   #shapes;
 
-  constructor(canvas, map) {
+  constructor(canvas, { map, holders }) {
     this.#canvas = canvas;
     this.#reserved = unpackLifespans(map.reserved);
-    this.#blocks = unpackLifespans(map.blocks);
+    this.#blocks = unpackLifespans(map.blocks).map((block) => ({ ...block, holder: holders[block.tag] }));
     this.#stops = unpackAll(map.stops, (packed) => packed.number());
   }
 
@@ -76,10 +76,13 @@ class MemoryMap {
     const pitch = MemoryMap.#ROW + MemoryMap.#GAP;
     const rows = this.#layOut(width);
     const pen = penFor(this.#canvas, rows * pitch);
-    const [bands, idle, hatching] = [bandColours(), colour("idle"), MemoryMap.#hatching(pen)];
+    const [idle, hatching] = [colour("idle"), MemoryMap.#hatching(pen)];
+    // Asking for a colour is slow, and there may be many thousands of blocks.
+    const bandColours = [];
+    const colourOf = ({ band }) => (bandColours[band] ??= bandColour(band));
     for (const { from, length, segment, block } of this.#shapes) {
-      pen.fillStyle = block ? bands[bandOf(block.tag)] : isStranded(segment) ? hatching : idle;
-      pen.globalAlpha = litBand === null || (block && bandOf(block.tag) === litBand) ? 1 : FADED;
+      pen.fillStyle = block ? colourOf(block.holder) : isStranded(segment) ? hatching : idle;
+      pen.globalAlpha = litBand === null || block?.holder.band === litBand ? 1 : FADED;
       for (let row = Math.floor(from / width); row * width < from + length; row++) {
         pen.fillRect(from - row * width, row * pitch, block && length > WIDE ? length - 0.5 : length, MemoryMap.#ROW);
       }

@@ -19,10 +19,10 @@ function fillSizeTable(table, rows, { hasBars }) {
 }
 
 function showEvidence(chapter, finding) {
-  const bandOfName = ({ name, through }) =>
-    bandOf(Math.max(OTHERS, chapter.chart.holders.findIndex((each) => each.name === name && each.through === through)));
+  const bandOf = ({ name, through }) =>
+    chapter.chart.holders.find((each) => each.name === name && each.through === through)?.band ?? OTHERS;
   const heldBy = (finding.held_by?.length ? finding.held_by : chapter.held_by) ?? [];
-  const rows = heldBy.slice(0, MOST_HELD_BY).map((holder) => ({ ...holder, holder, band: bandOfName(holder) }));
+  const rows = heldBy.slice(0, MOST_HELD_BY).map((each) => ({ holder: { ...each, band: bandOf(each) }, bytes: each.bytes, blocks: each.blocks }));
   fillHolderTable($("held-by"), rows);
   fillSizeTable($("facts"), finding.facts.map((fact) => [fact.label, fact.bytes, fact.remark]), { hasBars: false });
   $("reasons").replaceChildren(...finding.evidence.map((text) => prose("p", text)));
