@@ -150,7 +150,7 @@ def test_a_name_is_in_the_legend_the_tooltips_and_the_table_in_one_colour(report
     )
     # What was freed before the names were taken goes by its place.
     assert legend[1:3] == ["train.py:22 in main0 B", "outputs[…]['logits'] graph160.0 MiB"]
-    facts = [LOGITS["name"], "autograd graph", "[8, 256, 4096] float16", "in model.lm_head"]
+    facts = [LOGITS["name"], "autograd graph", "[8, 256, 4096] float16", "model.lm_head"]
     facts += ["kept at train.py:21", "outputs.append(logits)"]
     for shown in (*table, chart_tip, map_tip):
         assert [fact for fact in facts if fact not in shown] == []
@@ -257,7 +257,7 @@ def test_a_long_history_is_drawn_from_real_moments_the_fullest_of_each_stretch(r
 
 
 def test_many_devices_with_long_names_stay_within_the_size(report, tmp_path):
-    run = Recording(*(f"caveat {i}{'<' * 300}" for i in range(100)))
+    run = Recording(*(f"caveat {i}{'<' * 4000}" for i in range(100)))
     for device in range(9):
         run.add(f"device {device}")
         churn(run, 30_000, file="<" * 500, places=600)

@@ -8,7 +8,7 @@ namespace caulk::report {
 namespace {
 
 // Several times the longest real advice, and the longest real list. A file could give any amount.
-constexpr std::size_t kLongestPageProse = 4000;
+constexpr std::size_t kLongestPageProse = 6000;
 constexpr std::size_t kLongestPageList = 32;
 
 void bound_page_list(Json& json) {

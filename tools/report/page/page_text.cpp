@@ -11,11 +11,22 @@ constexpr std::size_t kLongestPageLabel = 160;
 
 bool continues_a_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
+// At most.
+std::size_t escaped_size_of(char byte) {
+  const bool is_plain = absl::ascii_isprint(static_cast<unsigned char>(byte)) && byte != '<' &&
+                        byte != '"' && byte != '\\';
+  return is_plain ? 1 : std::string_view("\\u003c").size();
+}
+
 }  // namespace
 
-std::string cut_short(std::string_view text, std::size_t most_bytes) {
-  if (text.size() <= most_bytes) return std::string(text);
-  std::size_t end = most_bytes;
+std::string cut_short(std::string_view text, std::size_t most_page_bytes) {
+  std::size_t end = 0;
+  for (std::size_t size = 0; end < text.size(); ++end) {
+    size += escaped_size_of(text[end]);
+    if (size > most_page_bytes) break;
+  }
+  if (end == text.size()) return std::string(text);
   while (end > 0 && continues_a_character(text[end])) --end;
   return std::string(text.substr(0, end)) + "…";
 }
@@ -31,13 +42,8 @@ std::string page_path(std::string_view path) {
 }
 
 std::size_t size_in_page(std::string_view text) {
-  constexpr std::size_t kLongestEscape = std::string_view("\\u003c").size();
   std::size_t size = 0;
-  for (const char byte : text) {
-    const bool is_plain = absl::ascii_isprint(static_cast<unsigned char>(byte)) && byte != '<' &&
-                          byte != '"' && byte != '\\';
-    size += is_plain ? 1 : kLongestEscape;
-  }
+  for (const char byte : text) size += escaped_size_of(byte);
   return size;
 }
 

@@ -7,8 +7,8 @@
 
 namespace caulk::report {
 
-// At most `most_bytes` of the text, cut between characters, and then an ellipsis if there was more.
-std::string cut_short(std::string_view text, std::size_t most_bytes);
+// As many whole characters as fit in `most_page_bytes`, and then an ellipsis if there were more.
+std::string cut_short(std::string_view text, std::size_t most_page_bytes);
 
 // A name, a place or a line of source: printable, and no longer than a reader can use.
 std::string page_label(std::string_view text);

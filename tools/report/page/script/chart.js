@@ -6,6 +6,8 @@ class StackedChart {
   static TOP = 20;
   static FLOOR = 270;
   static HEIGHT = 292;
+  // Half the width of the mark of a refusal, which is often at the right edge.
+  static #MARK = 6;
   // Enough for "event 1,000,000".
   static #TICK_SPACING = 110;
 
@@ -25,7 +27,7 @@ class StackedChart {
   }
 
   get width() {
-    return Math.max(1, this.#canvas.clientWidth - StackedChart.GUTTER);
+    return Math.max(1, this.#canvas.clientWidth - StackedChart.GUTTER - StackedChart.#MARK);
   }
 
   shareAt(x) {
@@ -62,8 +64,8 @@ class StackedChart {
     this.#drawBands(pen, litBand);
     this.#drawReserved(pen);
     if (showsRoom) this.#drawRoom(pen, room);
-    for (const moment of this.#chapter.chart.refusals) this.#drawMark(pen, this.#timeline.pointOf(moment), "fail", 3);
-    this.#drawMark(pen, chosenPoint, "ink", 1);
+    this.#drawCursor(pen, chosenPoint);
+    for (const moment of this.#chapter.chart.refusals) this.#drawRefusal(pen, this.#timeline.pointOf(moment));
   }
 
   #yOf(bytes) {
@@ -146,11 +148,29 @@ class StackedChart {
     pen.stroke();
   }
 
-  #drawMark(pen, point, colourName, width) {
-    const { axis, left, right } = this.#viewport;
-    if (axis.edges[point + 1] <= left || axis.edges[point] >= right) return;
-    const x = clamp(this.xOf(this.#viewport.shareOf(this.#viewport.middleOf(point))), this.xOf(0) + 2, this.xOf(1) - 2);
-    pen.fillStyle = colour(colourName);
-    pen.fillRect(Math.round(x) - (width - 1) / 2, 0, width, StackedChart.FLOOR);
+  // Null if it is out of view.
+  #xOfPoint(point) {
+    const view = this.#viewport;
+    if (view.axis.edges[point + 1] <= view.left || view.axis.edges[point] >= view.right) return null;
+    return Math.floor(this.xOf(clamp(view.shareOf(view.middleOf(point)), 0, 1))) + 0.5;
+  }
+
+  #drawCursor(pen, point) {
+    const x = this.#xOfPoint(point);
+    if (x === null) return;
+    pen.fillStyle = colour("ink");
+    pen.fillRect(x - 0.5, 0, 1, StackedChart.FLOOR);
+  }
+
+  // Above the chart, since a line through it would hide the very peak that failed.
+  #drawRefusal(pen, point) {
+    const x = this.#xOfPoint(point);
+    if (x === null) return;
+    pen.beginPath();
+    pen.lineTo(x - StackedChart.#MARK, 0);
+    pen.lineTo(x + StackedChart.#MARK, 0);
+    pen.lineTo(x, 2 * StackedChart.#MARK);
+    pen.fillStyle = colour("fail");
+    pen.fill();
   }
 }

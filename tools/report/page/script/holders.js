@@ -38,11 +38,11 @@ function holderInFull(holder, blocks) {
     HOW_HELD[holder.through],
     count,
     tensor && (blocks === 1 ? tensor : `largest ${tensor}`),
-    holder.module && `in ${holder.module}`,
+    holder.module && `module ${holder.module}`,
   ];
   return holderLabel(
     holder,
-    holder.function && make("span.quiet", ` in ${holder.function}`),
+    holder.function && make("span.quiet", ` in ${holder.function}()`),
     make("div.quiet", facts.filter(Boolean).join(" · ")),
     holder.kept_at && make("div.quiet", `kept at ${holder.kept_at}`),
     holder.source && make("code", holder.source),
