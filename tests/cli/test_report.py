@@ -85,7 +85,7 @@ def evaluate(page, expression, *flags):
     probed.write_text(page.read_text().replace("</body>", script + "</body>"))
     command = [BROWSER, "--headless", "--no-sandbox", f"--user-data-dir={page.parent}/profile"]
     command += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    command += ["--enable-logging=stderr", "--window-size=1240,900", *flags]
+    command += ["--enable-logging=stderr", "--window-size=1400,900", *flags]
     command += ["--dump-dom", probed.as_uri()]
     run = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert not re.findall("Uncaught.*", run.stderr)
@@ -251,6 +251,8 @@ def test_a_long_history_is_drawn_from_real_moments_the_fullest_of_each_stretch(r
     starts = range(0, len(in_use), stretch)
     assert list(fullest.values()) == [max(in_use[at : at + stretch]) for at in starts]
     assert drawn_peak == tabled == max(in_use)
+    peak = in_use.index(drawn_peak)
+    assert set(range(max(0, peak - 10_000), peak)) <= set(moments)
     # The map has the peak exactly, and owns up where it has only a moment nearby.
     assert [f"fullest of {stretch} events" in notes[0], "nearest" in notes[1]] == [True, False]
     assert "nearest moment that has a map" in notes[2]

@@ -1,19 +1,14 @@
 // The ways to lay a timeline out from left to right. An axis has:
 //   name        for its button
 //   edges       where each point begins, strictly ascending, and then where the last one ends
-//   leastSpan   how far it is worth zooming in
 //   ticks(left, right, most)   about `most` of {at, label}, or fewer
 
-// Fewer points than this across the chart show nothing more.
-const FEWEST_POINTS_IN_VIEW = 8;
-
-function eventAxis(timeline, chart) {
+function eventAxis(timeline) {
   const edges = timeline.moments.map((moment) => moment - timeline.moments[0]);
   edges.push(edges.at(-1) + 1);
   return {
     name: "Events",
     edges,
-    leastSpan: FEWEST_POINTS_IN_VIEW * chart.timeline.stretch,
     ticks: (left, right, most) =>
       multiplesBetween(roundInterval((right - left) / most), left, right).map((at, i) => ({
         at,
@@ -24,7 +19,7 @@ function eventAxis(timeline, chart) {
 
 // Spaced as the events are, with a tick where a step begins.
 function stepAxis(timeline, chart) {
-  const events = eventAxis(timeline, chart);
+  const events = eventAxis(timeline);
   const { edges } = events;
   const stepAt = (at) => timeline.steps[clamp(countBelow(edges, at) - 1, 0, timeline.length - 1)];
   const stepsEnd = edges[timeline.pointOf(chart.end) + 1];
@@ -46,8 +41,6 @@ function timeAxis(timeline) {
   return {
     name: "Time",
     edges,
-    // Events come a microsecond apart at the closest.
-    leastSpan: FEWEST_POINTS_IN_VIEW,
     ticks(left, right, most) {
       const interval = roundInterval((right - left) / most);
       return multiplesBetween(interval, left, right).map((at) => ({ at, label: seconds(at, interval) }));
@@ -60,10 +53,10 @@ const hasTimes = (timeline) => timeline.times.at(-1) > timeline.times[0];
 // The most telling comes first.
 function axesOf(timeline, chart) {
   const steps = chart.timeline.has_steps && stepAxis(timeline, chart);
-  return [steps, hasTimes(timeline) && timeAxis(timeline), eventAxis(timeline, chart)].filter(Boolean);
+  return [steps, hasTimes(timeline) && timeAxis(timeline), eventAxis(timeline)].filter(Boolean);
 }
 
-// Where a point is on every axis, as in "Step 3, 1.204 s, after event 512".
+// Where a point is on every axis, as in "Step 3, at 1.204 s, after event 512".
 function describePoint(timeline, chart, point) {
   const MILLISECOND = 1000;
   const [moment, step] = [timeline.moments[point], timeline.steps[point]];

@@ -74,10 +74,12 @@ class Explorer {
     const bytesOf = (band) => this.timeline.bands[band][point];
     const others = this.#bandsFromTop().filter((band) => band !== pointed && bytesOf(band) > 0);
     const { holders } = this.#data;
+    const rows = others.map((band) => withAmount(holderInBrief(holders[band]), bytesOf(band)));
     return [
       make("div", this.#summaryOf(point)),
-      pointed !== undefined && make("div.pointed", holderInFull(holders[pointed]), make("span", size(bytesOf(pointed)))),
-      others.length && make("div", ...others.map((band) => withAmount(holderInBrief(holders[band]), bytesOf(band)))),
+      pointed !== undefined &&
+        make("div.pointed", holderInFull(holders[pointed]), make("span", size(bytesOf(pointed)))),
+      rows.length && make("div", ...rows),
     ];
   }
 
@@ -97,7 +99,8 @@ class Explorer {
 
   #summaryOf(point) {
     const { inUse, reserved } = this.timeline;
-    return `${describePoint(this.timeline, this.#data, point)}: ${size(inUse[point])} in use, ${size(reserved[point])} reserved.`;
+    const when = describePoint(this.timeline, this.#data, point);
+    return `${when}: ${size(inUse[point])} in use, ${size(reserved[point])} reserved.`;
   }
 
   #light(band) {
@@ -139,20 +142,23 @@ class Explorer {
       return;
     }
     const { block, segment } = shape;
-    const home = `${segment.isPages ? "run of pages" : "segment"} of ${size(segment.size)}, ${size(segment.free)} of it free`;
-    if (block) showTooltip(event, holderInFull(block.holder), make("div", `A block of ${size(block.size)}, in a ${home}`));
-    else showTooltip(event, make("div", `A ${home}`));
+    const kind = segment.isPages ? "run of pages" : "segment";
+    const home = `${kind} of ${size(segment.size)}, ${size(segment.free)} of it free`;
+    const text = block ? `A block of ${size(block.size)}, in a ${home}` : `A ${home}`;
+    showTooltip(event, block && holderInFull(block.holder), make("div", text));
   }
 
   #chartNotes() {
     const { has_wrapped, are_names_of_refusal, holders, timeline } = this.#data;
     const occasion = are_names_of_refusal ? "at the last refused request" : "at the end";
     return [
-      has_wrapped && "The history has wrapped: its oldest events are lost, and the axis counts from the first that is left.",
+      has_wrapped &&
+        "The history has wrapped: its oldest events are lost, and the axis counts from the first that is left.",
       holders.some((holder) => holder.through)
         ? `Names were taken ${occasion}; other blocks go by the place that allocated them.`
         : "Blocks go by the place that allocated them.",
-      timeline.stretch > 1 && `This history is long, so each point is the fullest of ${grouped(timeline.stretch)} events.`,
+      timeline.stretch > 1 &&
+        `This history is long: away from the failure or peak, each point is the fullest of ${grouped(timeline.stretch)} events.`,
     ].filter(Boolean).join(" ");
   }
 
@@ -161,7 +167,8 @@ class Explorer {
     const { moment, mostStranded } = this.#map;
     const keeper = mostStranded?.blocks.reduce((a, b) => (b.size > a.size ? b : a));
     return [
-      moment !== moments[this.point] && `This is the nearest moment that has a map: after event ${grouped(moment - moments[0])}.`,
+      moment !== moments[this.point] &&
+        `This is the nearest moment that has a map: after event ${grouped(moment - moments[0])}.`,
       this.#data.map.is_partial && "The smallest blocks are left out.",
       keeper
         ? `Most stranded: ${size(mostStranded.free)} of a segment of ${size(mostStranded.size)}. ` +

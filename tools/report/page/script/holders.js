@@ -54,7 +54,8 @@ const withAmount = (label, bytes, tag = "div") => make(`${tag}.amount`, label, m
 // `rows` are {holder, bytes, blocks}.
 function fillHolderTable(table, rows) {
   const most = Math.max(1, ...rows.map((row) => row.bytes));
-  table.replaceChildren(...rows.map(({ holder, bytes, blocks }) =>
-    make("tr", make("td", holderInFull(holder, blocks)), make("td", size(bytes)), inColourOf(holder.band, barCell(bytes / most))),
-  ));
+  table.replaceChildren(...rows.map(({ holder, bytes, blocks }) => {
+    const bar = inColourOf(holder.band, barCell(bytes / most));
+    return make("tr", make("td", holderInFull(holder, blocks)), make("td", size(bytes)), bar);
+  }));
 }

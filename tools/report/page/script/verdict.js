@@ -8,7 +8,8 @@ const PART_NAMES = { pinned: "stranded" };
 const spaced = (word) => word.replaceAll("_", " ");
 
 // An indented line is a command.
-const prose = (tag, text) => make(tag, ...text.split("\n").map((line) => make(line.startsWith(" ") ? "code" : "div", line.trim())));
+const prose = (tag, text) =>
+  make(tag, ...text.split("\n").map((line) => make(line.startsWith(" ") ? "code" : "div", line.trim())));
 
 // `rows` are [label, bytes, remark].
 function fillSizeTable(table, rows, { hasBars }) {
@@ -22,7 +23,9 @@ function showEvidence(chapter, finding) {
   const bandOf = ({ name, through }) =>
     chapter.chart.holders.find((each) => each.name === name && each.through === through)?.band ?? OTHERS;
   const heldBy = (finding.held_by?.length ? finding.held_by : chapter.held_by) ?? [];
-  const rows = heldBy.slice(0, MOST_HELD_BY).map((each) => ({ holder: { ...each, band: bandOf(each) }, bytes: each.bytes, blocks: each.blocks }));
+  const rows = heldBy
+    .slice(0, MOST_HELD_BY)
+    .map((each) => ({ holder: { ...each, band: bandOf(each) }, bytes: each.bytes, blocks: each.blocks }));
   fillHolderTable($("held-by"), rows);
   fillSizeTable($("facts"), finding.facts.map((fact) => [fact.label, fact.bytes, fact.remark]), { hasBars: false });
   $("reasons").replaceChildren(...finding.evidence.map((text) => prose("p", text)));
@@ -33,7 +36,8 @@ function showAdvice(chapter, finding, others) {
   const paragraphsOf = ({ advice }) => advice.split("\n\n").filter(Boolean);
   const mention = (other) => {
     const names = other.held_by?.slice(0, MOST_HELD_BY).map((holder) => holder.name).join(", ");
-    return prose("p", ["Also:", other.summary, names && `Held by ${names}.`, paragraphsOf(other)[0]].filter(Boolean).join(" "));
+    const sentences = ["Also:", other.summary, names && `Held by ${names}.`, paragraphsOf(other)[0]];
+    return prose("p", sentences.filter(Boolean).join(" "));
   };
   const tips = [...new Set([...(finding.tips ?? []), ...(chapter.tips ?? [])])];
   $("advice").replaceChildren(...paragraphsOf(finding).map((text) => prose("li", text)));
@@ -44,7 +48,8 @@ function showAdvice(chapter, finding, others) {
 
 function showTrials(trials) {
   const nameOf = (trial, i) => (i ? trial.policy.replace("pytorch:", "") : "your settings");
-  const costOf = (trial) => [trial.remark, trial.fits && `${(trial.churn_us / 1000).toFixed(0)} ms of churn`].filter(Boolean).join("; ");
+  const costOf = (trial) =>
+    [trial.remark, trial.fits && `${(trial.churn_us / 1000).toFixed(0)} ms of churn`].filter(Boolean).join("; ");
   const rows = trials.map((trial, i) => [nameOf(trial, i), trial.needs, costOf(trial)]).filter((row) => row[1]);
   fillSizeTable($("trials"), rows, { hasBars: true });
   if (!rows.length) $("trials").append(make("tr", make("td", "No replay applies to this trace.")));
@@ -67,6 +72,6 @@ function showVerdict(chapter, omittedDevices) {
   showAdvice(chapter, finding, others);
   showTrials(chapter.trials);
   showBreakdown(chapter);
-  const omitted = omittedDevices ? [`${counted(omittedDevices, "more device")} did not fit here; caulk diagnose lists all.`] : [];
-  $("caveats").replaceChildren(...[...chapter.caveats, ...omitted].map((text) => prose("p", text)));
+  const omitted = omittedDevices && `${counted(omittedDevices, "more device")} did not fit; caulk diagnose lists all.`;
+  $("caveats").replaceChildren(...[...chapter.caveats, omitted].filter(Boolean).map((text) => prose("p", text)));
 }

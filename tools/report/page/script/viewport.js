@@ -1,6 +1,9 @@
 // The part of an axis that is in view, from `left` to `right`.
 
 class Viewport {
+  // In events, or in microseconds, which is as close as two events come. A closer view shows no more.
+  static #LEAST_SPAN = 8;
+
   constructor(axis) {
     this.axis = axis;
     this.reset();
@@ -24,7 +27,7 @@ class Viewport {
 
   // Rounding may leave the span a little over the least.
   get isClosest() {
-    return this.span <= 1.001 * this.axis.leastSpan;
+    return this.span <= 1.001 * Viewport.#LEAST_SPAN;
   }
 
   // A share is a position as a fraction of the view's width.
@@ -53,7 +56,7 @@ class Viewport {
   // As near to that as the axis allows.
   show(left, right) {
     const [start, end] = [this.axis.edges[0], this.axis.edges.at(-1)];
-    const span = Math.max(right - left, this.axis.leastSpan);
+    const span = Math.max(right - left, Viewport.#LEAST_SPAN);
     const middle = (left + right) / 2;
     this.left = Math.max(start, Math.min(middle - span / 2, end - span));
     this.right = Math.min(end, Math.max(middle + span / 2, start + span));
@@ -62,7 +65,7 @@ class Viewport {
   // What is at `share` stays there.
   zoom(factor, share) {
     const anchor = this.positionOf(share);
-    const span = Math.max(this.span / factor, this.axis.leastSpan);
+    const span = Math.max(this.span / factor, Viewport.#LEAST_SPAN);
     this.show(anchor - share * span, anchor + (1 - share) * span);
   }
 
