@@ -126,4 +126,6 @@ def load() -> ctypes.CDLL:
         raise UnavailableError(f"the adapter could not be built or loaded ({error})") from error
     adapter.caulk_adapter_install.restype = ctypes.c_char_p
     adapter.caulk_adapter_make_shareable.restype = ctypes.c_char_p
+    adapter.caulk_adapter_adopt_rescuer.restype = ctypes.c_char_p
+    adapter.caulk_adapter_last_shortage.restype = ctypes.c_char_p
     return adapter

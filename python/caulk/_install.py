@@ -1,8 +1,10 @@
 """Makes Caulk PyTorch's CUDA allocator."""
 
+import atexit
 import contextlib
 import ctypes
 import functools
+import json
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -25,6 +27,11 @@ def has_adapter() -> bool:
 def has_statistics() -> bool:
     """False if `install()` had to fall back to the hooks."""
     return not _is_installed or has_adapter()
+
+
+def last_shortage() -> dict[str, int] | None:
+    """For an observer of this thread's refusal, the fields of its `caulk::Shortage`."""
+    return json.loads(_loaded_adapter.caulk_adapter_last_shortage()) if _loaded_adapter else None
 
 
 def install(**options: object) -> None:
@@ -80,6 +87,23 @@ def _replace_allocator() -> None:
     _raise_if(adapter.caulk_adapter_install(name.encode()))
     _loaded_adapter = adapter
     _wrap(torch.UntypedStorage, "_share_cuda_", before=_make_shareable)
+    _arrange_rescues(adapter)
+
+
+def _arrange_rescues(adapter: ctypes.CDLL) -> None:
+    import torch
+
+    from ._rescue import rescuer
+
+    def attach() -> None:
+        torch._C._cuda_attach_out_of_memory_observer(rescuer.collect)
+        torch._C._cuda_attach_out_of_memory_observer(rescuer.on_rescue)
+        _raise_if(adapter.caulk_adapter_adopt_rescuer())
+        # A thread that asks for Python's lock during shutdown never gets it.
+        atexit.register(adapter.caulk_adapter_dismiss_rescuer)
+
+    # Attaching an observer starts CUDA.
+    torch.cuda._lazy_call(attach)
 
 
 def _follow_the_program() -> None:

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import sys
+import time
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -10,6 +11,8 @@ _IS_WHEEL = (_PACKAGE / "lib").is_dir()
 # Where include/ and allocator/ are, and where bin/ and lib/ are.
 SOURCES = _PACKAGE if _IS_WHEEL else _PACKAGE.parents[1]
 PREFIX = _PACKAGE if _IS_WHEEL else SOURCES / "build"
+# Near enough to when the program read its source.
+LOADED_AT = time.time()
 
 
 class CaulkError(RuntimeError):
@@ -37,8 +40,12 @@ def check(status: int) -> None:
 
 def say(message: str) -> None:
     """Not a warning, which a program could turn into an error or never see."""
+    write_error(f"caulk: {message}\n")
+
+
+def write_error(text: str) -> None:
     try:
-        sys.stderr.write(f"caulk: {message}\n")
+        sys.stderr.write(text)
         sys.stderr.flush()
     except (AttributeError, OSError, ValueError):
         pass

@@ -8,7 +8,7 @@ import torch
 
 from . import _install
 from ._library import CaulkError, check, library, say
-from ._recorder import Recorder, file_stem
+from ._recorder import Recorder, Settings, file_stem
 
 
 def _trace_to(folder: Path) -> None:
@@ -32,11 +32,10 @@ def _trace_to(folder: Path) -> None:
 
 
 def start() -> None:
-    folder = Path(os.environ["CAULK_RUN_FOLDER"])
-    if os.environ["CAULK_RUN_ALLOCATOR"] == "caulk":
+    settings = Settings.from_environment()
+    if settings.uses_caulk:
         _install.install()
-    if os.environ.get("CAULK_RUN_TRACE"):
-        torch.cuda._lazy_call(lambda: _trace_to(folder))
+    if settings.traces:
+        torch.cuda._lazy_call(lambda: _trace_to(settings.folder))
     if _install.has_statistics():
-        history = int(os.environ["CAULK_RUN_HISTORY"])
-        Recorder(folder, history, bool(os.environ.get("CAULK_RUN_DUMP_AT_EXIT"))).arm()
+        Recorder(settings).arm()

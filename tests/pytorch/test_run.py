@@ -135,8 +135,8 @@ def test_a_full_disk_does_not_harm_the_job(start, folder):
 
 def test_growth_is_warned_of_once_while_the_job_runs(start):
     job = """
-        import select, sys, torch, caulk._recorder
-        caulk._recorder._SECONDS_PER_SAMPLE = 0.001
+        import select, sys, torch, caulk._recorder.watcher
+        caulk._recorder.watcher._SECONDS_PER_SAMPLE = 0.001
         held = []
         while len(held) < 30000 and not select.select([sys.stdin], [], [], 0.002)[0]:
             torch.empty(1 << 20, device="cuda")

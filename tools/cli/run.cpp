@@ -18,6 +18,7 @@ struct RunCommand {
   std::size_t history = 200'000;
   bool dumps_at_exit = false;
   bool traces = false;
+  bool omits_names = false;
   std::vector<std::string> program;
 
   // Every Python process below this one imports boot/sitecustomize.py, which reads these.
@@ -31,6 +32,8 @@ struct RunCommand {
     setenv("CAULK_RUN_HISTORY", std::to_string(history).c_str(), 1);
     setenv("CAULK_RUN_DUMP_AT_EXIT", dumps_at_exit ? "1" : "", 1);
     setenv("CAULK_RUN_TRACE", traces ? "1" : "", 1);
+    setenv("CAULK_RUN_NO_NAMES", omits_names ? "1" : "", 1);
+    setenv("CAULK_RUN_COMMAND", fs::canonical("/proc/self/exe").c_str(), 1);
   }
 
   void run() const {
@@ -58,6 +61,8 @@ void add_run(CLI::App& app, std::vector<std::string> program) {
       ->check(CLI::Range(0, 1'000'000'000))
       ->capture_default_str();
   command.add_flag("--dump-at-exit", run->dumps_at_exit, "Write a snapshot at exit too");
+  command.add_flag("--no-names", run->omits_names,
+                   "Leave the names of variables and lines of source out of snapshots");
   command.add_flag("--trace", run->traces, "Also record the whole run in Caulk's own format");
   command.callback([run] { run->run(); });
 }

@@ -26,6 +26,26 @@ const char* error_of(Body body) noexcept {
   return text.c_str();
 }
 
+// Without `holders`, and without a limit that is not set.
+std::string as_json(const Shortage& shortage) {
+  std::string text = c10::str(R"({"during_capture": )", shortage.during_capture ? "true" : "false");
+  const auto add = [&](const char* name, auto number) {
+    text += c10::str(", \"", name, "\": ", std::to_string(number));
+  };
+  add("device", shortage.device);
+  add("request", shortage.request);
+  add("allocated", shortage.allocated);
+  add("reserved", shortage.reserved);
+  add("split_idle", shortage.split_idle);
+  add("pinned_idle", shortage.pinned_idle);
+  add("device_free", shortage.device_free);
+  add("device_total", shortage.device_total);
+  if (shortage.limit != kUnlimited) add("limit", shortage.limit);
+  add("headroom", shortage.headroom);
+  add("on_loan", shortage.on_loan);
+  return text + "}";
+}
+
 }  // namespace
 
 void delete_block(void* pointer) { the_adapter->raw_delete(pointer); }
@@ -51,6 +71,18 @@ CAULK_API void caulk_adapter_change_registered_depth(int change) {
 
 CAULK_API const char* caulk_adapter_make_shareable(c10::StorageImpl* storage, bool* has_moved) {
   return error_of([&] { *has_moved = the_adapter->make_shareable(*storage); });
+}
+
+CAULK_API const char* caulk_adapter_adopt_rescuer() {
+  return error_of([] { the_adapter->refusals().adopt_rescuer(); });
+}
+
+CAULK_API void caulk_adapter_dismiss_rescuer() { the_adapter->refusals().dismiss_rescuer(); }
+
+CAULK_API const char* caulk_adapter_last_shortage() {
+  thread_local std::string text;
+  text = as_json(Refusals::last_shortage());
+  return text.c_str();
 }
 
 }  // extern "C"

@@ -25,6 +25,7 @@ class Adapter final : public PluggableAllocator {
 
   void abandon_after_fork() { gpus_.abandon_after_fork(); }
   bool make_shareable(c10::StorageImpl& storage) { return sharing_.make_shareable(storage, *this); }
+  Refusals& refusals() { return refusals_; }
   void init(int device_count) override {
     PluggableAllocator::init(device_count);
     gpus_.set_visible_count(device_count);
@@ -54,7 +55,7 @@ class Adapter final : public PluggableAllocator {
     requests_.record_stream(data, stream);
   }
   void attachOutOfMemoryObserver(native::OutOfMemoryObserver observer) override {
-    requests_.add_observer(std::move(observer));
+    refusals_.add_observer(std::move(observer));
   }
   // Caulk never rejects a request early, so these have nothing to observe.
   void attachOomRejectionObserver(OomRejectionObserver /*observer*/) CAULK_OVERRIDE_SINCE_2_12 {}
@@ -198,7 +199,8 @@ class Adapter final : public PluggableAllocator {
   const std::string name_;
   History history_;
   Gpus gpus_{history_};
-  Requests requests_{gpus_, history_};
+  Refusals refusals_{gpus_};
+  Requests requests_{gpus_, history_, refusals_};
   Sharing sharing_{gpus_};
 };
 // NOLINTEND(readability-identifier-naming)

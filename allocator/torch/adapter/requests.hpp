@@ -1,13 +1,12 @@
-// The path of every allocation and free, and those who are told of them: the history, the profiler
-// and the observers of failures. While none of them listens, each costs one comparison.
+// The path of every allocation and free, and those who are told of them: the history and the
+// profiler. While neither listens, each costs one comparison.
 #pragma once
 
-#include <algorithm>
-#include <mutex>
 #include <optional>
-#include <vector>
+#include <string>
 
 #include "allocator/torch/adapter/gpus.hpp"
+#include "allocator/torch/adapter/refusals.hpp"
 #include "caulk/sizes.hpp"
 
 namespace caulk::torch {
@@ -21,7 +20,8 @@ inline c10::DataPtr own(void* pointer, c10::DeviceIndex device) {
 
 class Requests {
  public:
-  Requests(Gpus& gpus, const History& history) : gpus_(gpus), history_(history) {}
+  Requests(Gpus& gpus, const History& history, Refusals& refusals)
+      : gpus_(gpus), history_(history), refusals_(refusals) {}
 
   // In these two, `size` is not 0.
   [[gnu::always_inline]] void* allocate(std::size_t size, c10::cuda::CUDAStream stream) {
@@ -88,11 +88,6 @@ class Requests {
     TORCH_CHECK(is_found, "cannot annotate ", pointer, ": no live allocation starts there");
   }
 
-  void add_observer(native::OutOfMemoryObserver observer) {
-    const std::lock_guard lock(mutex_);
-    observers_.push_back(std::move(observer));
-  }
-
  private:
   bool has_listeners(RecordContext needed) const {
     return history_.wants_stack(needed) || c10::memoryProfilingEnabled();
@@ -100,11 +95,16 @@ class Requests {
 
   [[gnu::always_inline]] void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {
     try {
-      return RegisteredMemory::is_wanted() ? gpu.allocate_registered(size, stream)
-                                           : gpu.allocator.allocate(size, stream);
+      return ask(gpu, size, stream);
     } catch (const OutOfMemory& error) {
-      refuse(gpu, error);
+      return refusals_.rescue_or_fail(gpu, error,
+                                      [&gpu, size, stream] { return ask(gpu, size, stream); });
     }
+  }
+
+  [[gnu::always_inline]] static void* ask(Gpu& gpu, std::size_t size, cudaStream_t stream) {
+    return RegisteredMemory::is_wanted() ? gpu.allocate_registered(size, stream)
+                                         : gpu.allocator.allocate(size, stream);
   }
 
   [[gnu::noinline]] void* allocate_and_tell(Gpu& gpu, std::size_t size, cudaStream_t stream) {
@@ -138,23 +138,6 @@ class Requests {
     return;
   }
 
-  [[noreturn, gnu::cold, gnu::noinline]] void refuse(const Gpu& gpu, const OutOfMemory& error) {
-    // The profiler is given sizes of blocks, and every block is a multiple of this.
-    constexpr std::size_t kBlockUnit = 512;
-    const Shortage& shortage = error.shortage();
-    c10::reportOutOfMemoryToProfiler(
-        static_cast<std::int64_t>(round_up(shortage.request, kBlockUnit)), shortage.allocated,
-        shortage.reserved, {c10::kCUDA, gpu.index});
-    std::unique_lock lock(mutex_);
-    const std::vector<native::OutOfMemoryObserver> observers = observers_;
-    lock.unlock();
-    for (const native::OutOfMemoryObserver& observer : observers) {
-      observer(shortage.device, shortage.request, std::min(shortage.limit, shortage.device_total),
-               shortage.device_free);
-    }
-    C10_THROW_ERROR(OutOfMemoryError, error.what());
-  }
-
   [[noreturn, gnu::cold, gnu::noinline]] static void refuse_oversized(std::size_t size) {
     C10_THROW_ERROR(OutOfMemoryError,
                     "CUDA out of memory. Tried to allocate " + format_size(size) +
@@ -171,8 +154,7 @@ class Requests {
 
   Gpus& gpus_;
   const History& history_;
-  std::mutex mutex_;
-  std::vector<native::OutOfMemoryObserver> observers_;
+  Refusals& refusals_;
 };
 
 }  // namespace caulk::torch

@@ -1,6 +1,7 @@
 // Puts the allocator's statistics in the terms of torch.cuda.memory_stats().
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <mutex>
 
@@ -15,13 +16,22 @@ class Statistics {
 
   DeviceStats read() const {
     const std::lock_guard lock(mutex_);
-    return translate(allocator_.detailed_stats(), at_reset_);
+    DeviceStats stats = translate(allocator_.detailed_stats(), at_reset_);
+    stats.num_ooms -= std::min(stats.num_ooms, discounted_failures_);
+    return stats;
+  }
+
+  // For a refusal after which the request is made again, so that only the second answer counts.
+  void discount_failure() {
+    const std::lock_guard lock(mutex_);
+    ++discounted_failures_;
   }
 
   // The allocator's running totals never go back, so this remembers where they stood.
   void reset_accumulated() {
     const std::lock_guard lock(mutex_);
     at_reset_ = allocator_.detailed_stats();
+    discounted_failures_ = 0;
   }
 
   static DeviceStats translate(const DetailedStats& now, const DetailedStats& at_reset) {
@@ -72,9 +82,10 @@ class Statistics {
   }
 
   const Allocator& allocator_;
-  // Taken before the allocator's lock, and never by a request.
+  // Taken before the allocator's lock, and by no request but a refused one.
   mutable std::mutex mutex_;
   DetailedStats at_reset_;
+  std::int64_t discounted_failures_ = 0;
 };
 
 }  // namespace caulk::torch

@@ -24,9 +24,9 @@ def holders(*, source: bool = True, seconds: float = 2.0) -> Holders:
         torch = sys.modules.get("torch")
         if torch is None or not torch.cuda.is_initialized():
             return Holders()
-        from .survey import survey
+        from .survey import table_of_holders
 
-        return survey(Deadline.after(seconds), with_source=source)
+        return table_of_holders(Deadline.after(seconds), with_source=source)
     finally:
         if was_collecting:
             gc.enable()

@@ -1,7 +1,7 @@
 """Bounds the time that a survey takes from the job."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,19 +11,20 @@ _Item = TypeVar("_Item")
 @dataclass
 class Deadline:
     end: float
+    clock: Callable[[], float]
     has_cut: bool = False
 
     @staticmethod
-    def after(seconds: float) -> "Deadline":
-        return Deadline(time.monotonic() + seconds)
+    def after(seconds: float, clock: Callable[[], float] = time.monotonic) -> "Deadline":
+        return Deadline(clock() + seconds, clock)
 
     def share(self, fraction: float) -> "Deadline":
         """An earlier deadline, for work that must leave time for what follows it."""
-        return Deadline.after((self.end - time.monotonic()) * fraction)
+        return Deadline.after((self.end - self.clock()) * fraction, self.clock)
 
     def has_passed(self) -> bool:
         """Ask only with work left to do, since a yes is taken to mean that some was dropped."""
-        self.has_cut = self.has_cut or time.monotonic() > self.end
+        self.has_cut = self.has_cut or self.clock() > self.end
         return self.has_cut
 
     def bound(self, items: Iterable[_Item]) -> Iterator[_Item]:

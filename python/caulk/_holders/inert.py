@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Iterator, Mapping
-from types import GetSetDescriptorType, MemberDescriptorType
+from types import GetSetDescriptorType, MemberDescriptorType, TracebackType
 from typing import Any
 
 _OF_TYPE = vars(type)
@@ -47,3 +47,17 @@ def slots(value: object) -> Iterator[tuple[str, object]]:
                     yield name, member.__get__(value)
                 except (AttributeError, TypeError):
                     continue
+
+
+def field_names(value: object) -> tuple[str, ...]:
+    """Those of a named tuple, or none."""
+    for kind in ancestry(type(value)):
+        names = class_members(kind).get("_fields")
+        if type(names) is tuple and all(type(name) is str for name in names):
+            return names
+    return ()
+
+
+def traceback_of(error: BaseException) -> TracebackType | None:
+    found: TracebackType | None = vars(BaseException)["__traceback__"].__get__(error)
+    return found

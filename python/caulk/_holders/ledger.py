@@ -2,10 +2,10 @@
 
 import collections
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from .paths import Path
-from .table import Holder, SourceLine, Through
+from .paths import Kind, Path
+from .table import Through
 from .tensors import Piece
 
 
@@ -15,29 +15,28 @@ class Account:
 
     through: Through
     largest: Piece
-    # The way to the largest piece, and whether it is the way to them all.
+    # The way to the largest piece, less whatever differs on the ways to the others.
     path: Path
-    has_one_path: bool = True
     bytes: int = 0
-    pieces: int = 0
+    addresses: list[int] = field(default_factory=list)
 
-    def add_path(self, path: Path) -> None:
-        self.has_one_path &= path.exact == self.path.exact
+    def add(self, piece: Piece, path: Path) -> None:
+        self.bytes += piece.bytes
+        self.addresses.append(piece.address)
+        if piece.bytes > self.largest.bytes:
+            self.largest, self.path, path = piece, path, self.path
+        self.add_path(path)
 
-    def as_holder(self, kept_at: SourceLine | None) -> Holder:
-        path = self.path
-        return Holder(
-            name=path.name if self.has_one_path else "".join(path.pattern),
-            bytes=self.bytes,
-            device=self.largest.device,
-            through=self.through,
-            tensors=self.pieces,
-            shape=self.largest.shape,
-            dtype=str(self.largest.dtype).removeprefix("torch."),
-            function=path.code.co_name if path.code and path.is_local else None,
-            module=path.module,
-            kept_at=kept_at,
-        )
+    def add_path(self, other: Path) -> None:
+        self.path = self.path.in_common_with(other)
+
+    @property
+    def kind(self) -> Kind:
+        if self.path.kind != "variable":
+            return self.path.kind
+        steps = self.path.steps
+        has_many = any(step.is_item and step.key is None for step in steps)
+        return "collection" if has_many or (steps and steps[-1].is_item) else "variable"
 
 
 class Ledger:
@@ -46,8 +45,10 @@ class Ledger:
         self._accounts: dict[object, Account] = {}
 
     def claim(self, pieces: Iterable[Piece], path: Path, through: Through) -> None:
+        variable = path.variable
+        scope = (variable.files, variable.function) if variable and variable.function else None
         for piece in pieces:
-            key = (path.pattern, path.code if path.is_local else None, piece.device, through)
+            key = (path.pattern, scope, path.kind, piece.device, through)
             account = self._accounts.get(key)
             if piece.address in self._claimed:
                 # Slices of one storage go by the name of them all, and not by the first one's.
@@ -57,11 +58,7 @@ class Ledger:
             if account is None:
                 account = self._accounts[key] = Account(through, piece, path)
             self._claimed[piece.address] = account
-            account.add_path(path)
-            account.bytes += piece.bytes
-            account.pieces += 1
-            if piece.bytes > account.largest.bytes:
-                account.largest, account.path = piece, path
+            account.add(piece, path)
 
     def has_claimed(self, piece: Piece) -> bool:
         return piece.address in self._claimed

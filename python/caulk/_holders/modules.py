@@ -1,7 +1,5 @@
 """Names parameters and buffers after their model, even where an optimizer is the shorter way."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,19 +14,25 @@ def _table(module: object, name: str) -> list[tuple[str, Any]]:
     return [(key, value) for key, value in entries if value is not None]
 
 
-def weights_of(modules: list[tuple[Any, Path]]) -> Iterator[tuple[Any, Path]]:
-    """Those of one model share a pattern, so that they take one row and not hundreds."""
+def weights_of(modules: list[tuple[Any, Path]], names: dict[int, str]) -> list[tuple[Any, Path]]:
+    """Those of one model share a pattern, so that they take one row and not hundreds.
+
+    Adds the name of each module to `names`, by identity.
+    """
     inner = {id(child) for module, _ in modules for _, child in _table(module, "_modules")}
-    visited = set()
+    weights = []
     for model, model_path in modules:
         pending = [] if id(model) in inner else [(model, model_path)]
         while pending:
             module, path = pending.pop()
-            if id(module) in visited or not inert.is_a(module, torch.nn.Module):
+            if id(module) in names or not inert.is_a(module, torch.nn.Module):
                 continue
-            visited.add(id(module))
-            for kind in ("parameters", "buffers"):
-                shared = Path((*model_path.pattern, f".{kind}()"), None, path.code, path.is_local)
-                for key, tensor in _table(module, f"_{kind}"):
-                    yield tensor, replace(shared, exact=path.attribute(key).exact, module=path.name)
-            pending += ((child, path.attribute(key)) for key, child in _table(module, "_modules"))
+            names[id(module)] = path.name
+            for table in ("parameters", "buffers"):
+                shared = model_path.then(f".{table}()")._replace(kind="weights", module=path.name)
+                for key, tensor in _table(module, f"_{table}"):
+                    exact = path.attribute(key, type(module)).exact
+                    weights.append((tensor, shared._replace(exact=exact)))
+            for key, child in _table(module, "_modules"):
+                pending.append((child, path.attribute(key, type(module))))
+    return weights

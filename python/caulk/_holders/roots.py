@@ -2,20 +2,27 @@
 
 import inspect
 import os
+import re
 import sys
 import sysconfig
 import threading
+import traceback
 from dataclasses import dataclass, field
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType, TracebackType
 from typing import Any
 
+import torch
+
 from . import inert
-from .paths import Path
+from .paths import Kind, Path, Variable, names_key_values
 
 Root = tuple[Any, Path]
 
-_OWN_FOLDER = os.path.dirname(__file__) + os.sep
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
+# IPython puts this in a notebook's globals, and keeps the values of cells under these names.
+_NOTEBOOK_MARK = "_oh"
+_NOTEBOOK_OUTPUT = re.compile(r"Out|_oh|_{1,3}|_\d+")
 
 
 def is_users(file: str) -> bool:
@@ -31,37 +38,46 @@ class Roots:
     # A wrapper's `*args` and `**kwargs`, which the function that it calls has better names for.
     forwarded: list[Root] = field(default_factory=list)
     modules: list[Root] = field(default_factory=list)
+    # Those that are being handled, and the last that a prompt has shown.
     exceptions: list[Root] = field(default_factory=list)
     # Through these, everything leads to everything else, by a name that nobody would recognise.
     fences: list[object] = field(default_factory=list)
+    # The user's files that have a frame on some thread's stack.
+    running_files: list[str] = field(default_factory=list)
     is_backward_running: bool = False
+    # The outermost module whose forward is running on this thread.
+    outermost_module: object = None
 
 
-def find_roots() -> Roots:
+def find_roots(ended_by: BaseException | None = None) -> Roots:
+    """The frames that the exception `ended_by` has unwound count as still running."""
     roots = Roots()
-    frames = [frame for top in sys._current_frames().values() for frame in _stack_of(top)]
+    stacks = {thread: stack_of(top) for thread, top in sys._current_frames().items()}
+    if ended_by is not None:
+        unwound = traceback.walk_tb(inert.traceback_of(ended_by))
+        stacks[threading.get_ident()] += (frame for frame, _ in unwound)
+    frames = [frame for stack in stacks.values() for frame in stack]
     roots.fences += frames
     roots.is_backward_running = any(f.f_code.co_name == "_engine_run_backward" for f in frames)
+    files = (frame.f_code.co_filename for frame in frames)
+    roots.running_files = list(filter(is_users, dict.fromkeys(files)))
     _add_globals(roots, frames)
-    for frame in frames:
-        if frame.f_code.co_name != "<module>":
-            group = roots.users if is_users(frame.f_code.co_filename) else roots.libraries
-            for root in _variables(_locals_of(frame), frame.f_code, is_local=True):
-                is_forwarded = root[1].identifier in _starred_names(frame.f_code)
-                (roots.forwarded if is_forwarded else group).append(root)
+    for thread, stack in stacks.items():
+        modules = _add_locals(roots, stack)
+        if modules and thread == threading.get_ident():
+            roots.outermost_module = modules[0]
     for name, module in list(sys.modules.items()):
         if inert.is_a(module, ModuleType):
             namespace = inert.attributes(module)
-            roots.modules.append((namespace, Path.of(name, is_namespace=True)))
+            roots.modules.append((namespace, Path.of(name, namespace_of=ModuleType)))
             roots.fences += (module, namespace)
-    for handled in sys._current_exceptions().values():  # type: ignore[attr-defined,unused-ignore]
-        # Before Python 3.12 this is a tuple of the type, the exception and the traceback.
-        roots.exceptions.append((handled, Path.of("<the exception being handled>")))
+    if ended_by is None:
+        _add_exceptions(roots)
     return roots
 
 
-def _stack_of(top: FrameType) -> list[FrameType]:
-    """Without the survey's own frames, which would make a cycle that keeps the job's tensors."""
+def stack_of(top: FrameType) -> list[FrameType]:
+    """Without Caulk's own frames, which would make a cycle that keeps the job's tensors."""
     stack = []
     frame: FrameType | None = top
     while frame is not None:
@@ -78,24 +94,81 @@ def _starred_names(code: CodeType) -> tuple[str, ...]:
 
 
 def _add_globals(roots: Roots, frames: list[FrameType]) -> None:
-    namespaces: dict[int, tuple[dict[str, Any], CodeType | None]] = {}
+    users: dict[int, list[FrameType]] = {}
     for frame in frames:
         if is_users(frame.f_code.co_filename):
-            namespaces.setdefault(id(frame.f_globals), (frame.f_globals, frame.f_code))
+            users.setdefault(id(frame.f_globals), []).append(frame)
+    for outermost, *inner in users.values():
+        files = tuple(dict.fromkeys(each.f_code.co_filename for each in (outermost, *inner)))
+        line = outermost.f_lineno or 0 if outermost.f_code.co_name == "<module>" else 0
+        _add_namespace(roots, outermost.f_globals, files, line)
     main = inert.attributes(sys.modules.get("__main__"))
-    namespaces.setdefault(id(main), (main, None))
-    for namespace, code in namespaces.values():
-        roots.fences.append(namespace)
-        roots.users += _variables(dict(namespace), code, is_local=False)
+    if id(main) not in users:
+        # Python takes `__file__` away once the script has ended.
+        file = main.get("__file__") or inert.attributes(main.get("__loader__")).get("path")
+        _add_namespace(roots, main, (file if type(file) is str else "",), 0)
 
 
-def _variables(values: dict[str, Any], code: CodeType | None, is_local: bool) -> list[Root]:
+def _add_namespace(
+    roots: Roots, namespace: dict[str, Any], files: tuple[str, ...], line: int
+) -> None:
+    roots.fences.append(namespace)
+    values = dict(namespace)
+    is_notebook = _NOTEBOOK_MARK in values
+    # Cells that are yet to be typed, and a module's importers, may read anything.
+    is_script = type(values.get("__name__")) is str and values["__name__"] == "__main__"
+    has_known_future = is_script and line > 0 and not is_notebook and not sys.flags.inspect
+    for name in _names_in(values):
+        is_output = is_notebook and _NOTEBOOK_OUTPUT.fullmatch(name)
+        variable = Variable(name, files, "", line, has_known_future)
+        path = _path_of(variable, "notebook_output" if is_output else "variable")
+        roots.users.append((values[name], path))
+
+
+def _add_locals(roots: Roots, stack: list[FrameType]) -> list[object]:
+    """Returns the modules whose forward is running, outermost first."""
+    modules = []
+    for frame in stack:
+        code = frame.f_code
+        if code.co_name == "<module>":
+            continue
+        values = _locals_of(frame)
+        is_forward = code.co_name in ("forward", "_call_impl")
+        if is_forward and inert.is_a(values.get("self"), torch.nn.Module):
+            modules.append(values["self"])
+        group = roots.users if is_users(code.co_filename) else roots.libraries
+        place = ((code.co_filename,), code.co_name, frame.f_lineno or 0)
+        for name in _names_in(values):
+            variable = Variable(name, *place, True, id(modules[-1]) if modules else 0)
+            root = (values[name], _path_of(variable, "forward_local" if modules else "variable"))
+            (roots.forwarded if name in _starred_names(code) else group).append(root)
+    return modules
+
+
+def _add_exceptions(roots: Roots) -> None:
+    for handled in sys._current_exceptions().values():  # type: ignore[attr-defined,unused-ignore]
+        # Before Python 3.12 this is a tuple of the type, the exception and the traceback.
+        error: Any = handled[1] if type(handled) is tuple else handled
+        if error is not None and (unwound := inert.traceback_of(error)) is not None:
+            handler = unwound.tb_frame
+            variable = Variable("", (handler.f_code.co_filename,), line=handler.f_lineno or 0)
+            name = "<the exception being handled>"
+            roots.exceptions.append(
+                (error, Path.of(name, variable=variable, kind="handled_exception"))
+            )
+    last = vars(sys).get("last_traceback")
+    if type(last) is TracebackType:
+        roots.exceptions.append((last, Path.of("sys.last_traceback", kind="last_traceback")))
+
+
+def _names_in(values: dict[str, Any]) -> list[str]:
     # Of two names for one object, a notebook's `Out` is better known than its `_oh`.
-    names = sorted((name for name in values if type(name) is str), key=lambda n: n.startswith("_"))
-    return [
-        (values[name], Path.of(name, code=code, is_local=is_local, identifier=name))
-        for name in names
-    ]
+    return sorted((name for name in values if type(name) is str), key=lambda n: n.startswith("_"))
+
+
+def _path_of(variable: Variable, kind: Kind) -> Path:
+    kind = "key_value_cache" if names_key_values(variable.name) else kind
+    return Path.of(variable.name, variable=variable, kind=kind)
 
 
 def _locals_of(frame: FrameType) -> dict[str, Any]:

@@ -1,52 +1,209 @@
-"""Decides which of the names that lead to a storage is the one to report."""
+"""Runs the search, and describes what it finds: briefly for a table, or in full for a snapshot."""
 
 import collections
-import gc
-from dataclasses import replace
-from types import FunctionType, TracebackType
-from typing import Any
+import sys
+import time
+from dataclasses import dataclass, replace
+from types import FrameType
 
 import torch
 
-from . import inert, paths, tensors
+from . import inert, tensors
 from .deadline import Deadline
-from .heap import Heap, Walk, held_from_outside
-from .ledger import Ledger
-from .modules import weights_of
-from .paths import Path
-from .roots import Root, Roots, find_roots, is_users
-from .source import Sources
-from .table import Holders, Through
+from .ledger import Account
+from .paths import Kind
+from .roots import Roots, find_roots, stack_of
+from .search import Search
+from .sharing import kept_only_by
+from .source.keeping import Keeping
+from .source.reader import SourceReader
+from .source.stores import Form
+from .table import Holder, Holders, SourceLine
 
-_Tensor = torch._C.TensorBase
-_EXCEPTIONS = (BaseException, TracebackType)
-# What lies behind these is charged to them, after the more direct names have had their turn.
-_INDIRECT = (*_EXCEPTIONS, tensors.CustomNode)
-# Of the time that is left. Finding the way back costs less than the walk, and graphs need the rest.
-_SHARE_FOR_A_WALK = 0.6
-_SHARE_FOR_SIFTING = 0.2
-_SHARE_FOR_NAMES = 0.6
+# The same as `caulk.holders()` takes by default.
+_SECONDS = 2.0
+# The rest is for the source, without which a name gives no advice.
+_SHARE_FOR_THE_SEARCH = 0.9
+# Reading the source has this long besides, since a snapshot cannot be asked for again.
+_SECONDS_FOR_SOURCE = 1.0
+# Of the named memory on a GPU. Deleting less cures nothing, and is not worth a second walk.
+_LEAST_SHARE_TO_DELETE = 0.01
+# In these, autograd and autocast are as PyTorch has set them, and not as the program has.
+_FILES_WITH_OWN_MODES = ("torch/optim/", "torch/autograd/", "torch/utils/checkpoint.py")
 
 
-def survey(deadline: Deadline, with_source: bool) -> Holders:
-    roots = find_roots()
-    # Taken after the roots, since reading a frame's variables depends on who else refers to them.
-    tracked = gc.get_objects()
-    with tensors.no_overrides():
-        search = _Search(roots, deadline)
-        search.claim_for_variables()
-        search.claim_for_exceptions()
-        # After a cut, an object that was not reached may well be in use.
-        if not search.is_partial and search.has_unreached_memory(tracked):
-            tracked = search.heap.unseen(tracked)
-            search.claim_for_the_unreached(tracked)
+@dataclass(frozen=True)
+class NamedHolder:
+    """With `row`, the fields of its namesake in tools/trace/notes.hpp."""
+
+    row: Holder
+    kind: Kind
+    addresses: tuple[int, ...]
+    form: Form = "replaces"
+    target: str = ""
+    value: str = ""
+    reaches_backward: bool = False
+    dead_variable: str = ""
+    last_used_at: SourceLine | None = None
+
+
+@dataclass(frozen=True)
+class ProgramNotes:
+    """As in tools/trace/notes.hpp."""
+
+    optimizer: str
+    trained_bytes: int
+    optimizer_state_bytes: int | None
+    uses_autocast: bool | None = None
+    is_grad_enabled: bool | None = None
+    is_module_training: bool | None = None
+    source_has_backward: bool | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    """It refers to nothing of the job's."""
+
+    holders: tuple[NamedHolder, ...]
+    program: ProgramNotes
+    is_partial: bool
+
+    def garbage_on(self, device: int) -> list[Holder]:
+        rows = (each.row for each in self.holders)
+        return [row for row in rows if row.through == "cycle" and row.device == device]
+
+
+def table_of_holders(deadline: Deadline, with_source: bool) -> Holders:
+    """Call it with the collector off."""
+    surveyor = _Surveyor(find_roots(), deadline.share(_SHARE_FOR_THE_SEARCH))
+    search = surveyor.search
     rows = []
     for account in search.ledger.largest_first():
-        may_read = with_source and account.path.identifier and not deadline.has_passed()
-        store = search.sources.store_into(account.path) if may_read else None
-        rows.append(account.as_holder(store.place if store else None))
+        may_read = with_source and not deadline.has_passed()
+        rows.append(surveyor.row(account, surveyor.keeping(account)[1] if may_read else None))
     unnamed = _live_bytes() - search.ledger.bytes_by_device()
     return Holders(tuple(rows), dict(unnamed), search.is_partial, search.omits_graphs)
+
+
+def survey(at_refusal: bool, ended_by: BaseException | None = None) -> Survey:
+    """Call it with the collector off. `ended_by` is the exception that has ended the job."""
+    # By this thread's own time, so that the other ranks on a busy machine do not cost it names.
+    deadline = Deadline.after(_SECONDS, time.thread_time)
+    surveyor = _Surveyor(find_roots(ended_by), deadline)
+    holders = surveyor.named_holders(
+        Deadline(deadline.end + _SECONDS_FOR_SOURCE, deadline.clock), seeks_dead=at_refusal
+    )
+    is_partial = surveyor.search.is_partial or surveyor.search.omits_graphs
+    return Survey(tuple(holders), surveyor.program(at_refusal), is_partial)
+
+
+class _Surveyor:
+    def __init__(self, roots: Roots, deadline: Deadline) -> None:
+        self._roots = roots
+        self._source = SourceReader(roots.running_files)
+        self.search = Search(roots, self._source.keepings, deadline)
+        with tensors.no_overrides():
+            self.search.run()
+
+    def keeping(self, account: Account) -> tuple[Keeping | None, SourceLine | None]:
+        """The statement that stores into the name, and the line to show for it."""
+        path, keepings = account.path, self._source.keepings
+        if account.kind == "handled_exception" and path.variable:
+            return None, keepings.handler_around(path.variable)
+        if account.kind in ("weights", "optimizer_state", "notebook_output"):
+            return None, None
+        keeping = keepings.of(path)
+        return keeping, keeping.place if keeping else None
+
+    def row(self, account: Account, kept_at: SourceLine | None) -> Holder:
+        path, largest = account.path, account.largest
+        running = path.variable.running_module if path.variable else 0
+        return Holder(
+            name=path.name,
+            bytes=account.bytes,
+            device=largest.device,
+            through=account.through,
+            tensors=len(account.addresses),
+            shape=largest.shape,
+            dtype=str(largest.dtype).removeprefix("torch."),
+            function=path.variable and (path.variable.function or None),
+            module=path.module or self.search.module_names.get(running),
+            kept_at=kept_at,
+        )
+
+    def named_holders(self, deadline: Deadline, seeks_dead: bool) -> list[NamedHolder]:
+        accounts = self.search.ledger.largest_first()
+        holders = [self._described(account, deadline) for account in accounts]
+        last_uses = self._last_uses(accounts, deadline) if seeks_dead else {}
+        for index, (name, place) in last_uses.items():
+            holders[index] = replace(holders[index], dead_variable=name, last_used_at=place)
+        return holders
+
+    def program(self, at_refusal: bool) -> ProgramNotes:
+        optimizers = self.search.optimizers
+        with tensors.no_overrides():
+            notes = ProgramNotes(
+                optimizers.main_class(), optimizers.trained_bytes(), optimizers.state_bytes()
+            )
+        if not at_refusal:
+            return notes
+        module = self._roots.outermost_module
+        is_training = dict.get(inert.attributes(module), "training")
+        shows_modes = _shows_programs_modes(stack_of(sys._getframe()))
+        # Outside a forward pass, autocast is off even in a program that uses it.
+        is_in_forward = shows_modes and module is not None
+        return replace(
+            notes,
+            uses_autocast=torch.is_autocast_enabled("cuda") or (False if is_in_forward else None),
+            is_grad_enabled=torch.is_grad_enabled() if shows_modes else None,
+            is_module_training=is_training if type(is_training) is bool else None,
+            source_has_backward=self._source.has_backward(),
+        )
+
+    def _described(self, account: Account, deadline: Deadline) -> NamedHolder:
+        may_read = not deadline.has_passed()
+        keeping, kept_at = self.keeping(account) if may_read else (None, None)
+        holder = NamedHolder(self.row(account, kept_at), account.kind, tuple(account.addresses))
+        if may_read and account.kind not in ("weights", "optimizer_state"):
+            has_optimizer = bool(self.search.optimizers)
+            is_trained = self._source.reaches_backward(account.path, keeping, has_optimizer)
+            holder = replace(holder, reaches_backward=is_trained)
+        if keeping is None:
+            return holder
+        return replace(
+            holder, form=keeping.store.form, target=keeping.target(), value=keeping.value()
+        )
+
+    def _last_uses(
+        self, accounts: list[Account], deadline: Deadline
+    ) -> dict[int, tuple[str, SourceLine]]:
+        """By index, the accounts that a `del` would free, with its variable and its place."""
+        if not self.search.reads_graphs:
+            return {}
+        named = self.search.ledger.bytes_by_device()
+        variables = {
+            index: account.path.variable
+            for index, account in enumerate(accounts)
+            if account.path.variable is not None
+            and account.bytes >= _LEAST_SHARE_TO_DELETE * named[account.largest.device]
+        }
+        uses = {v: self._source.last_use(v) for v in deadline.bound(set(variables.values()))}
+        dead = {variable: place for variable, place in uses.items() if place is not None}
+        if not dead:
+            return {}
+        with tensors.no_overrides():
+            freed = kept_only_by(dead, self._roots, deadline)
+        return {
+            index: (variable.name, dead[variable])
+            for index, variable in variables.items()
+            if freed.get(variable, set()).issuperset(accounts[index].addresses)
+        }
+
+
+def _shows_programs_modes(stack: list[FrameType]) -> bool:
+    files = (frame.f_code.co_filename for frame in stack)
+    is_inside = any(part in file for file in files for part in _FILES_WITH_OWN_MODES)
+    return not is_inside and torch._C._current_graph_task_id() == -1
 
 
 def _live_bytes() -> collections.Counter[int]:
@@ -56,170 +213,3 @@ def _live_bytes() -> collections.Counter[int]:
         for device in range(torch.cuda.device_count()):
             live[device] = torch.cuda.memory_stats(device).get("requested_bytes.all.current", 0)
     return live
-
-
-def _is_passing(root: Root) -> bool:
-    """A plain variable such as `out` is soon rebound, while `net.hidden` outlives the step."""
-    return inert.is_a(root[0], _Tensor) and not tensors.is_trained(root[0])
-
-
-def _has_frames(error: Any) -> bool:
-    traceback = vars(BaseException)["__traceback__"]
-    return type(error) is TracebackType or traceback.__get__(error) is not None
-
-
-def _is_instance_of_python_class(value: object) -> bool:
-    kind = type(value)
-    return "__module__" in inert.class_members(kind) and not issubclass(kind, (_Tensor, type))
-
-
-class _Search:
-    def __init__(self, roots: Roots, deadline: Deadline) -> None:
-        self.heap = Heap((_Tensor, torch.nn.Module, *_INDIRECT), roots.fences)
-        self.ledger = Ledger()
-        self.sources = Sources()
-        self._roots = roots
-        self._deadline = deadline
-        self._shares: list[Deadline] = []
-        self._graphs = tensors.Graphs()
-        self._exceptions: list[Root] = []
-        # Another thread's backward pass frees saved tensors without taking Python's lock.
-        is_in_backward = torch._C._current_graph_task_id() != -1
-        is_unsafe = roots.is_backward_running and not is_in_backward
-        self._reads_graphs = tensors.CAN_READ_GRAPHS and not is_unsafe
-        self.omits_graphs = False
-
-    @property
-    def is_partial(self) -> bool:
-        return any(each.has_cut for each in (self._deadline, *self._shares))
-
-    def claim_for_variables(self) -> None:
-        named = []
-        for group in (self._roots.users, self._roots.libraries, self._roots.forwarded):
-            named += self._reach([root for root in group if not _is_passing(root)])
-            named += self._reach([root for root in group if _is_passing(root)])
-        # The user's tensors are settled before the time goes on the libraries' many objects.
-        self._claim(named)
-        self.heap.open(namespace for namespace, _ in self._roots.modules)
-        self._claim(self._reach(self._roots.modules))
-
-    def claim_for_exceptions(self) -> None:
-        """What only a traceback's frames keep. It takes one row, since it has one cure."""
-        self.heap.open(error for error, _ in self._exceptions)
-        for error, path in self._deadline.bound(self._exceptions + self._roots.exceptions):
-            path = replace(path, identifier="")
-            self._claim([(each, path) for each in self._tensors_under([error])], "exception")
-
-    def has_unreached_memory(self, objects: list[Any]) -> bool:
-        unreached = self.heap.unseen(self.heap.sought_among(objects))
-        return any(map(self._has_unclaimed_memory, self._deadline.bound(unreached)))
-
-    def claim_for_the_unreached(self, objects: list[Any]) -> None:
-        """What no variable leads to: garbage, or objects that only native code refers to."""
-        held = held_from_outside(objects, self._deadline)
-        # A tensor that only native code keeps has no name to give.
-        natives = self._reach([(each, None) for each in held], ends=())
-        natives = [(each, path) for each, path in natives if len(path.pattern) > 1]
-        if self.is_partial:
-            return
-        # Any member of a cycle leads to the rest. A class's name says the most about it.
-        garbage = self.heap.unseen(objects)
-        instances = [each for each in garbage if _is_instance_of_python_class(each)]
-        functions = [each for each in garbage if type(each) is FunctionType]
-        others = [each for each in garbage if not inert.is_a(each, _Tensor)]
-        for group in (instances, functions, others, garbage):
-            self._claim(self._reach([(each, None) for each in group], ends=()), "cycle")
-        self._claim(natives)
-
-    def _has_unclaimed_memory(self, value: object) -> bool:
-        if not inert.is_a(value, _Tensor):
-            return False
-        is_claimed = all(map(self.ledger.has_claimed, tensors.pieces_of(value)))
-        return not is_claimed or tensors.graph_of(value) is not None
-
-    def _share(self, fraction: float) -> Deadline:
-        self._shares.append(self._deadline.share(fraction))
-        return self._shares[-1]
-
-    def _reach(
-        self, roots: list[Root] | list[tuple[Any, None]], ends: tuple[type, ...] = _INDIRECT
-    ) -> list[Root]:
-        """The tensors, modules and nodes that these roots are the first to lead to."""
-        walk = self.heap.walk([value for value, _ in roots], self._share(_SHARE_FOR_A_WALK), ends)
-        known = {id(value): path for value, path in reversed(roots) if path is not None}
-        found = self._name(walk, known)
-        if ends:
-            self._exceptions += (root for root in found if inert.is_a(root[0], _EXCEPTIONS))
-        return [root for root in found if not inert.is_a(root[0], _EXCEPTIONS)]
-
-    def _name(self, walk: Walk, known: dict[int, Path]) -> list[Root]:
-        def matters(value: object) -> bool:
-            if inert.is_a(value, _Tensor):
-                return tensors.is_on_gpu(value) or tensors.graph_of(value) is not None
-            return not inert.is_a(value, _EXCEPTIONS) or _has_frames(value)
-
-        found = self._share(_SHARE_FOR_SIFTING).bound(walk.found)
-        targets = [each for each in found if matters(each[0])]
-        deadline = self._share(_SHARE_FOR_NAMES)
-        paths.spell(known, walk.links_to(targets, deadline), deadline)
-        return [
-            (value, known.get(id(value)) or paths.of_nameless(value))
-            for value, level in targets
-            if level == 0 or id(value) in known
-        ]
-
-    def _tensors_under(self, objects: list[Any]) -> list[Any]:
-        """Those among `objects`, and those that they are the first to lead to."""
-        found = [each for each, _ in self.heap.walk(objects, self._deadline).found]
-        return [each for each in objects + found if inert.is_a(each, _Tensor)]
-
-    def _claim(self, found: list[Root], through: Through | None = None) -> None:
-        """The more direct a name's hold on a storage is, the earlier it claims it."""
-        modules = [root for root in found if inert.is_a(root[0], torch.nn.Module)]
-        named = [root for root in (*weights_of(modules), *found) if inert.is_a(root[0], _Tensor)]
-        self._claim_storages(named, through)
-        for tensor, path in self._deadline.bound(named):
-            if (gradient := tensors.gradient_of(tensor)) is not None:
-                for part in self._tensors_under([gradient]):
-                    pieces = tensors.pieces_of(part)
-                    self.ledger.claim(pieces, path.then(".grad"), through or "gradient")
-        custom = [root for root in found if inert.is_a(root[0], tensors.CustomNode)]
-        self.heap.open(node for node, _ in custom)
-        self._claim_graphs(named + custom, through or "graph")
-
-    def _claim_storages(self, named: list[Root], through: Through | None) -> None:
-        slices: dict[tuple[int, int], tuple[tensors.Piece, Path]] = {}
-        for tensor, path in self._deadline.bound(named):
-            for piece in tensors.pieces_of(tensor):
-                if 2 * piece.shown > piece.bytes:
-                    self.ledger.claim([piece], path, through or "tensor")
-                else:
-                    slices.setdefault((id(tensor), piece.address), (piece, path))
-        shown: collections.Counter[int] = collections.Counter()
-        for piece, _ in slices.values():
-            shown[piece.address] += piece.shown
-        for piece, path in slices.values():
-            # Slices that together show most of a storage waste none of it.
-            is_wasteful = 2 * shown[piece.address] <= piece.bytes
-            self.ledger.claim([piece], path, through or ("view" if is_wasteful else "tensor"))
-
-    def _claim_graphs(self, named: list[Root], through: Through) -> None:
-        nodes = [(tensors.graph_of(tensor), path) for tensor, path in self._deadline.bound(named)]
-        graphs = [(node, path) for node, path in nodes if node is not None]
-        if not self._reads_graphs:
-            self.omits_graphs |= bool(graphs)
-            return
-        by_pattern = {path.pattern: path for _, path in graphs}
-        # `loss` leads to all the history of a state `h`, but it is `h = f(x, h)` that keeps it.
-        carried = {
-            pattern
-            for pattern, path in self._deadline.bound(by_pattern.items())
-            if (store := self.sources.store_into(path))
-            and store.uses_old_value
-            and is_users(store.place.file)
-        }
-        graphs.sort(key=lambda graph: graph[1].pattern not in carried)
-        for node, path in self._deadline.bound(graphs):
-            kept = self._tensors_under(self._graphs.kept_by(node, self._deadline))
-            for tensor in self._deadline.bound(kept):
-                self.ledger.claim(tensors.pieces_of(tensor), path, through)

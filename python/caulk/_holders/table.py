@@ -66,7 +66,7 @@ class Holders:
         return "\n".join(lines) or "No GPU memory is in use."
 
 
-def _size(count: int) -> str:
+def format_size(count: int) -> str:
     for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
         if count >> shift:
             return f"{count / (1 << shift):.2f} {unit}"
@@ -74,15 +74,15 @@ def _size(count: int) -> str:
 
 
 def _lines_of_device(device: int, rows: list[Holder], unnamed: int) -> Iterator[str]:
-    yield f"GPU {device}: {_size(sum(row.bytes for row in rows) + unnamed)} live"
+    yield f"GPU {device}: {format_size(sum(row.bytes for row in rows) + unnamed)} live"
     for row in rows[:_ROWS_SHOWN]:
         name = f"{row.name} in {row.function}()" if row.function else row.name
         largest = f"{row.dtype}{list(row.shape)}"
         contents = largest if row.tensors == 1 else f"{row.tensors:,} tensors, up to {largest}"
-        yield f"{_size(row.bytes):>13}  {row.through:<9}  {name}  ({contents})"
+        yield f"{format_size(row.bytes):>13}  {row.through:<9}  {name}  ({contents})"
         if place := row.kept_at:
             yield f"{'':26}{os.path.basename(place.file)}:{place.line}  {place.text}"
     if rest := rows[_ROWS_SHOWN:]:
-        yield f"{_size(sum(row.bytes for row in rest)):>13}  under {len(rest):,} more names"
+        yield f"{format_size(sum(row.bytes for row in rest)):>13}  under {len(rest):,} more names"
     if unnamed:
-        yield f"{_size(unnamed):>13}  under no name"
+        yield f"{format_size(unnamed):>13}  under no name"

@@ -1,0 +1,1 @@
+"""What the program's source says about a name: what stores into it, and what becomes of it."""

@@ -1,0 +1,53 @@
+"""Names the snapshots' files, and writes each whole or not at all."""
+
+import os
+import pickle
+from pathlib import Path
+from typing import Any
+
+Snapshot = dict[str, Any]
+
+# The newest that memory_viz reads.
+_PICKLE_PROTOCOL = 4
+
+
+def file_stem() -> str:
+    """Tells apart the processes of one job, and the runs of one rank."""
+    rank = os.environ.get("RANK", "")
+    return f"rank{rank}-pid{os.getpid()}" if rank.isdigit() else f"pid{os.getpid()}"
+
+
+def path_for(folder: Path, reason: str) -> Path:
+    return folder / f"{file_stem()}-{reason}.pickle"
+
+
+def last_failure_of(pid: int, folder: Path) -> Path | None:
+    paths = folder.glob(f"*pid{pid}-*oom.pickle")
+    return max(paths, key=lambda path: path.stat().st_mtime_ns, default=None)
+
+
+def write(snapshot: Snapshot, path: Path) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with partial.open("wb") as file:
+            pickle.dump(snapshot, file, protocol=_PICKLE_PROTOCOL)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class _PlainData(pickle.Unpickler):
+    """Others may be able to write to the folder, and a snapshot has no classes."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        raise pickle.UnpicklingError(f"it refers to {module}.{name}")
+
+
+def read_back(path: Path) -> Snapshot | None:
+    try:
+        with path.open("rb") as file:
+            snapshot: Snapshot = _PlainData(file).load()
+    except (OSError, EOFError, pickle.UnpicklingError):
+        return None
+    return snapshot

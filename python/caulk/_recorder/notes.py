@@ -1,0 +1,130 @@
+"""What a snapshot gets under its key `caulk`. tools/trace/notes.hpp gives the meanings."""
+
+import os
+import uuid
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import torch
+
+from .. import _install, _options
+from .._holders.survey import NamedHolder, Survey
+from . import cards
+from .files import Snapshot
+from .settings import Settings
+
+Occasion = Literal["failure", "fatal_failure", "exit", "signal"]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """The state of the job at some time, which a snapshot may be given later."""
+
+    cards: list[dict[str, int]]
+    names: Survey | None
+    are_names_of_refusal: bool
+    # Counted from the start.
+    allocations: int
+    frees: int
+
+    @staticmethod
+    def now(names: Survey | None, at_refusal: bool) -> "Moment":
+        stats = cards.stats_in_use()
+        return Moment(
+            [cards.describe(device, each) for device, each in stats.items()],
+            names,
+            at_refusal and names is not None,
+            cards.total(stats, "allocated"),
+            cards.total(stats, "freed"),
+        )
+
+
+@dataclass
+class Process:
+    """What has happened to this process so far."""
+
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    snapshots: int = 0
+    failures: int = 0
+    rescues: int = 0
+    optimizer_steps: int = 0
+    # By device, at its last refusal.
+    shortages: dict[int, dict[str, int]] = field(default_factory=dict)
+
+
+def notes_for(
+    snapshot: Snapshot, occasion: Occasion, moment: Moment, process: Process, settings: Settings
+) -> dict[str, Any]:
+    notes = {
+        "torch_version": str(torch.__version__),
+        "process": _of_process(process, occasion, moment.names),
+        "program": _without_unset(asdict(moment.names.program)) if moment.names else {},
+        "devices": [_of_device(each, snapshot, moment, process, settings) for each in moment.cards],
+    }
+    if _install.has_adapter():
+        notes["policy"] = f"caulk:{_options.in_force()}"
+    return notes
+
+
+def _of_process(process: Process, occasion: Occasion, names: Survey | None) -> dict[str, Any]:
+    local_rank = _number_in("LOCAL_RANK", default=0)
+    return {
+        "id": process.id,
+        "order": process.snapshots,
+        "occasion": occasion,
+        "local_rank": local_rank,
+        "local_ranks": _number_in("LOCAL_WORLD_SIZE", default=local_rank + 1),
+        "visible_devices": torch.cuda.device_count(),
+        "failures": process.failures,
+        "rescues": process.rescues,
+        "optimizer_steps": process.optimizer_steps,
+        "are_names_partial": names is None or names.is_partial,
+    }
+
+
+def _number_in(variable: str, default: int) -> int:
+    text = os.environ.get(variable, "")
+    return int(text) if text.isdecimal() else default
+
+
+def _of_device(
+    card: dict[str, int], snapshot: Snapshot, moment: Moment, process: Process, settings: Settings
+) -> dict[str, Any]:
+    device = card["device"]
+    holders = moment.names.holders if moment.names and settings.keeps_names else ()
+    histories = snapshot["device_traces"]
+    events = len(histories[device]) if device < len(histories) else 0
+    notes = {
+        **card,
+        "has_wrapped": events == settings.history,
+        "are_names_of_refusal": moment.are_names_of_refusal and settings.keeps_names,
+        "holders": [_of_holder(each) for each in holders if each.row.device == device],
+        "shortage": process.shortages.get(device),
+    }
+    return _without_unset(notes)
+
+
+def _of_holder(holder: NamedHolder) -> dict[str, Any]:
+    row = holder.row
+    notes = {
+        "name": row.name,
+        "function": row.function or "",
+        "through": row.through,
+        "kind": holder.kind,
+        "shape": list(row.shape),
+        "dtype": row.dtype,
+        "module": row.module or "",
+        "kept_at": row.kept_at and asdict(row.kept_at),
+        "form": holder.form,
+        "target": holder.target,
+        "value": holder.value,
+        "reaches_backward": holder.reaches_backward,
+        "dead_variable": holder.dead_variable,
+        "last_used_at": holder.last_used_at and asdict(holder.last_used_at),
+        "addresses": list(holder.addresses),
+    }
+    return _without_unset(notes)
+
+
+def _without_unset(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,206 @@
+"""Decides when a snapshot is written, and which moment's names it gets."""
+
+import atexit
+import functools
+import itertools
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ParamSpec
+
+import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from .. import _install
+from .._collector import with_collector_off
+from .._holders.survey import Survey
+from .._library import say, say_once
+from .._naming import names_at_refusal, names_now
+from .._rescue import rescuer
+from . import cards, ending, files, messages
+from .files import Snapshot
+from .notes import Moment, Occasion, Process, notes_for
+from .settings import Settings
+from .signals import SnapshotSignal
+from .watcher import Watcher
+
+_Arguments = ParamSpec("_Arguments")
+
+
+def _entry_point(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
+    """For a method that the job calls unawares, and that may take names."""
+
+    @with_collector_off
+    @functools.wraps(function)
+    def wrapper(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> None:
+        try:
+            function(*arguments, **options)
+        except Exception as error:
+            say_once(f"the flight recorder failed: {type(error).__name__}: {error}")
+
+    return wrapper
+
+
+@dataclass(frozen=True)
+class _Failure:
+    moment: Moment
+    optimizer_steps: int
+
+
+class _BeforeCollection(threading.local):
+    """At this thread's refusal, until it is known whether a collection of garbage helps."""
+
+    moment: Moment | None = None
+    snapshot: Snapshot | None = None
+
+    def take(self) -> tuple[Moment | None, Snapshot | None]:
+        taken, self.moment, self.snapshot = (self.moment, self.snapshot), None, None
+        return taken
+
+
+class Recorder:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._owner = 0
+        self._process = Process()
+        self._last_failure: _Failure | None = None
+        # The last failure's moment, with names, once it has ended the job.
+        self._fatal_moment: Moment | None = None
+        self._before_collection = _BeforeCollection()
+        self._signals = itertools.count(1)
+        self._signal = SnapshotSignal(self._on_signal)
+        self._watcher = Watcher(self._signal)
+
+    def arm(self) -> None:
+        """Starts recording when CUDA starts, which is the program's to decide."""
+        torch.cuda._lazy_call(self._start)
+        self._signal.take_if_free()
+        atexit.register(self._diagnose_worker)
+
+    def _start(self) -> None:
+        try:
+            if self._settings.history > 0:
+                # The annotations include each optimizer's step, which any thread may take.
+                torch.cuda.memory._record_memory_history(
+                    context="alloc",
+                    stacks="python",
+                    max_entries=self._settings.history,
+                    global_record_annotations=True,
+                )
+            torch._C._cuda_attach_out_of_memory_observer(self._on_failure)
+            register_optimizer_step_pre_hook(self._count_step)
+            self._watcher.start()
+        except Exception as error:
+            say(f"the flight recorder is off: {error}")
+            return
+        self._owner = os.getpid()
+        # Forked workers share what was made before, and each needs an identity of its own.
+        self._process = Process()
+        rescuer.witness = self
+        ending.Ending(self._on_uncaught, self._on_exit).watch()
+
+    def _count_step(self, *_: object) -> None:
+        # A compiled step that read the count would be compiled again for each value.
+        if not torch.compiler.is_compiling():
+            self._process.optimizer_steps += 1
+
+    @_entry_point
+    def before_collection(self, device: int, names: Survey | None) -> None:
+        before = self._before_collection
+        before.moment = Moment.now(names, at_refusal=True)
+        # A snapshot takes seconds, and most refusals find no garbage.
+        may_be_rescued = names is not None and (names.is_partial or names.garbage_on(device))
+        before.snapshot = torch.cuda.memory._snapshot() if may_be_rescued else None
+
+    @_entry_point
+    def after_rescue(self, device: int) -> None:
+        self._process.rescues += 1
+        self._note_shortage(device)
+        moment, snapshot = self._before_collection.take()
+        if moment is not None and self._process.rescues == 1:
+            self._write("rescue", "failure", moment, snapshot)
+
+    @_entry_point
+    def _on_failure(self, device: int, *_: int) -> None:
+        self._process.failures += 1
+        is_first = self._process.failures == 1
+        self._note_shortage(device)
+        moment, snapshot = self._before_collection.take()
+        if moment is None or moment.frees != cards.total(cards.stats_in_use(), "freed"):
+            moment, snapshot = Moment.now(names_at_refusal(), at_refusal=True), None
+        self._last_failure = _Failure(moment, self._process.optimizer_steps)
+        if is_first:
+            self._write("oom", "failure", moment, snapshot)
+
+    @_entry_point
+    def _on_signal(self) -> None:
+        if self._owner == os.getpid():
+            moment = Moment.now(names_now(ended_by=None), at_refusal=False)
+            self._write(f"signal{next(self._signals)}", "signal", moment)
+
+    @_entry_point
+    def _on_uncaught(self, error: BaseException) -> None:
+        self._record_if_fatal(error)
+
+    @_entry_point
+    def _on_exit(self, error: BaseException | None) -> None:
+        self._watcher.stop()
+        self._record_if_fatal(error)
+        if self._fatal_moment is not None:
+            if self._settings.dumps_at_exit:
+                self._write("exit", "fatal_failure", self._fatal_moment)
+        elif self._settings.dumps_at_exit or self._process.failures or self._process.rescues:
+            self._write("exit", "exit", Moment.now(names_now(error), at_refusal=False))
+
+    @_entry_point
+    def _diagnose_worker(self) -> None:
+        pid = ending.worker_that_ran_out(ending.uncaught_error())
+        if pid and (path := files.last_failure_of(pid, self._settings.folder)):
+            messages.diagnose(path, self._settings.command)
+
+    def _record_if_fatal(self, error: BaseException | None) -> None:
+        failure = self._last_failure
+        if failure is None or self._fatal_moment is not None or not self._is_fatal(failure, error):
+            return
+        moment = failure.moment
+        if moment.names is None:
+            moment = replace(moment, names=names_now(ending.failure_behind(error) or error))
+        self._fatal_moment = moment
+        if self._process.failures == 1:
+            # That file shows the failure itself, before the exception let anything go.
+            first = files.read_back(files.path_for(self._settings.folder, "oom"))
+            path = self._write("oom", "fatal_failure", moment, first)
+        else:
+            path = self._write("fatal-oom", "fatal_failure", moment)
+        if path is not None and not ending.is_left_to_parent(error):
+            messages.diagnose(path, self._settings.command)
+
+    def _is_fatal(self, failure: _Failure, error: BaseException | None) -> bool:
+        if self._process.optimizer_steps > failure.optimizer_steps:
+            return isinstance(error, torch.OutOfMemoryError)
+        # A job may save a checkpoint on its way out, so the exception decides where there is one.
+        is_idle_since = cards.total(cards.stats_in_use(), "allocated") == failure.moment.allocations
+        return is_idle_since or ending.failure_behind(error) is not None
+
+    def _note_shortage(self, device: int) -> None:
+        if (shortage := _install.last_shortage()) is not None:
+            self._process.shortages[device] = shortage
+
+    def _write(
+        self, reason: str, occasion: Occasion, moment: Moment, snapshot: Snapshot | None = None
+    ) -> Path | None:
+        path = files.path_for(self._settings.folder, reason)
+        try:
+            snapshot = snapshot or torch.cuda.memory._snapshot()
+            snapshot["caulk"] = notes_for(snapshot, occasion, moment, self._process, self._settings)
+            self._process.snapshots += 1
+            files.write(snapshot, path)
+        except Exception as error:
+            say(f"could not write {path}: {error}")
+            return None
+        # The diagnosis speaks for a fatal one.
+        if occasion != "fatal_failure":
+            messages.announce(snapshot, path)
+        return path
