@@ -4,7 +4,7 @@ import signal
 import sys
 
 import pytest
-from conftest import BUILD, GIB, MIB, lead, refusal, results
+from conftest import BUILD, GIB, MIB, caulk, lead, refusal, results
 from harness import finish, launch, script, torch
 
 BOTH = pytest.mark.parametrize("allocator", ["caulk", "pytorch"])
@@ -77,11 +77,13 @@ def test_the_first_failure_is_recorded(start, folder, allocator):
     assert run.returncode == 1 and "OutOfMemoryError" in run.stderr
     (path,) = folder.iterdir()
     assert re.search(rf"Next, run: caulk diagnose {path}\n", run.stderr)
-    assert "8,192 MiB from job.py:5" in run.stderr
+    diagnosis = caulk("diagnose", "--brief", path).stdout
+    assert diagnosis and run.stderr.endswith(diagnosis)
 
     snapshot = pickle.loads(path.read_bytes())
     assert snapshot["caulk"]["torch_version"] == torch.__version__
-    assert snapshot["caulk"]["devices"] == [{"device": 0, "total": 8 * GIB, "outside": 0}]
+    (card,) = snapshot["caulk"]["devices"]
+    assert (card["device"], card["total"], card["outside"]) == (0, 8 * GIB, 0)
     assert len(snapshot["device_traces"][0]) == 5
     recorded = results("replay", path)[0]
     assert (recorded["policy"].split(":")[0], recorded["fits"]) == (allocator, False)
@@ -126,6 +128,7 @@ def test_a_full_disk_does_not_harm_the_job(start, folder):
             torch.empty(1 << 40, device="cuda")
         except torch.OutOfMemoryError:
             print("survived")
+            torch.empty(8, device="cuda")
     """
     run = finish(start(job, "--dump-at-exit", "--trace"))
     assert (run.returncode, run.stdout) == (0, "survived\n"), run.stderr

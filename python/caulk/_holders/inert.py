@@ -49,9 +49,9 @@ def slots(value: object) -> Iterator[tuple[str, object]]:
                     continue
 
 
-def field_names(value: object) -> tuple[str, ...]:
+def field_names(owner: type) -> tuple[str, ...]:
     """Those of a named tuple, or none."""
-    for kind in ancestry(type(value)):
+    for kind in ancestry(owner):
         names = class_members(kind).get("_fields")
         if type(names) is tuple and all(type(name) is str for name in names):
             return names

@@ -1,6 +1,7 @@
 """Gives each storage to the first name that claims it, and adds up the names."""
 
 import collections
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -34,9 +35,10 @@ class Account:
     def kind(self) -> Kind:
         if self.path.kind != "variable":
             return self.path.kind
-        steps = self.path.steps
+        # A list of layers is no collection of what the layers have.
+        steps = list(itertools.takewhile(lambda s: not s.is_into_module, self.path.steps[::-1]))
         has_many = any(step.is_item and step.key is None for step in steps)
-        return "collection" if has_many or (steps and steps[-1].is_item) else "variable"
+        return "collection" if has_many or (steps and steps[0].is_item) else "variable"
 
 
 class Ledger:

@@ -70,6 +70,10 @@ class Step(NamedTuple):
     is_item: bool = False
     owner: type | None = None
 
+    @property
+    def is_into_module(self) -> bool:
+        return self.owner is not None and issubclass(self.owner, torch.nn.Module)
+
 
 class Path(NamedTuple):
     # The steps, with items made alike and repeats dropped, so that a pile has one pattern.
@@ -172,7 +176,7 @@ def _steps(parent: Any, path: Path, wanted: set[int]) -> Iterator[tuple[object, 
     for kind in (list, tuple, collections.deque, set, frozenset):
         if inert.is_a(parent, kind):
             items = list(kind.__iter__(parent))
-            fields = inert.field_names(parent) if kind is tuple else ()
+            fields = inert.field_names(type(parent)) if kind is tuple else ()
             is_ordered = kind not in (set, frozenset)
             for index, child in itertools.compress(enumerate(items), are_among(items, wanted)):
                 if index < len(fields):

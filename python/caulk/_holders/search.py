@@ -28,9 +28,13 @@ _SHARE_FOR_SIFTING = 0.2
 _SHARE_FOR_NAMES = 0.6
 
 
+def _is_tensor(root: Root) -> bool:
+    return inert.is_a(root[0], _Tensor)
+
+
 def _is_passing(root: Root) -> bool:
     """A plain variable such as `out` is soon rebound, while `net.hidden` outlives the step."""
-    return inert.is_a(root[0], _Tensor) and not tensors.is_trained(root[0])
+    return _is_tensor(root) and not tensors.is_trained(root[0])
 
 
 def _may_be_users(path: Path) -> bool:
@@ -174,21 +178,25 @@ class Search:
     def _claim(self, found: list[Root], through: Through | None = None) -> None:
         """The more direct a name's hold on a storage is, the earlier it claims it."""
         modules = [root for root in found if inert.is_a(root[0], torch.nn.Module)]
-        weights = weights_of(modules, self.module_names)
-        named = [root for root in (*weights, *found) if inert.is_a(root[0], _Tensor)]
-        self._claim_storages(named, through)
+        weights = [root for root in weights_of(modules, self.module_names) if _is_tensor(root)]
+        plain = [root for root in found if _is_tensor(root)]
+        # The gradients of weights come before the lists that an optimizer's step makes of them.
+        for named in (weights, plain):
+            self._claim_storages(named, through)
+            self._claim_gradients(named, through or "gradient")
+        custom = [root for root in found if inert.is_a(root[0], tensors.CustomNode)]
+        self._heap.open(node for node, _ in custom)
+        # A buffer that has a graph goes by its own name, since one statement gave it that graph.
+        self._claim_graphs(plain + custom, through or "graph")
+
+    def _claim_gradients(self, named: list[Root], through: Through) -> None:
         for tensor, path in self._deadline.bound(named):
             if (gradient := tensors.gradient_of(tensor)) is not None:
                 path = path.then(".grad")
                 if tensors.is_trained(tensor) and self.optimizers.leave_out(tensor):
                     path = path._replace(kind="orphan_gradients")
                 for part in self._tensors_under([gradient]):
-                    self.ledger.claim(tensors.pieces_of(part), path, through or "gradient")
-        custom = [root for root in found if inert.is_a(root[0], tensors.CustomNode)]
-        self._heap.open(node for node, _ in custom)
-        # A buffer that has a graph goes by its own name, since one statement gave it that graph.
-        plain = [root for root in found if inert.is_a(root[0], _Tensor)]
-        self._claim_graphs(plain + custom, through or "graph")
+                    self.ledger.claim(tensors.pieces_of(part), path, through)
 
     def _claim_storages(self, named: list[Root], through: Through | None) -> None:
         slices: dict[tuple[int, int], tuple[tensors.Piece, Path]] = {}

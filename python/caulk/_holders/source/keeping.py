@@ -134,6 +134,9 @@ def _fitting(stores: Iterator[Store], steps: tuple[Step, ...]) -> Iterator[Keepi
         # Where an object is made says nothing about what is later put into it.
         if is_set_up and any(step.owner is not None for step in rest):
             continue
+        # Nor does a loop over collections fill them.
+        if rest and store.is_loop_variable:
+            continue
         if is_set_up and store.surroundings.function == "__init__" and not keeping.is_users:
             continue
         if not _holds_nothing(_descend(store.value, rest)[0]):
@@ -164,9 +167,13 @@ def _part_of(value: ast.expr, step: Step) -> ast.expr | None:
             is_starred = any(isinstance(each, ast.Starred) for each in parts)
             is_index = type(step.key) is int and 0 <= step.key < len(parts)
             return parts[step.key] if is_index and not is_starred else None  # type: ignore[index]
-        case ast.Call(func=maker, keywords=keywords):
-            if last_name(maker) == (inert.class_name(step.owner) if step.owner else "dict"):
-                return next((each.value for each in keywords if each.arg == step.key), None)
+        case ast.Call(func=maker, args=parts, keywords=keywords):
+            owner = step.owner or dict
+            if last_name(maker) == inert.class_name(owner):
+                is_starred = any(isinstance(each, ast.Starred) for each in parts)
+                fields = () if is_starred else inert.field_names(owner)
+                named = [*zip(fields, parts, strict=False), *((k.arg, k.value) for k in keywords)]
+                return next((part for name, part in named if name == step.key), None)
     return None
 
 
@@ -201,10 +208,14 @@ def _rank(keeping: Keeping, variable: Variable | None) -> tuple[int, ...]:
     now = variable.line if variable and is_beside_variable else 0
     is_repeating = loop is not None and spans(loop, now)
     is_yet_to_run = 0 < now < store.line and loop is None
+    is_of_modules = any(step.is_into_module for step in keeping.rest)
     return (
         not is_yet_to_run,
-        keeping.is_pile,
+        keeping.is_pile and is_repeating,
+        # A model's layers are added to their list only once.
+        keeping.uses_old_value or (keeping.is_pile and not is_of_modules),
         -len(keeping.rest),
+        keeping.is_pile,
         keeping.uses_old_value,
         is_repeating,
         loop is not None,

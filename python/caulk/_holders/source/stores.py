@@ -43,6 +43,11 @@ class Store(NamedTuple):
     keys: tuple[Key, ...]
     value: ast.expr | None
 
+    @property
+    def is_loop_variable(self) -> bool:
+        loop = self.surroundings.loop
+        return isinstance(loop, ast.For) and self.target in ast.walk(loop.target)
+
 
 class _Write(NamedTuple):
     form: Form
