@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "tools/diagnose/wording.hpp"
+#include "tools/diagnose/arithmetic.hpp"
 #include "tools/explain/message.hpp"
 
 namespace caulk::explain {

@@ -46,13 +46,16 @@ std::string how_to_record(const diagnose::Platform& platform) {
          "  torch.cuda.memory._dump_snapshot(\"run.pickle\")  # at the end, or on the error";
 }
 
+std::string advice_on_host_memory(const diagnose::Platform& platform) {
+  return fmt::format(
+      "{}: enlarge the page file, or memory= in .wslconfig, and try pin_memory=False and fewer "
+      "loader workers.",
+      platform.is_windows ? "On Windows the host's memory backs the card's"
+                          : "Under Windows or WSL the host's memory may be what ran out");
+}
+
 std::vector<std::string> causes_outside_the_card(const diagnose::Platform& platform) {
-  const std::string host =
-      "enlarge the page file, or memory= in .wslconfig, and try pin_memory=False and fewer loader "
-      "workers.";
-  return {platform.is_windows
-              ? "On Windows the host's memory backs the card's: " + host
-              : "Under Windows or WSL the host's memory may be what ran out: " + host,
+  return {advice_on_host_memory(platform),
           "Look for a cap: set_per_process_memory_fraction(), ulimit -v, a container's limit, MPS "
           "or a vGPU.",
           "Another process may have held the memory at that instant, or the driver may limit the "

@@ -12,6 +12,7 @@ namespace caulk::report {
 std::string how_to_use(const diagnose::Platform& platform, const std::string& policy);
 // A snapshot with history and stacks.
 std::string how_to_record(const diagnose::Platform& platform);
+std::string advice_on_host_memory(const diagnose::Platform& platform);
 // Why a driver may refuse memory that it reports as free.
 std::vector<std::string> causes_outside_the_card(const diagnose::Platform& platform);
 

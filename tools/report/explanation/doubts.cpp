@@ -2,17 +2,6 @@
 #include "tools/report/explanation/parts.hpp"
 
 namespace caulk::report::explanation {
-namespace {
-
-std::string advice_on_host_memory(const diagnose::Platform& platform) {
-  return fmt::format(
-      "{}: enlarge the page file, or memory= in .wslconfig, and try pin_memory=False and fewer "
-      "loader workers.",
-      platform.is_windows ? "On Windows the host's memory backs the card's"
-                          : "Under Windows or WSL the host's memory may be what ran out");
-}
-
-}  // namespace
 
 void describe(const explain::RefusedThoughFree& /*finding*/, const Explanation& whole,
               Account& account) {
@@ -20,13 +9,8 @@ void describe(const explain::RefusedThoughFree& /*finding*/, const Explanation& 
       fmt::format("{} refused {} although {} {} free. The figures leave that UNEXPLAINED.",
                   gpu_of(whole.message), Bytes{whole.figures.request}, Bytes{whole.figures.free},
                   whole.message.has(Field::kFree) ? "was" : "may have been");
-  account.advice.push_back(advice_on_host_memory(whole.platform));
-  account.advice.emplace_back(
-      "Look for a cap: set_per_process_memory_fraction(), ulimit -v, a container's limit, MPS or a "
-      "vGPU.");
-  account.advice.emplace_back(
-      "Another process may have held the memory at that instant, or the driver may limit the size "
-      "of one block. Check nvidia-smi and dmesg.");
+  for (std::string& cause : causes_outside_the_card(whole.platform))
+    account.advice.push_back(std::move(cause));
 }
 
 void describe(const explain::TooFewFigures& finding, const Explanation& whole, Account& account) {

@@ -14,7 +14,7 @@ std::string how_to_find_out(const Explanation& whole) {
     platform.torch_minor =
         std::min(platform.torch_minor.value_or(kLastMinorWithoutCaulk), kLastMinorWithoutCaulk);
   }
-  return "To find out, " + platform.how_to_record();
+  return "To find out, " + how_to_record(platform);
 }
 
 std::vector<std::string> limits_of_message(const Explanation& whole) {

@@ -41,7 +41,7 @@ void advise_on_pytorchs_cache(const Explanation& whole, std::vector<std::string>
                    (platform.has_expandable_segments() ? "\nIt may break CUDA IPC and RDMA."
                                                        : "\nIt can be slower when sizes vary."));
   if (whole.message.is_cuda() && platform.runs_caulk())
-    advice.push_back("If that is already set, or not enough: " + platform.how_to_use("caulk"));
+    advice.push_back("If that is already set, or not enough: " + how_to_use(platform, "caulk"));
 }
 
 std::string advice_on_caulks_cache(const Explanation& whole) {
@@ -54,7 +54,7 @@ std::string advice_on_caulks_cache(const Explanation& whole) {
     case explain::Stranding::kBetweenBlocks: break;
   }
   return "Use the smallest pages, which strand the least. " +
-         whole.platform.how_to_use("caulk:backing=pages,page_size=2MiB");
+         how_to_use(whole.platform, "caulk:backing=pages,page_size=2MiB");
 }
 
 std::string why_idle_was_no_use(const Explanation& whole) {
@@ -69,8 +69,9 @@ std::string why_idle_was_no_use(const Explanation& whole) {
 }  // namespace
 
 std::string how_to_defragment(const diagnose::Platform& platform) {
-  return platform.how_to_use(platform.has_expandable_segments() ? "pytorch:expandable_segments:True"
-                                                                : "pytorch:max_split_size_mb:128");
+  return how_to_use(platform, platform.has_expandable_segments()
+                                  ? "pytorch:expandable_segments:True"
+                                  : "pytorch:max_split_size_mb:128");
 }
 
 void describe(const explain::CapReached& finding, const Explanation& whole, Account& account) {

@@ -7,18 +7,15 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/diagnose/wording.hpp"
 #include "tools/explain/explanation.hpp"
+#include "tools/report/instructions.hpp"
 #include "tools/report/prose.hpp"
+#include "tools/report/wording.hpp"
 
 namespace caulk::report::explanation {
 
-using diagnose::Bytes;
 using diagnose::Cause;
-using diagnose::counted;
-using diagnose::Fact;
 using diagnose::minus;
-using diagnose::percent;
 using diagnose::ratio;
 using explain::Explanation;
 using explain::Field;

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "tools/diagnose/run.hpp"
+#include "tools/diagnose/evidence/run.hpp"
 #include "tools/report/page/chart_holders.hpp"
 #include "tools/report/page/packed_map.hpp"
 #include "tools/report/page/packed_timeline.hpp"

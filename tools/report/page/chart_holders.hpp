@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/run.hpp"
+#include "tools/diagnose/evidence/run.hpp"
 
 namespace caulk::report {
 

@@ -1,5 +1,6 @@
 #include "absl/strings/str_replace.h"
 #include "report_page.hpp"
+#include "tools/report/diagnosis/phrases.hpp"
 #include "tools/report/diagnosis_views.hpp"
 #include "tools/report/json.hpp"
 #include "tools/report/page/page_text.hpp"
@@ -81,8 +82,8 @@ Json view_chart(const Chart& chart) {
 Json view_chapter(const diagnose::DeviceDiagnosis& device, const Chart& chart) {
   Json json = report::json_of(device);
   json["trace"] = page_path(device.trace);
-  json["name"] = device.subject();
-  json["moment"] = device.moment;
+  json["name"] = subject_of(device);
+  json["moment"] = moment_of(device);
   bound_verdict(json);
   json["chart"] = view_chart(chart);
   return json;
