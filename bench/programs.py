@@ -1,107 +1,119 @@
-"""Whether `caulk.holders()` names the variable that is to blame, in programs with known faults.
+"""Scores `caulk diagnose` on whole programs, which `caulk run` records on the test double."""
 
-Each runs under Caulk on the test double. The names are taken at its last failure, or at its end.
-"""
-
-import contextlib
-import csv
+import argparse
 import json
 import os
+import pickle
 import re
-import runpy
+import shutil
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import tomllib
-from common import BUILD, print_table
+from common import BUILD, CAULK, Result, print_table
+from program_cases import Case, all_sets
 
-CORPUS = BUILD.parent / "tests/programs/corpus"
-SHARED = BUILD.parents[1] / "shared/programs"
-# The weights and a forward pass can both be larger than what is to blame.
-ROWS_READ = 5
+RECORDINGS = BUILD / "programs"
 
 
-@dataclass(frozen=True)
-class Case:
-    program: Path
-    card: str
-    gpus: str
-    holder: str
-
-
-def corpus_cases() -> Iterator[Case]:
-    for name, truth in tomllib.loads((CORPUS / "truth.toml").read_text()).items():
-        if "holder" in truth:
-            yield Case(CORPUS / f"{name}.py", truth["card"], "1", truth["holder"])
-
-
-def shared_cases() -> Iterator[Case]:
-    with (SHARED / "truth.tsv").open() as file:
-        for row in csv.DictReader(file, delimiter="\t"):
-            # One with several GPUs and no verdict needs a launcher.
-            if row["holder"] != "-" and row["verdict"] != "any":
-                yield Case(SHARED / f"{row['program']}.py", row["card"], row["gpus"], row["holder"])
-
-
-def run_here(program: str, output: Path) -> None:
-    import caulk
-    import torch
-
-    def write_names(*_: object) -> None:
-        output.write_text(json.dumps([row.name for row in caulk.holders()]))
-
-    caulk.install()
-    torch.cuda.init()
-    torch._C._cuda_attach_out_of_memory_observer(write_names)
-    sys.argv = [program]
-    with contextlib.suppress(torch.OutOfMemoryError):
-        _variables = runpy.run_path(program, run_name="__main__")
-    if not output.exists():
-        write_names()
-
-
-def names_in(case: Case) -> list[str]:
+def record(case: Case, folder: Path, is_plain: bool) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
     environment = os.environ | {
         "LD_PRELOAD": str(BUILD / "double/libcuda.so.1"),
         "CAULK_CACHE_DIR": str(BUILD / "adapters"),
         "CAULK_DOUBLE_CAPACITY": case.card,
-        "CAULK_DOUBLE_DEVICES": case.gpus,
+        "CAULK_DOUBLE_DEVICES": str(case.gpus),
         # Otherwise transformers goes to the network for kernels.
         "USE_HUB_KERNELS": "NO",
         "HF_HUB_OFFLINE": "1",
     }
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "names.json"
-        command = [sys.executable, os.path.abspath(__file__), str(case.program), str(output)]
-        done = subprocess.run(
-            command, env=environment, cwd=folder, capture_output=True, text=True, check=False
-        )
-        if not output.exists():
-            raise SystemExit(f"{case.program} did not run:\n{done.stderr}")
-        names: list[str] = json.loads(output.read_text())
-    return names
+    # Caulk would cure fragmentation, and leave nothing to diagnose.
+    allocator = "pytorch" if is_plain or case.verdict == "fragmentation" else "caulk"
+    ranks = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={case.gpus}"]
+    program = [sys.executable, *(ranks if case.has_ranks else []), str(case.program)]
+    command = [str(CAULK), "run", f"--allocator={allocator}", "--dump-at-exit", "--", *program]
+    with (folder / "log").open("w") as log:
+        subprocess.run(command, env=environment, cwd=folder, stdout=log, stderr=log, check=False)
+    if is_plain:
+        remove_notes(folder / "caulk-snapshots")
 
 
-def score(title: str, cases: Iterator[Case]) -> None:
+def remove_notes(folder: Path) -> None:
+    """Leaves the last snapshot of each process, as PyTorch alone would have written it."""
+    latest: dict[str, Path] = {}
+    for path in sorted(folder.iterdir(), key=lambda each: each.stat().st_mtime_ns):
+        snapshot = pickle.loads(path.read_bytes())
+        process = snapshot.pop("caulk")["process"]["id"]
+        path.write_bytes(pickle.dumps(snapshot))
+        if process in latest:
+            latest[process].unlink()
+        latest[process] = path
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: str
+    holder: str
+    first_advice: str
+
+    @staticmethod
+    def read(folder: Path) -> "Answer":
+        command = [str(CAULK), "diagnose", str(folder / "caulk-snapshots"), "--json"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            return Answer("no diagnosis", "", "")
+        diagnosis: Result = json.loads(done.stdout)
+        finding = diagnosis["devices"][diagnosis["lead"]]["findings"][0]
+        holder = finding["held_by"][0]["name"] if finding["held_by"] else ""
+        return Answer(diagnosis["verdict"], holder, finding["advice"].split("\n\n")[0])
+
+    def misses(self, case: Case, is_plain: bool) -> list[str]:
+        if not re.fullmatch(case.verdict, self.verdict):
+            return ["doubt" if self.verdict == "unknown" else "verdict"]
+        parts = [("advice", case.advice, self.first_advice)]
+        if not is_plain:
+            parts.insert(0, ("holder", case.holder, self.holder))
+        return [name for name, pattern, text in parts if not re.search(pattern, text)]
+
+
+def score(title: str, cases: list[Case], options: argparse.Namespace) -> None:
+    def answer(case: Case) -> Answer:
+        folder = RECORDINGS / ("plain" if options.plain else "named") / case.program.stem
+        if not options.again:
+            record(case, folder, options.plain)
+        return Answer.read(folder)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        answers = list(pool.map(answer, cases))
     rows = []
-    for case in cases:
-        names = names_in(case)[:ROWS_READ]
-        place = next((i for i, name in enumerate(names) if re.search(case.holder, name)), None)
-        found = ["", ""] if place is None else [str(place + 1), f"`{names[place]}`"]
-        rows.append([case.program.stem, *found])
-    named = sum(bool(row[1]) for row in rows)
-    caption = f"{title}: {named} of {len(rows)} are named in the first {ROWS_READ} rows."
-    print_table(caption, ["Program", "Row", "Name"], rows)
+    accused = 0
+    for case, each in zip(cases, answers, strict=True):
+        missed = each.misses(case, options.plain)
+        accused += case.is_sound and each.verdict not in ("healthy", "recovered", "unknown")
+        holder = f"`{each.holder}`" if each.holder else ""
+        rows.append([case.program.stem, each.verdict, holder, ", ".join(missed)])
+    verdicts = sum(row[3] not in ("verdict", "doubt") for row in rows)
+    caption = (
+        f"{title}: of {len(rows)}, {verdicts} have the right verdict, and "
+        f"{sum(not row[3] for row in rows)} miss nothing. Sound, but called faulty: {accused}."
+    )
+    print_table(caption, ["Program", "Verdict", "First holder", "Missed"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="sets or programs; by default, all")
+    parser.add_argument("--plain", action="store_true", help="from PyTorch's own snapshots")
+    parser.add_argument("--again", action="store_true", help="from the last recordings")
+    options = parser.parse_args()
+    for title, cases in all_sets().items():
+        wanted = set(options.names or [title])
+        if chosen := [each for each in cases if wanted & {title, each.program.stem}]:
+            score(title, chosen, options)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        run_here(sys.argv[1], Path(sys.argv[2]))
-    else:
-        score("The project's programs", corpus_cases())
-        if SHARED.is_dir():
-            score("../shared/programs", shared_cases())
+    main()

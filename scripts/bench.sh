@@ -50,5 +50,5 @@ run_programs() {
   configure_all
   need_libraries
   cmake --build build
-  PYTHONPATH=$root/python:$(dirname "$torch_dir") "$libraries_python" bench/programs.py
+  PYTHONPATH=$root/python:$(dirname "$torch_dir") "$libraries_python" bench/programs.py "$@"
 }

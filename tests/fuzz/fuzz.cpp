@@ -36,8 +36,8 @@ void recording(std::string_view bytes) {
   trace::Meter meter;
   const diagnose::Job job(std::move(traces), std::nullopt, std::nullopt);
   const diagnose::Diagnosis diagnosis = job.diagnose(/*always_compare=*/false, meter);
-  report::to_text(diagnosis, "-", "");
-  report::to_html(diagnosis, {{0, make_chart(job.runs().front(), 64)}});
+  report::to_full_text(diagnosis, "-", "");
+  report::to_html(diagnosis, {{0, report::make_chart(job.runs().front(), 4096)}});
 }
 
 void message(std::string_view bytes) {

@@ -21,7 +21,7 @@ std::string to_json(const diagnose::Diagnosis& diagnosis);
 struct Chapter {
   // An index into `Diagnosis::devices`.
   std::size_t device = 0;
-  diagnose::Chart chart;
+  Chart chart;
 };
 
 // One page that needs no other file and no network.

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "absl/container/flat_hash_map.h"
+#include "tools/trace/allocator_profile.hpp"
 #include "tools/trace/pytorch_sizes.hpp"
 #include "tools/trace/segment_map.hpp"
 
@@ -25,10 +26,10 @@ std::vector<SegmentState> join_pages(const std::vector<Segment>& segments) {
 }
 
 // Events give only the size requested. PyTorch leaves a large block any rest of up to 1 MiB.
-void settle_sizes(SegmentState& state, const DeviceTrace& trace, const Layout& layout) {
+void settle_sizes(SegmentState& state, const AllocatorProfile& allocator, const Layout& layout) {
   const Segment& segment = state.segment;
   const bool keeps_rests =
-      trace.recorded_policy.starts_with("pytorch") && !segment.is_small && !segment.is_expandable;
+      allocator.rounds_to_segment() && !segment.is_small && !segment.is_expandable;
   Address next = segment.end();
   for (auto block = state.blocks.rbegin(); block != state.blocks.rend(); ++block) {
     const std::size_t room = next - block->address();
@@ -79,7 +80,8 @@ std::vector<SegmentState> state_at(const DeviceTrace& trace, std::size_t moment)
     while (home->segment.end() <= block.address()) ++home;
     home->blocks.push_back(block);
   }
-  for (SegmentState& state : states) settle_sizes(state, trace, layout);
+  const AllocatorProfile allocator(trace.recorded_policy);
+  for (SegmentState& state : states) settle_sizes(state, allocator, layout);
   return states;
 }
 

@@ -29,9 +29,3 @@ struct Chart {
 Chart make_chart(const diagnose::Run& run, std::size_t most_page_bytes);
 
 }  // namespace caulk::report
-
-// For the callers that still look for these in `diagnose`.
-namespace caulk::diagnose {
-using report::Chart;
-using report::make_chart;
-}  // namespace caulk::diagnose

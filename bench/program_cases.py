@@ -1,0 +1,52 @@
+"""Programs with a known fault, or with none, and what a right diagnosis says of each."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomllib
+from common import BUILD
+
+OWN = BUILD.parent / "tests/programs"
+SHARED = BUILD.parents[1] / "shared/programs"
+
+
+@dataclass(frozen=True)
+class Case:
+    program: Path
+    card: str
+    # These three are patterns. An empty one asks for nothing.
+    verdict: str
+    holder: str = ""
+    advice: str = ""
+    gpus: int = 1
+    # It is run with a rank for each GPU, and some rank must have the finding.
+    has_ranks: bool = False
+
+    @property
+    def is_sound(self) -> bool:
+        return set(self.verdict.split("|")) <= {"healthy", "recovered"}
+
+
+def own_cases(folder: Path) -> Iterator[Case]:
+    for name, truth in tomllib.loads((folder / "truth.toml").read_text()).items():
+        patterns = {key: truth.get(key, "") for key in ("verdict", "holder", "advice")}
+        yield Case(folder / f"{name}.py", truth["card"], **patterns)
+
+
+def shared_cases() -> Iterator[Case]:
+    with (SHARED / "truth.tsv").open() as file:
+        for row in csv.DictReader(file, delimiter="\t"):
+            has_ranks = row["verdict"] == "any"
+            holder, advice = ("" if row[key] == "-" else row[key] for key in ("holder", "cure"))
+            verdict = "external" if has_ranks else row["verdict"]
+            program = SHARED / f"{row['program']}.py"
+            yield Case(program, row["card"], verdict, holder, advice, int(row["gpus"]), has_ranks)
+
+
+def all_sets() -> dict[str, list[Case]]:
+    sets = {name: list(own_cases(OWN / name)) for name in ("corpus", "unseen")}
+    if SHARED.is_dir():
+        sets["shared"] = list(shared_cases())
+    return sets
