@@ -5,16 +5,19 @@ multiprocessing, such a fork ends as a script does: through `sys.excepthook` and
 """
 
 import gc
+import importlib
 import os
 import sys
 import types
 from pathlib import Path
 
-import torch._dynamo  # noqa: F401 (the first optimizer would import it)
-
 
 def serve():
     """Returns only in a fork."""
+    # Its bindings would complain at exit of the objects that are frozen below.
+    sys.modules["triton"] = None
+    # The first optimizer would import this.
+    importlib.import_module("torch._dynamo")
     # Or each job's collections would copy the whole heap.
     gc.freeze()
     for line in sys.stdin:

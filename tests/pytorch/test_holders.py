@@ -1,6 +1,7 @@
 """`caulk.holders()` names what keeps each tensor, and leaves the job as it found it."""
 
 import collections
+import ctypes
 import dataclasses
 import functools
 import gc
@@ -207,6 +208,17 @@ def test_reports_garbage_and_leaves_it_to_the_collector():
     assert not gc.isenabled()
     gc.collect()
     assert table() == {}
+
+
+@in_child()
+def test_what_only_native_code_keeps_is_not_garbage():
+    class Owner:
+        def __init__(self):
+            self.parts = [[mib(2)]]
+
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(Owner()))
+
+    assert table() == {("<Owner>.parts[0][0]", "tensor"): 2}
 
 
 @in_child()

@@ -22,6 +22,9 @@ class Deadline:
         """An earlier deadline, for work that must leave time for what follows it."""
         return Deadline.after((self.end - self.clock()) * fraction, self.clock)
 
+    def extended(self, seconds: float) -> "Deadline":
+        return Deadline(self.end + seconds, self.clock)
+
     def has_passed(self) -> bool:
         """Ask only with work left to do, since a yes is taken to mean that some was dropped."""
         self.has_cut = self.has_cut or self.clock() > self.end

@@ -1,7 +1,6 @@
 """Decides which of the names that lead to a storage is the one to report."""
 
 import collections
-import gc
 from types import FunctionType, TracebackType
 from typing import Any
 
@@ -9,7 +8,7 @@ import torch
 
 from . import inert, paths, tensors
 from .deadline import Deadline
-from .heap import Heap, Walk, held_from_outside
+from .heap import ROOTS, Heap, Walk, held_from_outside
 from .ledger import Ledger
 from .modules import weights_of
 from .optimizers import Optimizers
@@ -22,8 +21,9 @@ _Tensor = torch._C.TensorBase
 _EXCEPTIONS = (BaseException, TracebackType)
 # What lies behind these is charged to them, after the more direct names have had their turn.
 _INDIRECT = (*_EXCEPTIONS, tensors.CustomNode)
+SOUGHT = (_Tensor, torch.nn.Module, torch.optim.Optimizer, *_INDIRECT)
 # Of the time that is left. Finding the way back costs less than the walk, and graphs need the rest.
-_SHARE_FOR_A_WALK = 0.6
+_SHARE_FOR_A_WALK = 0.75
 _SHARE_FOR_SIFTING = 0.2
 _SHARE_FOR_NAMES = 0.6
 
@@ -52,13 +52,12 @@ def _is_instance_of_python_class(value: object) -> bool:
 
 
 class Search:
-    def __init__(self, roots: Roots, keepings: Keepings, deadline: Deadline) -> None:
+    def __init__(self, heap: Heap, roots: Roots, keepings: Keepings, deadline: Deadline) -> None:
         self.ledger = Ledger()
         self.optimizers = Optimizers()
         # By the module's identity.
         self.module_names: dict[int, str] = {}
-        sought = (_Tensor, torch.nn.Module, torch.optim.Optimizer, *_INDIRECT)
-        self._heap = Heap(sought, roots.fences)
+        self._heap = heap
         self._keepings = keepings
         self._roots = roots
         self._deadline = deadline
@@ -76,14 +75,11 @@ class Search:
         return any(each.has_cut for each in (self._deadline, *self._shares))
 
     def run(self) -> None:
-        # Taken after the roots, since reading a frame's variables depends on who else has them.
-        tracked = gc.get_objects()
         self._claim_for_variables()
         self._claim_for_exceptions()
         # After a cut, an object that was not reached may well be in use.
-        if not self.is_partial and self._has_unreached_memory(tracked):
-            tracked = self._heap.unseen(tracked)
-            self._claim_for_the_unreached(tracked)
+        if not self.is_partial and self._has_unreached_memory():
+            self._claim_for_the_unreached(self._heap.take_unreached())
 
     def _claim_for_variables(self) -> None:
         named = []
@@ -108,9 +104,8 @@ class Search:
         for error, path in self._deadline.bound(current + self._exceptions):
             self._claim([(each, path) for each in self._tensors_under([error])], "exception")
 
-    def _has_unreached_memory(self, objects: list[Any]) -> bool:
-        unreached = self._heap.unseen(self._heap.sought_among(objects))
-        return any(map(self._has_unclaimed_memory, self._deadline.bound(unreached)))
+    def _has_unreached_memory(self) -> bool:
+        return any(map(self._has_unclaimed_memory, self._heap.unreached_sought(self._deadline)))
 
     def _claim_for_the_unreached(self, objects: list[Any]) -> None:
         """What no variable leads to: garbage, or objects that only native code refers to."""
@@ -166,8 +161,8 @@ class Search:
         paths.spell(known, walk.links_to(targets, deadline), deadline)
         return [
             (value, known.get(id(value)) or paths.of_nameless(value))
-            for value, level in targets
-            if level == 0 or id(value) in known
+            for value, origin in targets
+            if origin == ROOTS or id(value) in known
         ]
 
     def _tensors_under(self, objects: list[Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Finds the memory that deleting a variable would free: what no other variable leads to."""
 
 import collections
+import contextlib
 import itertools
 from collections.abc import Collection
 from typing import Any
@@ -18,7 +19,6 @@ def kept_only_by(
     variables: Collection[Variable], roots: Roots, deadline: Deadline
 ) -> dict[Variable, set[int]]:
     """The addresses for each variable. If time runs out, there are none."""
-    heap = Heap((torch._C.TensorBase,), roots.fences)
     own: dict[Variable, list[Any]] = collections.defaultdict(list)
     others = [error for error, _ in roots.exceptions]
     for value, path in (*roots.users, *roots.libraries, *roots.forwarded):
@@ -33,12 +33,13 @@ def kept_only_by(
         if type(file) is str and is_users(file) and file not in roots.running_files:
             others += dict.values(namespace)
 
-    shared, _ = _reach(heap, others, deadline)
     reached = {}
-    for variable, values in own.items():
-        reached[variable], passed = _reach(heap, values, deadline)
-        # So that the next variable finds what it has in common with this one.
-        heap.open(passed)
+    with contextlib.closing(Heap((torch._C.TensorBase,), roots.fences)) as heap:
+        shared, _ = _reach(heap, others, deadline)
+        for variable, values in own.items():
+            reached[variable], passed = _reach(heap, values, deadline)
+            # So that the next variable finds what it has in common with this one.
+            heap.open(passed)
     counts = collections.Counter(itertools.chain(shared, *reached.values()))
     if deadline.has_cut:
         return {}
@@ -52,7 +53,7 @@ def _reach(heap: Heap, objects: list[Any], deadline: Deadline) -> tuple[set[int]
     passed: list[Any] = []
     while objects:
         walk = heap.walk(objects, deadline)
-        passed += itertools.chain(*walk.levels)
+        passed += walk.objects()
         found = [each for each in objects if inert.is_a(each, torch._C.TensorBase)]
         objects = []
         for tensor in deadline.bound(found + [each for each, _ in walk.found]):

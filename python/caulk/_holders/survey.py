@@ -1,6 +1,7 @@
 """Runs the search, and describes what it finds: briefly for a table, or in full for a snapshot."""
 
 import collections
+import contextlib
 import sys
 import time
 from dataclasses import dataclass, replace
@@ -10,10 +11,11 @@ import torch
 
 from . import inert, tensors
 from .deadline import Deadline
+from .heap import Heap
 from .ledger import Account
 from .paths import Kind
 from .roots import Roots, find_roots, stack_of
-from .search import Search
+from .search import SOUGHT, Search
 from .sharing import kept_only_by
 from .source.keeping import Keeping
 from .source.reader import SourceReader
@@ -22,8 +24,6 @@ from .table import Holder, Holders, SourceLine
 
 # The same as `caulk.holders()` takes by default.
 _SECONDS = 2.0
-# The rest is for the source, without which a name gives no advice.
-_SHARE_FOR_THE_SEARCH = 0.9
 # Reading the source has this long besides, since a snapshot cannot be asked for again.
 _SECONDS_FOR_SOURCE = 1.0
 # Of the named memory on a GPU. Deleting less cures nothing, and is not worth a second walk.
@@ -75,11 +75,13 @@ class Survey:
 
 def table_of_holders(deadline: Deadline, with_source: bool) -> Holders:
     """Call it with the collector off."""
-    surveyor = _Surveyor(find_roots(), deadline.share(_SHARE_FOR_THE_SEARCH))
+    surveyor = _Surveyor(find_roots(), deadline)
     search = surveyor.search
+    # Of its own, since a row without its line is no sign of a partial search.
+    reading = deadline.extended(0)
     rows = []
     for account in search.ledger.largest_first():
-        may_read = with_source and not deadline.has_passed()
+        may_read = with_source and not reading.has_passed()
         rows.append(surveyor.row(account, surveyor.keeping(account)[1] if may_read else None))
     unnamed = _live_bytes() - search.ledger.bytes_by_device()
     return Holders(tuple(rows), dict(unnamed), search.is_partial, search.omits_graphs)
@@ -90,10 +92,12 @@ def survey(at_refusal: bool, ended_by: BaseException | None = None) -> Survey:
     # By this thread's own time, so that the other ranks on a busy machine do not cost it names.
     deadline = Deadline.after(_SECONDS, time.thread_time)
     surveyor = _Surveyor(find_roots(ended_by), deadline)
-    holders = surveyor.named_holders(
-        Deadline(deadline.end + _SECONDS_FOR_SOURCE, deadline.clock), seeks_dead=at_refusal
-    )
-    is_partial = surveyor.search.is_partial or surveyor.search.omits_graphs
+    reading = deadline.extended(_SECONDS_FOR_SOURCE)
+    holders = surveyor.named_holders(reading)
+    is_partial = surveyor.search.is_partial or surveyor.search.omits_graphs or reading.has_cut
+    if at_refusal:
+        for index, (name, place) in surveyor.last_uses(reading).items():
+            holders[index] = replace(holders[index], dead_variable=name, last_used_at=place)
     return Survey(tuple(holders), surveyor.program(at_refusal), is_partial)
 
 
@@ -101,8 +105,8 @@ class _Surveyor:
     def __init__(self, roots: Roots, deadline: Deadline) -> None:
         self._roots = roots
         self._source = SourceReader(roots.running_files)
-        self.search = Search(roots, self._source.keepings, deadline)
-        with tensors.no_overrides():
+        with contextlib.closing(Heap(SOUGHT, roots.fences)) as heap, tensors.no_overrides():
+            self.search = Search(heap, roots, self._source.keepings, deadline)
             self.search.run()
 
     def keeping(self, account: Account) -> tuple[Keeping | None, SourceLine | None]:
@@ -131,13 +135,8 @@ class _Surveyor:
             kept_at=kept_at,
         )
 
-    def named_holders(self, deadline: Deadline, seeks_dead: bool) -> list[NamedHolder]:
-        accounts = self.search.ledger.largest_first()
-        holders = [self._described(account, deadline) for account in accounts]
-        last_uses = self._last_uses(accounts, deadline) if seeks_dead else {}
-        for index, (name, place) in last_uses.items():
-            holders[index] = replace(holders[index], dead_variable=name, last_used_at=place)
-        return holders
+    def named_holders(self, deadline: Deadline) -> list[NamedHolder]:
+        return [self._described(each, deadline) for each in self.search.ledger.largest_first()]
 
     def program(self, at_refusal: bool) -> ProgramNotes:
         optimizers = self.search.optimizers
@@ -174,12 +173,11 @@ class _Surveyor:
             holder, form=keeping.store.form, target=keeping.target(), value=keeping.value()
         )
 
-    def _last_uses(
-        self, accounts: list[Account], deadline: Deadline
-    ) -> dict[int, tuple[str, SourceLine]]:
-        """By index, the accounts that a `del` would free, with its variable and its place."""
+    def last_uses(self, deadline: Deadline) -> dict[int, tuple[str, SourceLine]]:
+        """By index, the holders that a `del` would free, with its variable and its place."""
         if not self.search.reads_graphs:
             return {}
+        accounts = self.search.ledger.largest_first()
         named = self.search.ledger.bytes_by_device()
         variables = {
             index: account.path.variable

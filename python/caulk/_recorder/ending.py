@@ -78,7 +78,7 @@ def failure_behind(error: BaseException | None) -> BaseException | None:
     pending, seen = [error], set()
     while pending:
         each = pending.pop()
-        if isinstance(each, torch.OutOfMemoryError):
+        if issubclass(type(each), torch.OutOfMemoryError):
             return each
         if each is not None and id(each) not in seen:
             seen.add(id(each))
