@@ -9,11 +9,11 @@ from typing import Protocol
 import torch
 
 from ._allowance import Allowance
-from ._collector import with_collector_off
 from ._holders.survey import Survey
 from ._holders.table import Holder, format_size
 from ._library import say
 from ._naming import names_at_refusal
+from ._undisturbed import undisturbed
 
 # For collections that free nothing: several of an ordinary heap. The others are never rationed.
 _SECONDS_AT_ONCE = 1.0
@@ -40,7 +40,7 @@ class Rescuer:
         self._collection = _Collection()
         self._has_rescued = False
 
-    @with_collector_off
+    @undisturbed
     def collect(self, device: int, *_: int) -> None:
         self._collection.freed = 0
         if not self._allowance.has_time():
@@ -56,6 +56,7 @@ class Rescuer:
         if self._collection.freed <= 0:
             self._allowance.spend(time.thread_time() - start)
 
+    @undisturbed
     def on_rescue(self, device: int, *_: int) -> None:
         # Otherwise it was another thread that made room.
         if self._collection.freed <= 0:

@@ -10,7 +10,7 @@ import pytest
 from conftest import MIB
 from harness import script, torch, under
 
-from caulk._collector import with_collector_off  # isort: skip
+from caulk._undisturbed import undisturbed  # isort: skip
 from caulk._holders.survey import survey  # isort: skip
 
 pytestmark = pytest.mark.skipif(
@@ -23,7 +23,7 @@ class Refused(BaseException):
 
 
 def refuse(*_):
-    raise Refused(with_collector_off(survey)(at_refusal=True))
+    raise Refused(undisturbed(survey)(at_refusal=True))
 
 
 def new(**options):

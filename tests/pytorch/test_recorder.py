@@ -255,6 +255,23 @@ def test_a_job_that_fails_all_the_time_is_searched_seldom_but_still_gets_names(r
     assert (holder["name"], holder["through"]) == ("held[…]", "tensor")
 
 
+def test_torch_compile_compiles_none_of_the_recorder(run):
+    job = """
+        from torch._dynamo.utils import counters
+        @torch.compile(backend="eager")
+        def between_graphs(kept):
+            for _ in range(2):
+                torch._dynamo.graph_break()
+                torch.empty(1 << 40, device="cuda")
+        kept = gib(1)
+        with contextlib.suppress(torch.OutOfMemoryError): between_graphs(kept)
+        print(counters["frames"]["total"])
+    """
+    result = run(job)
+
+    assert (result.output, result.names("oom")) == ("1\n", ["kept"])
+
+
 def test_a_rescue_is_recorded_with_the_cycle_and_is_no_failure(run):
     job = """
         class Episode:

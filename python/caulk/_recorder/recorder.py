@@ -14,11 +14,11 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from .. import _install
-from .._collector import with_collector_off
 from .._holders.survey import Survey
 from .._library import say, say_once
 from .._naming import names_at_refusal, names_now
 from .._rescue import rescuer
+from .._undisturbed import undisturbed
 from . import cards, ending, files, messages
 from .files import Snapshot
 from .notes import Moment, Occasion, Process, notes_for
@@ -32,7 +32,7 @@ _Arguments = ParamSpec("_Arguments")
 def _entry_point(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
     """For a method that the job calls unawares, and that may take names."""
 
-    @with_collector_off
+    @undisturbed
     @functools.wraps(function)
     def wrapper(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> None:
         try:

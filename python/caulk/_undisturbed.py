@@ -1,0 +1,33 @@
+"""For code that runs in the middle of the job's, at a place that the job did not choose."""
+
+import functools
+import gc
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from torch._C._dynamo.eval_frame import set_eval_frame
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def undisturbed(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Turns off the collector, which would free the garbage that is to be reported, and
+    torch.compile, which would compile every function that is called between two of its graphs.
+
+    It is no context manager, since making one, like any new object, can start a collection.
+    """
+
+    @functools.wraps(function)
+    def wrapper(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        was_collecting = gc.isenabled()
+        gc.disable()
+        compiler = set_eval_frame(None)
+        try:
+            return function(*arguments, **options)
+        finally:
+            set_eval_frame(compiler)
+            if was_collecting:
+                gc.enable()
+
+    return wrapper
