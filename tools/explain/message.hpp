@@ -67,6 +67,7 @@ struct Source {
   Kind kind = Kind::kRank;
   std::uint64_t number = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implied 0 for a pointer.
   auto operator<=>(const Source&) const = default;
 };
 
