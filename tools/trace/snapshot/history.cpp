@@ -28,9 +28,10 @@ Action kind_that_frees(const DeviceSnapshot& snapshot) {
   return sees_completions ? Action::kFreeDone : Action::kFreePending;
 }
 
-// A block gets its stack only while events are recorded, so one that has a stack but no request shows
-// that events are gone. A recording that was started afresh shows the same. But only a ring that has
-// filled is sure to be as long as its `max_entries`, for which people choose a round number.
+// A block gets its stack only while events are recorded, so one that has a stack but no request
+// shows that events are gone. A recording that was started afresh shows the same. But only a ring
+// that has filled is sure to be as long as its `max_entries`, for which people choose a round
+// number.
 bool has_evidently_wrapped(const DeviceSnapshot& snapshot, const Rewound& start) {
   constexpr std::size_t kRound = 100;
   const std::size_t length = snapshot.history_length;
