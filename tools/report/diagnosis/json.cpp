@@ -54,6 +54,9 @@ void add_figures(const Finding& finding, const DeviceDiagnosis& device, Json& js
     json["bytes_per_step"] = leak->per_step;
     json["steps"] = leak->steps;
     if (leak->steps_left) json["steps_left"] = *leak->steps_left;
+  } else if (std::holds_alternative<Pile>(finding.detail)) {
+    json["bytes_per_step"] = nullptr;
+    json["steps"] = nullptr;
   } else if (const auto* const step = std::get_if<StepSpike>(&finding.detail)) {
     json["step"] = step->step;
     json["usual_bytes"] = step->typical;
