@@ -58,6 +58,22 @@ class Recording:
     def oom(self, mib, stack, room_mib):
         self.add(f"oom {int(mib * MIB)} {self.field(stack)} room={room_mib}MiB")
 
+    def note(self, subject, **fields):
+        """A line of the flight recorder's notes. In a key, `__` stands for a dot."""
+        pairs = (f"{key.replace('__', '.')}={word(str(value))}" for key, value in fields.items())
+        self.add(" ".join([subject, *pairs]))
+
+    def name(self, name, blocks, **fields):
+        number = len(self.lines)
+        self.note(f"holder {number}", name=name, **fields)
+        self.lines += [f"holds {number} {block}" for block in blocks]
+
+    def die(self, mib, stack, room_mib):
+        """The failure that ends a job under `caulk run`. The names that follow are of its moment."""
+        self.oom(mib, stack, room_mib)
+        self.note("process", id="job", occasion="fatal_failure")
+        self.add("names_of_refusal")
+
     def step(self, scale=1):
         """A forward and a backward pass."""
         saved = [self.alloc(8 * scale, layer(10 + i % 3, line(20))) for i in range(6)]

@@ -165,7 +165,7 @@ def test_a_first_step_is_not_cured_by_getting_past_one_request(save):
     run.alloc(2000)
     run.oom(1000, optimizer(line(3)), 5900)
     device = lead(save(run))
-    too_large = device["findings"][1]
+    too_large = device["findings"][0]
     assert (too_large["kind"], too_large["estimated_need"]) == ("too_large", 8004 * MIB)
     assert any(trial["fits"] for trial in device["trials"])
     assert not any(trial["cures"] for trial in device["trials"])

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tools/diagnose/thresholds.hpp"
 #include "tools/explain/thresholds.hpp"
 
 namespace caulk::explain {
@@ -61,7 +62,7 @@ Outsider outsider_in(const Message& message, const Figures& figures) {
     foreign -= own;
   }
   const std::size_t in_process = minus(own, figures.reserved);
-  if (in_process > std::max(kLargestContext, foreign))
+  if (in_process > std::max(diagnose::thresholds::kLargestContext, foreign))
     return {Outsider::Kind::kOwnProcess, in_process};
   if (foreign > 0) return {Outsider::Kind::kOtherProcesses, foreign};
   return {Outsider::Kind::kUnknown, figures.outside()};

@@ -33,8 +33,6 @@ inline constexpr std::size_t kCommonCard = 32 * kGiB;
 inline constexpr std::size_t kBeyondAnyCard = kTiB;
 // No real shapes multiply to this. It comes from a negative or uninitialised length.
 inline constexpr std::size_t kBogusRequest = 1024 * kTiB;
-// The most that a CUDA context and its libraries take.
-inline constexpr std::size_t kLargestContext = 3 * kGiB / 2;
 // Caulk rounds a request up to pages or a segment, and its message rounds the figures, so a cap has
 // to leave this much more than they add up to.
 inline constexpr std::size_t kRoundingMargin = 64 * kMiB;

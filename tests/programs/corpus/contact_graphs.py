@@ -3,9 +3,13 @@
 import random
 
 import torch
-from torch_geometric.data import Data
-from torch_geometric.loader import DataLoader
-from torch_geometric.nn import GAT, global_mean_pool
+
+# torch_geometric 2.8 calls this as it is imported, and PyTorch 2.16 no longer has it.
+torch.jit.script = lambda function: function
+
+from torch_geometric.data import Data  # noqa: E402
+from torch_geometric.loader import DataLoader  # noqa: E402
+from torch_geometric.nn import GAT, global_mean_pool  # noqa: E402
 
 
 def protein(residues):
