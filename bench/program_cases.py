@@ -23,6 +23,8 @@ class Case:
     gpus: int = 1
     # It is run with a rank for each GPU, and some rank must have the finding.
     has_ranks: bool = False
+    # Replacements in its text, after which it is sound.
+    cure: tuple[tuple[str, str], ...] = ()
 
     @property
     def is_sound(self) -> bool:
@@ -32,7 +34,18 @@ class Case:
 def own_cases(folder: Path) -> Iterator[Case]:
     for name, truth in tomllib.loads((folder / "truth.toml").read_text()).items():
         patterns = {key: truth.get(key, "") for key in ("verdict", "holder", "advice")}
-        yield Case(folder / f"{name}.py", truth["card"], **patterns)
+        cure = tuple((old, new) for old, new in truth.get("cure", ()))
+        yield Case(folder / f"{name}.py", truth["card"], cure=cure, **patterns)
+
+
+def cured(case: Case) -> Case:
+    text = case.program.read_text()
+    for old, new in case.cure:
+        text = text.replace(old, new)
+    program = BUILD / "programs/cured" / f"{case.program.stem}_cured.py"
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_text(text)
+    return Case(program, case.card, "healthy|recovered")
 
 
 def shared_cases() -> Iterator[Case]:
@@ -47,6 +60,7 @@ def shared_cases() -> Iterator[Case]:
 
 def all_sets() -> dict[str, list[Case]]:
     sets = {name: list(own_cases(OWN / name)) for name in ("corpus", "unseen")}
+    sets["cured"] = [cured(case) for cases in sets.values() for case in cases if case.cure]
     if SHARED.is_dir():
         sets["shared"] = list(shared_cases())
     return sets

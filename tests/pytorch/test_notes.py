@@ -186,7 +186,11 @@ def test_a_variable_is_dead_only_if_deleting_it_is_safe_and_frees_its_memory(hol
         for name, each in holders_in(DELETIONS).items()
         if each.dead_variable
     }
-    assert dead == {"checkpoint['model']": ("checkpoint", 11), "outcome": ("outcome", 17)}
+    assert dead == {
+        "checkpoint['model']": ("checkpoint", 11),
+        "in_loop": ("in_loop", 12),
+        "outcome": ("outcome", 17),
+    }
 
 
 @pytest.mark.parametrize("doubt", [{"is_edited": True}, {"_oh": {}}], ids=["edited", "notebook"])

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/diagnose/advice/advisers.hpp"
+#include "tools/diagnose/evidence/succession.hpp"
 #include "tools/diagnose/ranking.hpp"
 #include "tools/diagnose/thresholds.hpp"
 
@@ -33,7 +34,7 @@ class Examination {
     result_.trace = whole.path;
     result_.platform = {Platform::minor_in(whole.torch_version), run_.sites.is_windows(),
                         run_.sites.is_notebook()};
-    result_.is_superseded = case_.is_superseded;
+    result_.is_superseded = case_.sequel != nullptr;
     result_.rescues = whole.process.rescues;
     result_.peak_requested = recorded_.peak_requested;
     result_.peak_reserved = run_.peak_reserved;
@@ -87,8 +88,9 @@ class Examination {
     const trace::ProcessNotes& process = run_.whole.process;
     const bool has_notes = !process.id.empty();
     if (has_notes && process.occasion == trace::Occasion::kFatalFailure) return;
+    if (case_.sequel != nullptr && is_same_ending(*case_.sequel, run_)) return;
     failure.was_survived =
-        case_.is_superseded || (has_notes && process.occasion != trace::Occasion::kFailure);
+        case_.sequel != nullptr || (has_notes && process.occasion != trace::Occasion::kFailure);
 
     std::optional<Finding> later_leak;
     if (!run_.blocks.empty() && run_.blocks.back().born > run_.end) {

@@ -12,8 +12,8 @@ struct Case {
   // If `run` is a replay on a smaller card: the recording, which got through.
   const Run* recorded = nullptr;
   Peers peers;
-  // A later snapshot shows that the process went on.
-  bool is_superseded = false;
+  // The latest snapshot of the same process, if that is another.
+  const Run* sequel = nullptr;
   // Try the policies even where no finding needs them.
   bool always_compare = false;
 };

@@ -128,23 +128,24 @@ const trace::DeviceTrace* Job::replay_that_fails(const Run& run) {
 Diagnosis Job::diagnose(bool always_compare, trace::Meter& meter) const {
   const std::size_t folder = common_folder(traces_).size();
   std::vector<Peer> all;
-  std::vector<bool> is_superseded;
+  std::vector<const Run*> sequels;
   for (const Run& run : runs_) {
     all.emplace_back(
         DeviceName{run.trace.device, traces_.size() > 1 ? run.whole.path.substr(folder) : ""}, run);
-    is_superseded.push_back(
-        std::ranges::any_of(runs_, [&](const Run& later) { return continues(later, run); }));
+    const Run* latest = &run;
+    for (const Run& other : runs_) latest = continues(other, *latest) ? &other : latest;
+    sequels.push_back(latest != &run ? latest : nullptr);
   }
   Diagnosis diagnosis;
   for (std::size_t i = 0; i < runs_.size(); ++i) {
     std::vector<const Peer*> peers;
     for (std::size_t other = 0; other < runs_.size(); ++other) {
-      const bool is_same_time =
-          &runs_[other].whole == &runs_[i].whole || (!is_superseded[i] && !is_superseded[other]);
+      const bool is_same_time = &runs_[other].whole == &runs_[i].whole ||
+                                (sequels[i] == nullptr && sequels[other] == nullptr);
       if (other != i && is_same_time) peers.push_back(&all[other]);
     }
-    DeviceDiagnosis& each = diagnosis.devices.emplace_back(examine(
-        {runs_[i], treatments_[i].recorded, peers, is_superseded[i], always_compare}, meter));
+    DeviceDiagnosis& each = diagnosis.devices.emplace_back(
+        examine({runs_[i], treatments_[i].recorded, peers, sequels[i], always_compare}, meter));
     each.name = all[i].name;
     each.gaps.has_kept_its_card = treatments_[i].has_kept_its_card;
   }

@@ -33,6 +33,8 @@ bool does_fragmentation_lead(const Failure& failure, const Occupancy& occupancy,
                              const std::vector<Trial>& trials, const std::vector<Finding>& causes) {
   if (failure.moment != Cause::kFragmentation || failure.estimated_shortfall() > 0) return false;
   const bool is_curable = std::ranges::any_of(trials, &Trial::is_cure);
+  const std::size_t need = failure.need.estimated + failure.need.growth_to_come;
+  if (!is_curable && need > share_of(failure.room(), thresholds::kUsableRoom)) return false;
   return std::ranges::none_of(causes, [&](const Finding& cause) {
     if (cause.kind == Cause::kExternal) return false;
     // A setting only puts off the end of a leak, unless the leak is small and in the way.

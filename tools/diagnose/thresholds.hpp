@@ -17,7 +17,7 @@ inline constexpr std::size_t kFewestSteps = 3;
 inline constexpr std::size_t kEnoughSteps = 8;
 // What recurs more often than this is no layer: the deepest models in use have about half as many.
 inline constexpr std::size_t kDeepestModel = 256;
-// A loop that spans less of the history is setup, or a detail of one step.
+// A loop that spans less of the history is setup, or a detail of one step, unless it failed.
 inline constexpr double kMainLoop = 0.25;
 // With no stacks, a size that recurs with a gap this many times its period is not a loop.
 inline constexpr std::size_t kLongGapFactor = 3;
@@ -141,6 +141,9 @@ inline constexpr double kRoughPrecision = 0.04;
 // request had worked before.
 inline constexpr double kMarginOfANewStep = 0.05;
 inline constexpr double kMarginOfAKnownStep = 0.01;
+// Where each step keeps more than the last, a cure must outlast this many more. A few would only
+// put the failure off.
+inline constexpr std::size_t kStepsACureMustLast = 100;
 // A cache that was emptied this often, and in this many of the steps, is emptied in the loop.
 inline constexpr std::size_t kFewestEmptyings = 5;
 inline constexpr double kEmptiedSteps = 0.5;

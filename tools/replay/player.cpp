@@ -112,11 +112,19 @@ Outcome replay(const trace::DeviceTrace& trace, const PolicySpec& policy,
       SimulatedDevice::create({.ordinal = trace.device, .capacity = conditions.capacity});
   const std::unique_ptr<Policy> instance = policy.make(device);
   Player player(trace, *device, *instance, conditions);
-  for (std::size_t i = 0; i < std::min(trace.ops.size(), conditions.most_ops); ++i) {
-    if (player.play(trace.ops[i])) continue;
-    const bool was_survived =
-        trace.ops[i].kind == Action::kOutOfMemory && i + 1 < conditions.most_ops;
-    if (!conditions.finds_need || !was_survived) break;
+  const auto ops = std::span(trace.ops).first(std::min(trace.ops.size(), conditions.most_ops));
+  // A refusal takes as long as the heap is large. What an early one did to the cache is soon
+  // undone, so only the last few are worth that.
+  constexpr std::ptrdiff_t kRefusalsWorthReplaying = 64;
+  std::ptrdiff_t refusals_left =
+      conditions.finds_need ? std::ranges::count(ops, Action::kOutOfMemory, &Op::kind) : 0;
+  for (std::size_t i = 0; i < ops.size(); ++i) {
+    Op op = ops[i];
+    const bool is_refusal = op.kind == Action::kOutOfMemory;
+    if (is_refusal && refusals_left-- > kRefusalsWorthReplaying) continue;
+    if (is_refusal && i + 1 == ops.size()) op.size += conditions.added_to_last_request;
+    if (player.play(op)) continue;
+    if (!conditions.finds_need || !is_refusal || i + 1 == conditions.most_ops) break;
     player.forget_failure();
   }
   return player.outcome();

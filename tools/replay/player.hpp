@@ -29,6 +29,8 @@ struct Conditions {
   // To find what the program needs, recorded limits do not apply, and a refusal that it survived
   // may be refused again.
   bool finds_need = false;
+  // Makes the last request larger, if it is one that was refused.
+  std::size_t added_to_last_request = 0;
 };
 
 // A recorded handle of 1 or 2 is no special stream in the replaying process.

@@ -70,6 +70,7 @@ constexpr auto fields_of(const ProgramNotes& /*notes*/) {
       NoteField("uses_autocast", &ProgramNotes::uses_autocast),
       NoteField("is_grad_enabled", &ProgramNotes::is_grad_enabled),
       NoteField("is_module_training", &ProgramNotes::is_module_training),
+      NoteField("untrained_module", &ProgramNotes::untrained_module),
       NoteField("source_has_backward", &ProgramNotes::source_has_backward),
   };
 }

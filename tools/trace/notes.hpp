@@ -142,6 +142,8 @@ struct ProgramNotes {
   std::optional<bool> is_grad_enabled{};
   // Of the outermost module that was running.
   std::optional<bool> is_module_training{};
+  // Its name, if its parameters ask for gradients although the optimizers have none of them.
+  std::string untrained_module{};
   // Whether any of the user's files that were running calls for a backward pass.
   std::optional<bool> source_has_backward{};
 };

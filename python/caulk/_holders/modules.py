@@ -1,5 +1,6 @@
 """Names parameters and buffers after their model, even where an optimizer is the shorter way."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -12,6 +13,16 @@ def _table(module: object, name: str) -> list[tuple[str, Any]]:
     table = dict.get(inert.attributes(module), name)
     entries = list(dict.items(table)) if table is not None and inert.is_a(table, dict) else []
     return [(key, value) for key, value in entries if value is not None]
+
+
+def parameters_in(model: object) -> Iterator[Any]:
+    pending, seen = [model], set()
+    while pending:
+        module = pending.pop()
+        if id(module) not in seen:
+            seen.add(id(module))
+            yield from (tensor for _, tensor in _table(module, "_parameters"))
+            pending += (child for _, child in _table(module, "_modules"))
 
 
 def weights_of(modules: list[tuple[Any, Path]], names: dict[int, str]) -> list[tuple[Any, Path]]:

@@ -13,6 +13,7 @@ from . import inert, tensors
 from .deadline import Deadline
 from .heap import Heap
 from .ledger import Account
+from .modules import parameters_in
 from .paths import Kind
 from .roots import Roots, find_roots, stack_of
 from .search import SOUGHT, Search
@@ -57,6 +58,7 @@ class ProgramNotes:
     uses_autocast: bool | None = None
     is_grad_enabled: bool | None = None
     is_module_training: bool | None = None
+    untrained_module: str | None = None
     source_has_backward: bool | None = None
 
 
@@ -156,8 +158,15 @@ class _Surveyor:
             uses_autocast=torch.is_autocast_enabled("cuda") or (False if is_in_forward else None),
             is_grad_enabled=torch.is_grad_enabled() if shows_modes else None,
             is_module_training=is_training if type(is_training) is bool else None,
+            untrained_module=self._name_if_untrained(module),
             source_has_backward=self._source.has_backward(),
         )
+
+    def _name_if_untrained(self, module: object) -> str | None:
+        with tensors.no_overrides():
+            asking = list(filter(tensors.is_trained, parameters_in(module)))
+        is_left_out = asking and all(map(self.search.optimizers.leave_out, asking))
+        return self.search.module_names.get(id(module)) if is_left_out else None
 
     def _described(self, account: Account, deadline: Deadline) -> NamedHolder:
         may_read = not deadline.has_passed()

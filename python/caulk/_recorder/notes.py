@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import torch
@@ -58,7 +58,7 @@ def notes_for(
     notes = {
         "torch_version": str(torch.__version__),
         "process": _of_process(process, occasion, moment.names),
-        "program": _without_unset(asdict(moment.names.program)) if moment.names else {},
+        "program": _of_program(moment.names, settings) if moment.names else {},
         "devices": [_of_device(each, snapshot, moment, process, settings) for each in moment.cards],
     }
     if _install.has_adapter():
@@ -80,6 +80,13 @@ def _of_process(process: Process, occasion: Occasion, names: Survey | None) -> d
         "optimizer_steps": process.optimizer_steps,
         "are_names_partial": names is None or names.is_partial,
     }
+
+
+def _of_program(names: Survey, settings: Settings) -> dict[str, Any]:
+    program = names.program
+    if not settings.keeps_names:
+        program = replace(program, untrained_module=None)
+    return _without_unset(asdict(program))
 
 
 def _number_in(variable: str, default: int) -> int:

@@ -5,6 +5,7 @@
 #include "tools/diagnose/arithmetic.hpp"
 #include "tools/diagnose/evidence/holdings.hpp"
 #include "tools/diagnose/evidence/training.hpp"
+#include "tools/diagnose/thresholds.hpp"
 #include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::diagnose {
@@ -84,6 +85,15 @@ void add_first_step(const Run& run, const Uses& uses, std::size_t copies, Need& 
   need.first_step = step;
 }
 
+// What each of the last steps has added to what is in use between steps; 0 unless all have.
+std::size_t rise_per_step(const Run& run) {
+  if (run.loops.empty() || run.loops.front().starts.size() <= thresholds::kEnoughSteps) return 0;
+  const auto latest = std::span(run.loops.front().starts).last(thresholds::kEnoughSteps);
+  const auto stalls = [&](std::size_t a, std::size_t b) { return run.live[a] >= run.live[b]; };
+  if (std::ranges::adjacent_find(latest, stalls) != latest.end()) return 0;
+  return (run.live[latest.back()] - run.live[latest.front()]) / (latest.size() - 1);
+}
+
 }  // namespace
 
 std::size_t Need::fixed() const {
@@ -107,6 +117,7 @@ Need estimate_need(const Run& run, const Run* recorded) {
         pytorch_sizes::rounded(block.size) == pytorch_sizes::rounded(run.request());
     need.earlier_successes += is_same && block.died < run.end ? 1 : 0;
   }
+  if (!need.is_whole) need.growth_to_come = thresholds::kStepsACureMustLast * rise_per_step(run);
   const Training training = find_training(run);
   need.is_training = training.is_seen || (need.is_whole && has_backward_since(fullest, 0));
   if (training.is_seen && !training.has_finished_a_step && !need.is_whole)

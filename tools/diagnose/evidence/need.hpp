@@ -25,6 +25,8 @@ struct Need {
   std::size_t shown = 0;
   // With what a first step has yet to make.
   std::size_t estimated = 0;
+  // What later steps would add to that, if they go on growing as the last ones did.
+  std::size_t growth_to_come = 0;
   std::optional<FirstStep> first_step;
   // The failure is a replay's, and the recording goes on past it.
   bool is_whole = false;

@@ -117,14 +117,17 @@ Moments calls_of_busiest_line(const Run& run) {
     return run.sites[block.stack].call == line && leads(run.role_of(block));
   });
   if (first == history.end()) return {};
-  Moments starts;
-  for (const Allocation& block : history) {
-    if (block.stack == first->stack) starts.push_back(block.born);
-  }
   const StackFacts& opening = run.sites[first->stack];
-  if (!calls_module || opening.role != Role::kActivations ||
-      starts.size() > thresholds::kDeepestModel)
-    return starts;
+  // What the line makes around a model's call shares one stack, however many tensors that is.
+  const bool surrounds_model = calls_module && opening.role != Role::kActivations;
+  Moments starts;
+  bool is_due = true;
+  for (const Allocation& block : history) {
+    if (block.stack == first->stack && std::exchange(is_due, !surrounds_model))
+      starts.push_back(block.born);
+    is_due |= run.role_of(block) == Role::kActivations;
+  }
+  if (!calls_module || surrounds_model || starts.size() > thresholds::kDeepestModel) return starts;
   // What opens each call of a model is rarer than what its layers make.
   const bool opens_each_call =
       starts.size() < most && !stays_in_one_model_line(run, starts, opening);
@@ -141,7 +144,9 @@ bool is_main_loop(const Run& run, const Moments& starts) {
   };
   if (!run.sites.has_python() && std::ranges::adjacent_find(starts, is_long_gap) != starts.end())
     return false;
-  return ratio(span + period, run.end - run.begin) >= thresholds::kMainLoop;
+  const bool has_failed_in_it = run.failure != nullptr && run.sites.has_python() &&
+                                run.end - starts.back() <= thresholds::kSilentGaps * period;
+  return has_failed_in_it || ratio(span + period, run.end - run.begin) >= thresholds::kMainLoop;
 }
 
 }  // namespace

@@ -23,4 +23,10 @@ bool continues(const Run& later, const Run& earlier) {
   });
 }
 
+bool is_same_ending(const Run& later, const Run& earlier) {
+  const trace::ProcessNotes& last = later.whole.process;
+  return last.occasion == trace::Occasion::kFatalFailure && later.failure != nullptr &&
+         last.failures == earlier.whole.process.failures;
+}
+
 }  // namespace caulk::diagnose

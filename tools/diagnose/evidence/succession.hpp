@@ -8,4 +8,7 @@ namespace caulk::diagnose {
 // Whether `later` is the same device of the same process, further on.
 bool continues(const Run& later, const Run& earlier);
 
+// For such a pair: the failure in `earlier` is the very one that ended the process.
+bool is_same_ending(const Run& later, const Run& earlier);
+
 }  // namespace caulk::diagnose

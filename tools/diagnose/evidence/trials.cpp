@@ -34,21 +34,33 @@ std::vector<Trial> candidates(const Run& run, const Platform& platform) {
   return trials;
 }
 
+replay::Conditions up_to_the_end(const Run& run, std::size_t capacity) {
+  return {
+      .capacity = capacity, .watch_hazards = false, .most_ops = run.end + 1, .finds_need = true};
+}
+
 replay::Outcome try_in(const Run& run, const replay::PolicySpec& policy, std::size_t capacity,
                        replay::EmptyCache empty_cache = replay::EmptyCache::kRecorded) {
-  return replay::replay(run.trace, policy,
-                        {.capacity = capacity,
-                         .empty_cache = empty_cache,
-                         .watch_hazards = false,
-                         .most_ops = run.end + 1,
-                         .finds_need = true});
+  replay::Conditions conditions = up_to_the_end(run, capacity);
+  conditions.empty_cache = empty_cache;
+  return replay::replay(run.trace, policy, conditions);
 }
 
 std::size_t margin_for(const Need& need, std::size_t room) {
   if (need.is_whole) return 0;
-  return need.estimated - need.shown +
+  return need.estimated - need.shown + need.growth_to_come +
          share_of(room, need.earlier_successes > 0 ? thresholds::kMarginOfAKnownStep
                                                    : thresholds::kMarginOfANewStep);
+}
+
+// The margin is for what follows the failure, and the most may have been needed long before it.
+bool leaves_margin(const Run& run, const replay::PolicySpec& policy, std::size_t needs,
+                   std::size_t margin, std::size_t room) {
+  if (needs + margin <= room) return true;
+  if (needs + share_of(room, thresholds::kMarginOfAKnownStep) > room) return false;
+  replay::Conditions conditions = up_to_the_end(run, room);
+  conditions.added_to_last_request = margin;
+  return replay::replay(run.trace, policy, conditions).fits();
 }
 
 void test(const Run& run, const Need* need, bool is_recorded, Trial& trial) {
@@ -69,7 +81,7 @@ void test(const Run& run, const Need* need, bool is_recorded, Trial& trial) {
       std::max(least, need != nullptr ? need->shown : 0), precision,
       [&](std::size_t capacity) { return try_in(run, policy, capacity).fits(); });
   if (need != nullptr && trial.fits && trial.needs && run.room)
-    trial.is_cure = *trial.needs + margin_for(*need, room) <= room;
+    trial.is_cure = leaves_margin(run, policy, *trial.needs, margin_for(*need, room), room);
 }
 
 }  // namespace

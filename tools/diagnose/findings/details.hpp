@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -69,6 +70,8 @@ struct RetainedActivations {
     kFreedUnused,
     // The program has no backward pass, or this part of it evaluates.
     kNeverTrained,
+    // The model is in evaluation mode, and no optimizer has its weights.
+    kNotOptimized,
     // No backward pass has followed this line, but one might.
     kNone,
   };
@@ -80,6 +83,8 @@ struct RetainedActivations {
   Place call{};
   // There is no such line, so `call` is shared with training.
   bool is_shared_with_training = false;
+  // For `kNotOptimized`.
+  std::string_view module{};
 };
 
 // Memory that a name keeps although the program is done with it.
@@ -118,7 +123,7 @@ struct PeerSpike {
 
 // A rank holds memory on GPU 0 beside that on its own.
 struct StrayRank {
-  std::size_t local_rank = 0;
+  int own_gpu = 0;
   Place place{};
   bool is_from_checkpoint = false;
 };

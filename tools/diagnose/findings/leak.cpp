@@ -80,10 +80,22 @@ StepLeak measure(const Run& run, const Growth& growth, const Suspects& suspects)
 
 // A network that is unrolled over time, or over a list of layers, keeps each turn's graph for the
 // one backward pass at the end. A sum of losses is different: it can be taken in parts.
-bool is_one_forward_pass(const Run& run, const Growth& growth, const Names& names) {
-  if (names.empty() || has_backward_since(run, growth.since())) return false;
-  const trace::NamedHolder& holder = *names.front().holder;
+bool is_one_forward_pass(const Run& run, const Growth& growth, const trace::NamedHolder& holder) {
+  if (has_backward_since(run, growth.since())) return false;
   return holder.reaches_backward && holder.form != trace::StoreForm::kAccumulates;
+}
+
+// With no names, the sign is that the loop leads straight into a backward pass, which fails.
+bool ends_in_backward(const Run& run, const Growth& growth, const std::vector<bool>& is_leaking) {
+  if (run.failure == nullptr || run.sites[run.failure->stack].role != Role::kGradients)
+    return false;
+  return std::ranges::none_of(run.history(), [&](const Allocation& block) {
+    if (block.born < growth.loop->starts.back())
+      return block.born >= growth.since() && run.role_of(block) == Role::kGradients;
+    // Another forward pass has come between.
+    return run.role_of(block) == Role::kActivations && block.is_live_at(run.end) &&
+           !is_leaking[index_of(block.stack)];
+  });
 }
 
 }  // namespace
@@ -94,7 +106,9 @@ std::optional<Finding> find_leak(const Run& run, const Growth& growth) {
     return is_leaking[index_of(block.stack)] && !grows_by_design(run, block);
   });
   if (ratio(bytes_of(names), growth.piled) < thresholds::kBlamedName) names.clear();
-  if (is_one_forward_pass(run, growth, names)) return std::nullopt;
+  if (names.empty() ? ends_in_backward(run, growth, is_leaking)
+                    : is_one_forward_pass(run, growth, *names.front().holder))
+    return std::nullopt;
 
   const Suspects suspects = find_suspects(run, growth);
   Finding finding{.kind = Cause::kLeak,

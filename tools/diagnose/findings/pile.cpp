@@ -41,6 +41,11 @@ bool has_turned_over(const Run& run, const Blocks& blocks) {
   });
 }
 
+bool is_added_to(const NamedHolder& holder) {
+  return holder.form == (holder.kind == HolderKind::kCollection ? trace::StoreForm::kAddsItem
+                                                                : trace::StoreForm::kAccumulates);
+}
+
 bool piles_up(const Run& run, const NamedHolder& holder, const Blocks& blocks) {
   if (holder.through == trace::Through::kCycle) return true;
   switch (holder.kind) {
@@ -51,9 +56,9 @@ bool piles_up(const Run& run, const NamedHolder& holder, const Blocks& blocks) {
       return !run.loops.empty() &&
              run.loops.front().step_of(blocks.back()->born) >= thresholds::kFewestSteps;
     case HolderKind::kCollection:
+    case HolderKind::kVariable:
       if (holder.reaches_backward && !has_backward_since(run, blocks.front()->born)) return false;
-      return holder.form == trace::StoreForm::kAddsItem && is_still_growing(run, blocks) &&
-             !has_turned_over(run, blocks);
+      return is_added_to(holder) && is_still_growing(run, blocks) && !has_turned_over(run, blocks);
     default: return false;
   }
 }

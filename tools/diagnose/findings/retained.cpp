@@ -103,8 +103,10 @@ std::optional<Proof> proof_from_the_program(const Run& run, const StackFacts& fa
   if (std::ranges::all_of(callers, [&](const trace::Frame& each) { return trained.has(each); }))
     return std::nullopt;
   if (is_named_as_evaluation(callers)) return Proof::kNeverTrained;
+  const bool is_evaluating = is_running && program.is_module_training == false;
+  if (is_evaluating && !program.untrained_module.empty()) return Proof::kNotOptimized;
   if (trained.empty()) return std::nullopt;
-  if (is_running && program.is_module_training == false) return Proof::kNeverTrained;
+  if (is_evaluating) return Proof::kNeverTrained;
   // The second network of a first step has not been trained yet either.
   const auto training = std::ranges::find_if(run.loops, &Loop::is_training);
   const bool has_trained_long =
@@ -146,7 +148,8 @@ std::optional<Finding> examine(const Run& run, const Held& held) {
       .blocks = held.blocks.size(),
       .in_use = in_use,
       .call = callers.empty() ? place_of(run, largest) : place_of(*call),
-      .is_shared_with_training = is_shared};
+      .is_shared_with_training = is_shared,
+      .module = run.whole.program.untrained_module};
   return Finding{.kind = Cause::kRetained,
                  .bytes = held.bytes,
                  .detail = retained,

@@ -44,14 +44,14 @@ std::string need_against_room(const diagnose::Failure& failure, bool knows_room)
 std::optional<std::string> where_stranded(const diagnose::Breakdown& parts) {
   if (2 * parts.private_pools > parts.unusable()) {
     return fmt::format(
-        "{} is idle in private pools (CUDA graphs or MemPool), which nothing else "
-        "may use. Share one pool among graphs, or delete those that you no longer need.",
+        "{} is idle in private pools (CUDA graphs or MemPool), which nothing else may use. Share "
+        "one pool among graphs, or delete those that you no longer need.",
         Bytes{parts.private_pools});
   }
   if (2 * parts.other_streams > parts.unusable()) {
     return fmt::format(
-        "{} is idle in segments of other streams, and each stream reuses only its "
-        "own. Fewer, longer-lived streams strand less.",
+        "{} is idle in segments of other streams, and each stream reuses only its own. Fewer, "
+        "longer-lived streams strand less.",
         Bytes{parts.other_streams});
   }
   return std::nullopt;
@@ -103,10 +103,10 @@ void FindingWriter::tell(diagnose::OversizedRequest) {
                                 device_.card ? "the whole card has" : "PyTorch could get only",
                                 Bytes{failure().shortage.device_total});
   words_.advice = {
-      fmt::format("Check the shapes at {}. Look for a broadcast that you did not mean, a matrix of "
-                  "all pairs, or "
-                  "an input that was not resized. If the size is right, compute it in pieces.",
-                  describe(failure())),
+      fmt::format(
+          "Check the shapes at {}. Look for a broadcast that you did not mean, a matrix of all "
+          "pairs, or an input that was not resized. If the size is right, compute it in pieces.",
+          describe(failure())),
       "No allocator setting helps."};
 }
 
@@ -117,24 +117,23 @@ void FindingWriter::tell(diagnose::LimitHit) {
                                 device_.room ? " The card had room." : "");
   words_.advice = {
       finding_.bytes < shortage.limit
-          ? fmt::format(
-                "Caulk's option headroom keeps {} of the card free. The job needs at least {}, so "
-                "lower it to {} or less.",
-                Bytes{shortage.headroom}, need, Bytes{minus(failure().room(), need.count)})
-          : fmt::format("Raise the limit to {} or more. It comes from "
-                        "set_per_process_memory_fraction(), the "
-                        "setting per_process_memory_fraction, or Caulk's option limit.",
-                        need)};
+          ? fmt::format("Caulk's option headroom keeps {} of the card free. The job needs at least "
+                        "{}, so lower it to {} or less.",
+                        Bytes{shortage.headroom}, need, Bytes{minus(failure().room(), need.count)})
+          : fmt::format(
+                "Raise the limit to {} or more. It comes from set_per_process_memory_fraction(), "
+                "the setting per_process_memory_fraction, or Caulk's option limit.",
+                need)};
 }
 
 void FindingWriter::tell(diagnose::HeldOutside) {
   words_.headline = fmt::format("is full, and {} of it is held OUTSIDE PyTorch's allocator.",
                                 percent(finding_.bytes, failure().shortage.device_total));
-  words_.advice = {fmt::format(
-      "Run nvidia-smi to see who holds the {}: another program, another rank that uses this GPU, "
-      "or a library in "
-      "this process (JAX, TensorFlow, NCCL). Up to 1 GiB of it is your own CUDA context.",
-      Bytes{finding_.bytes})};
+  words_.advice = {
+      fmt::format("Run nvidia-smi to see who holds the {}: another program, another rank that uses "
+                  "this GPU, or a library in this process (JAX, TensorFlow, NCCL). Up to 1 GiB of "
+                  "it is your own CUDA context.",
+                  Bytes{finding_.bytes})};
 }
 
 void FindingWriter::tell(diagnose::UnexplainedRefusal) {
@@ -232,8 +231,7 @@ void FindingWriter::tell(const Fragmentation& fragmentation) {
     if (obstacle && !finding_.site().empty() && 2 * obstacle->unusable >= finding_.bytes) {
       words_.advice.push_back(fmt::format(
           "In the code: the tensor in the way is from {}. Free it sooner, keep it on the CPU, or "
-          "make it "
-          "before the large ones. empty_cache() cannot release a segment that is in use.",
+          "make it before the large ones. empty_cache() cannot release a segment that is in use.",
           describe(obstacle->example.place)));
     }
   }

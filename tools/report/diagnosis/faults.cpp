@@ -53,8 +53,8 @@ std::string guess_at_keeper(const StepLeak& leak) {
           ? "a result is kept while it is still tied to its autograd graph, which holds the rest"
           : "something keeps a tensor from each step, such as a list of outputs";
   return fmt::format(
-      "Look at {}. Likely cause: {}. The trace shows where memory was made, not which "
-      "variable holds it; under caulk run it shows both.",
+      "Look at {}. Likely cause: {}. The trace shows where memory was made, not which variable "
+      "holds it; under caulk run it shows both.",
       describe(leak.suspect), cause);
 }
 
@@ -65,8 +65,8 @@ std::string time_left(const StepLeak& leak, const diagnose::DeviceDiagnosis& dev
                        Bytes{device.room.value_or(device.card.value_or(0))});
   }
   return fmt::format(
-      "Time left: each free GiB lasts about {:.{}f} steps. The card's size is not in this "
-      "trace; add --capacity SIZE for a step count.",
+      "Time left: each free GiB lasts about {:.{}f} steps. The card's size is not in this trace; "
+      "add --capacity SIZE for a step count.",
       diagnose::ratio(kGiB, leak.per_step), leak.per_step > kGiB / 10 ? 1 : 0);
 }
 
@@ -74,8 +74,7 @@ std::string_view input_setting_of(diagnose::Framework framework) {
   return framework == diagnose::Framework::kTrainer ||
                  framework == diagnose::Framework::kTrainerEvaluation
              ? " One long row pads its whole batch, so truncate when you tokenise "
-               "(truncation=True, "
-               "max_length=...)."
+               "(truncation=True, max_length=...)."
              : "";
 }
 
@@ -131,18 +130,21 @@ void FindingWriter::tell(const diagnose::RetainedActivations& retained) {
           ? "All of that is then let go unused, so it is bounded, and not a leak."
           : "No backward pass has followed this line in the recording.")};
   const std::string change =
-      retained.is_shared_with_training
+      retained.proof == kNotOptimized
           ? fmt::format(
-                "Training runs {} too, so turn autograd off only for the passes that do not "
-                "train: put it under torch.set_grad_enabled(is_training), which is no_grad "
-                "for those.",
-                call)
-      : retained.proof == kNone
+                "No optimizer has the weights of {0}. Unless you need their gradients, call "
+                "{0}.requires_grad_(False) once, after you make it.",
+                shown(retained.module))
+      : retained.is_shared_with_training
           ? fmt::format(
-                "If no backward pass is to follow {}, run it under torch.no_grad(); if one "
-                "is, halve its batch.",
+                "Training runs {} too, so turn autograd off only for the passes that do not train: "
+                "put it under torch.set_grad_enabled(is_training), which is no_grad for those.",
                 call)
-          : fmt::format("Run {} under torch.no_grad().", call);
+      : retained.proof == kNone ? fmt::format(
+                                      "If no backward pass is to follow {}, run it under "
+                                      "torch.no_grad(); if one is, halve its batch.",
+                                      call)
+                                : fmt::format("Run {} under torch.no_grad().", call);
   words_.advice = {fmt::format(
       "{} model.eval() alone does not turn autograd off. That frees up to {}.", change, bytes)};
   close_retained();
@@ -167,12 +169,12 @@ void FindingWriter::tell(const diagnose::FailedAttempt& attempt) {
       finding_, fmt::format("holds RETAINED memory: {} from an earlier attempt that failed.",
                             Bytes{finding_.bytes}));
   words_.evidence = {
-      fmt::format("{} ran out of memory, and what it had made was never freed. An "
-                  "exception's traceback keeps the variables of each call in it.",
+      fmt::format("{} ran out of memory, and what it had made was never freed. An exception's "
+                  "traceback keeps the variables of each call in it.",
                   describe(attempt.call))};
   words_.advice = {
-      "Retry after the except block, and not inside it: there, only set a flag. Do not "
-      "keep the exception, or anything that the failed attempt returned."};
+      "Retry after the except block, and not inside it: there, only set a flag. Do not keep the "
+      "exception, or anything that the failed attempt returned."};
 }
 
 void FindingWriter::tell(const diagnose::StepSpike& spike) {
@@ -202,9 +204,8 @@ void FindingWriter::tell(const diagnose::StepSpike& spike) {
       words_.advice.begin(),
       fmt::format(
           "Cap or split long inputs, to the size of the longest that has worked, or form batches "
-          "by "
-          "total size and not by count.{} The one to find is that of step {}, counting from 1 at "
-          "the start of the recording{}.",
+          "by total size and not by count.{} The one to find is that of step {}, counting from 1 "
+          "at the start of the recording{}.",
           is_cut_short ? input_setting_of(failure().framework) : "", spike.step,
           spike.step_opens_at ? "; a step opens at " + describe(*spike.step_opens_at) : ""));
 }
@@ -222,24 +223,22 @@ void FindingWriter::tell(const diagnose::PeerSpike& spike) {
   words_.evidence = {fmt::format("Look at {}. It asked for {} here, and at most {}.",
                                  finding_.is_cause ? describe(failure()) : describe(spike.place),
                                  Bytes{spike.request}, fmt::join(others, ", "))};
-  words_.advice.insert(
-      words_.advice.begin(),
-      "This GPU was given a far larger share of the input. Cap or split the largest samples, or "
-      "share out each batch by total size and not by count.");
+  words_.advice.insert(words_.advice.begin(),
+                       "This GPU was given a far larger share of the input. Cap or split the "
+                       "largest samples, or share out each batch by total size and not by count.");
 }
 
 void FindingWriter::tell(const diagnose::StrayRank& stray) {
   words_.headline = headline_of(
-      finding_, fmt::format("holds {} of ANOTHER RANK: local rank {} belongs on GPU {}.",
-                            Bytes{finding_.bytes}, stray.local_rank, stray.local_rank));
+      finding_, fmt::format("holds {} of STRAY memory, from a process that belongs on GPU {}.",
+                            Bytes{finding_.bytes}, stray.own_gpu));
   words_.evidence = {fmt::format(
       "Look at {}. Each rank that does this takes that much of GPU 0, and a CUDA context too.",
       describe(stray.place))};
   words_.advice = {
       stray.is_from_checkpoint
           ? fmt::format("At {}, pass map_location=\"cpu\" to torch.load. Without it, each tensor "
-                        "goes to the "
-                        "GPU that it was saved from.",
+                        "goes to the GPU that it was saved from.",
                         describe(stray.place))
           : "Call torch.cuda.set_device(local_rank) before anything else uses the GPU, and name no "
             "device by a fixed number. Until then, \"cuda\" means GPU 0."};

@@ -36,9 +36,12 @@ std::string how_to_detach_state(const trace::NamedHolder& holder) {
 
 std::string how_to_delete(const trace::NamedHolder& holder, Bytes bytes) {
   const trace::SourceLine& last = holder.last_used_at;
-  return fmt::format("Free the {} in {} once you are done with it{}:\n  del {}", bytes,
-                     shown(holder.dead_variable), last.line > 0 ? ", after " + describe(last) : "",
-                     shown(holder.dead_variable));
+  const std::string when = last.line == 0 ? ""
+                           : last.text.ends_with(':')
+                               ? ", after the whole loop at " + describe(last)
+                               : ", after " + describe(last);
+  return fmt::format("Free the {0} in {1} once you are done with it{2}:\n  del {1}", bytes,
+                     shown(holder.dead_variable), when);
 }
 
 }  // namespace
@@ -79,43 +82,38 @@ std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
           "{0} keeps every part's autograd graph until one backward pass at the end. {1}, first "
           "call\n"
           "  {2}.backward()\nand keep only {2}.detach(); then drop the later backward(). The "
-          "gradients add up "
-          "to the same. Any scaling of the sum moves to its parts, and any state that runs from "
-          "part to "
-          "part must be detached between them.",
+          "gradients add up to the same. Any scaling of the sum moves to its parts, and any state "
+          "that runs from part to part must be detached between them.",
           name, at_store(holder), value);
     case kJoinOnCpu:
       return fmt::format(
-          "{} is made anew, and larger, each time. {}, collect the pieces in a list, each "
-          "with .cpu(), and join them once at the end.",
+          "{} is made anew, and larger, each time. {}, collect the pieces in a list, each with "
+          ".cpu(), and join them once at the end.",
           name, at_store(holder));
     case kBreakCycle:
       return fmt::format(
           "{} is garbage, but it is in a reference cycle, and Python seldom looks for those. Call\n"
           "  gc.collect()\nafter each step. Better, break the cycle: do not store an object's own "
-          "method "
-          "in it, and refer to a parent by weakref.proxy().",
+          "method in it, and refer to a parent by weakref.proxy().",
           name);
     case kRetryOutsideExcept:
       return "Retry after the except block, and not inside it: there, only set a flag. Until the "
-             "block "
-             "ends, the exception's traceback keeps every variable of the attempt that failed.";
+             "block ends, the exception's traceback keeps every variable of the attempt that "
+             "failed.";
     case kKeepOnlyMessage:
       return fmt::format(
-          "{}, keep the exception's message, {}, and not the exception. Its traceback keeps "
-          "every variable of the calls that failed.",
+          "{}, keep the exception's message, {}, and not the exception. Its traceback keeps every "
+          "variable of the calls that failed.",
           at_store(holder),
           fmt::format("repr({})", holder.value.empty() ? "error" : shown(holder.value)));
     case kClearLastTraceback:
       return "Python keeps the traceback of the last error, and with it every variable of the "
-             "calls that "
-             "failed. After an error, and before you try again, run\n"
+             "calls that failed. After an error, and before you try again, run\n"
              "  import gc, sys, traceback; traceback.clear_frames(sys.last_traceback); "
              "gc.collect()";
     case kClearNotebookOutputs:
       return "IPython keeps the value of each cell in Out. End such a cell with ; or assign its "
-             "value to a "
-             "variable. To free what is there already, run\n  %reset -f out";
+             "value to a variable. To free what is there already, run\n  %reset -f out";
     case kBoundCache:
       return fmt::format(
           "{} is a function's cache, which keeps each result on the GPU. Bound it with\n"
@@ -125,10 +123,8 @@ std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
     case kRegisterOrphans:
       return fmt::format(
           "No optimizer has the parameter behind {}, so zero_grad() never clears it and it is "
-          "never trained. "
-          "Keep modules in an nn.ModuleList or nn.ModuleDict, not in a plain list or dict, or give "
-          "their "
-          "parameters to the optimizer.",
+          "never trained. Keep modules in an nn.ModuleList or nn.ModuleDict, not in a plain list "
+          "or dict, or give their parameters to the optimizer.",
           name);
     case kFreezeOrphans:
       return fmt::format(
@@ -138,8 +134,8 @@ std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
     case kKeepOnCpu: break;
   }
   return fmt::format(
-      "{} takes {} of the GPU throughout. If it is data, keep it on the CPU, and move each "
-      "batch as you need it.",
+      "{} takes {} of the GPU throughout. If it is data, keep it on the CPU, and move each batch "
+      "as you need it.",
       name, Bytes{change.bytes});
 }
 
@@ -152,20 +148,19 @@ std::string FindingWriter::say(const diagnose::FindKeeper& find) const {
       leak->form == kOneTensor ? "collect the pieces on the CPU, and join them once at the end"
       : leak->form == kTensors
           ? "move it to the CPU (tensor.cpu(), or .item() for a number), or bound the container"
-      : find.is_beside_training ? "store value.detach(), or value.item(). If it is a state that "
-                                  "the next step computes with, "
-                                  "detach it once a step, after the backward pass"
-                                : "if no backward pass is to use it, store value.detach(), or "
-                                  "value.item(). If one is, call "
-                                  "backward() on each part first, or run fewer parts before it";
+      : find.is_beside_training
+          ? "store value.detach(), or value.item(). If it is a state that the next step computes "
+            "with, detach it once a step, after the backward pass"
+          : "if no backward pass is to use it, store value.detach(), or value.item(). If one is, "
+            "call backward() on each part first, or run fewer parts before it";
   return fmt::format("Where you keep what {} makes: {}.", describe(leak->suspect), fix);
 }
 
 std::string FindingWriter::say(diagnose::GatherPredictionsOnCpu) {
   return "Trainer's evaluation gathers every batch's logits on the GPU. In TrainingArguments, set\n"
          "  eval_accumulation_steps=1\nto gather them on the host. If they are too large for that "
-         "too, give "
-         "the Trainer a preprocess_logits_for_metrics that keeps only what your metrics need.";
+         "too, give the Trainer a preprocess_logits_for_metrics that keeps only what your metrics "
+         "need.";
 }
 
 }  // namespace caulk::report

@@ -46,8 +46,8 @@ std::vector<std::string> caveats_of(const diagnose::DeviceDiagnosis& device) {
   if (gaps.has_wrapped) {
     caveats.emplace_back(
         "The history has wrapped: it keeps only the latest events, so steps count from where it "
-        "starts, and "
-        "an earlier peak is not seen. caulk run --history, or PyTorch's max_entries, keeps more.");
+        "starts, and an earlier peak is not seen. caulk run --history, or PyTorch's max_entries, "
+        "keeps more.");
   }
   if (gaps.are_names_partial)
     caveats.emplace_back("The search for names was cut short, so some memory has none.");
@@ -75,9 +75,8 @@ std::vector<std::string> tips_for(const diagnose::DeviceDiagnosis& device) {
   const auto& [calls, driver_us] = *device.needless_emptying;
   return {
       fmt::format("The loop calls empty_cache(), {} here, and that only costs time: a replay "
-                  "without it fits too, with "
-                  "{:.1f} ms less in the driver (modelled). Remove it, unless another program "
-                  "needs the memory.",
+                  "without it fits too, with {:.1f} ms less in the driver (modelled). Remove it, "
+                  "unless another program needs the memory.",
                   counted(calls, "time"), diagnose::ratio(driver_us, 1000))};
 }
 

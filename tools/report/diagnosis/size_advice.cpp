@@ -52,17 +52,15 @@ std::string FindingWriter::say(const diagnose::ShrinkBatch& batch) {
   std::string text = batch.logits > 0
                          ? fmt::format(
                                "The logits take {}, with a value for each position and each word "
-                               "of the vocabulary (or "
-                               "class), so checkpointing will not help.",
+                               "of the vocabulary (or class), so checkpointing will not help.",
                                Bytes{batch.logits})
                          : fmt::format("Activations take {}.", Bytes{batch.activations});
-  text += batch.scale
-              ? fmt::format(" Lower {} to {:.0f}% of what it is, or less.", settings.batch,
-                            100 * *batch.scale)
-              : fmt::format(
-                    " Lower {}. The step never finished, so this recording cannot say by how much: "
-                    "halve it until a step finishes.",
-                    settings.batch);
+  text += batch.scale ? fmt::format(" Lower {} to {:.0f}% of what it is, or less.", settings.batch,
+                                    100 * *batch.scale)
+                      : fmt::format(
+                            " Lower {}. The step never finished, so this recording cannot say by "
+                            "how much: halve it until a step finishes.",
+                            settings.batch);
   text += " Shorter or smaller inputs do the same.";
   if (batch.is_training && batch.framework != diagnose::Framework::kTrainerEvaluation)
     text += fmt::format(" To train as before, {}.", settings.accumulation);
@@ -94,28 +92,25 @@ std::string FindingWriter::say(const diagnose::TurnOffAutogradIfInference& infer
 
 std::string FindingWriter::say(const diagnose::AvoidForeach& foreach) {
   return fmt::format(
-      "The optimizer updates all the weights at once, with temporaries as large as they are: {} "
-      "so far, whatever the batch. {}",
+      "The optimizer updates all the weights at once, with temporaries as large as they are: {} so "
+      "far, whatever the batch. {}",
       Bytes{foreach.temporaries}, settings_of(foreach.framework).no_foreach);
 }
 
 std::string FindingWriter::say(const diagnose::ShrinkKeyValueCache& cache) {
   return fmt::format(
       "The cache of keys and values takes {}, and by design it grows with each token of each "
-      "sequence. Run "
-      "fewer sequences at a time: halve the batch until one finishes. Or lower max_new_tokens or "
-      "the "
-      "prompts' length; generate() also takes cache_implementation=\"offloaded\".",
+      "sequence. Run fewer sequences at a time: halve the batch until one finishes. Or lower "
+      "max_new_tokens or the prompts' length; generate() also takes "
+      "cache_implementation=\"offloaded\".",
       Bytes{cache.bytes});
 }
 
 std::string FindingWriter::say(const diagnose::ShrinkOptimizer& optimizer) {
   return fmt::format(
       "A smaller batch is not enough: the optimizer's state{} takes {}. Use {}, which keeps almost "
-      "none. Or use "
-      "an 8-bit optimizer, which saves about {}; shard or offload the state (FSDP, ZeRO); or train "
-      "fewer "
-      "weights (LoRA).",
+      "none. Or use an 8-bit optimizer, which saves about {}; shard or offload the state (FSDP, "
+      "ZeRO); or train fewer weights (LoRA).",
       optimizer.name.empty() ? "" : fmt::format(" ({})", shown(optimizer.name)),
       Bytes{optimizer.state},
       optimizer.has_adafactor ? settings_of(optimizer.framework).small_optimizer
@@ -156,15 +151,14 @@ std::string FindingWriter::say(const diagnose::NoSettingCures& none) {
   switch (none.reason) {
     case kNotReproduced:
       return "A replay under your own settings does not reproduce this failure, so no setting can "
-             "be "
-             "promised. What shaped the cache may lie before the recording; a longer one may show "
-             "it.";
+             "be promised. What shaped the cache may lie before the recording; a longer one may "
+             "show it.";
     case kAllFail: return "No allocator setting helps: each one fails in a replay.";
     case kTooTight: break;
   }
   return fmt::format(
-      "No allocator setting is a cure. Some get past this request, with at most {} to "
-      "spare, which is too little for the rest of the step.",
+      "No allocator setting is a cure. Some get past this request, with at most {} to spare, which "
+      "is too little for what is still to come.",
       Bytes{none.most_spare});
 }
 

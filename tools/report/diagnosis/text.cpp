@@ -154,7 +154,8 @@ std::string other_devices(const Diagnosis& diagnosis) {
 std::string earlier_snapshots(const Diagnosis& diagnosis) {
   std::vector<std::string> names;
   for (const DeviceDiagnosis& each : diagnosis.devices) {
-    if (each.is_superseded && each.failure && &each != &diagnosis.devices[diagnosis.lead])
+    if (each.is_superseded && each.failure && each.failure->was_survived &&
+        &each != &diagnosis.devices[diagnosis.lead])
       names.push_back(describe(each.name));
   }
   if (names.empty()) return "";

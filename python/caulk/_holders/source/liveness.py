@@ -20,6 +20,9 @@ def last_use(variable: Variable, file: SourceFile, flows: Flows) -> SourceLine |
     now = flow.at(variable.line)
     if _is_read_from(flow, variable.name, now):
         return None
+    if loop := _finished_loop_with_last_use(flow, variable):
+        header = file.words(loop).partition("\n")[0][: LONGEST_LINE - 1].removesuffix(":")
+        return SourceLine(file.path, loop.lineno, header + ":")
     mentions = _latest_mentions(flow, variable.name, now)
     if len(mentions) != 1:
         return None
@@ -37,6 +40,26 @@ def last_use(variable: Variable, file: SourceFile, flows: Flows) -> SourceLine |
         return None
     # The `del` goes after the whole statement.
     return SourceLine(file.path, end, file.words(last.statement)[:LONGEST_LINE])
+
+
+def _finished_loop_with_last_use(flow: Flow, variable: Variable) -> ast.For | ast.While | None:
+    """Only a loop at the outermost level, which runs once, so that a `del` after it does too."""
+
+    def uses_in(statement: ast.stmt) -> list[ast.expr_context]:
+        names = (each for each in ast.walk(statement) if isinstance(each, ast.Name))
+        return [each.ctx for each in names if each.id == variable.name]
+
+    users = list(filter(uses_in, flow.definition.body))
+    if not users or any(isinstance(use, ast.Del) for each in users for use in uses_in(each)):
+        return None
+    first, last = users[0], users[-1]
+    # A loop may run no times, so the variable has to be there before it.
+    is_set_before = isinstance(first, ast.Assign) and any(
+        isinstance(use, ast.Store) for use in uses_in(first)
+    )
+    if not is_set_before or not isinstance(last, ast.For | ast.While):
+        return None
+    return last if (last.end_lineno or variable.line) < variable.line else None
 
 
 def _sees_every_use(flow: Flow, name: str) -> bool:
