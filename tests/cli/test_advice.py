@@ -14,15 +14,15 @@ def finding(tmp_path):
     return lambda run: lead(run.save(tmp_path / "run"))["findings"][0]
 
 
-def leak(name, trains=True, steps=10, **holder):
+def leak(name, trains=True, **holder):
     """Each step leaves 100 MiB under that name, until the card is full."""
-    run, kept = Recording(), []
+    run, kept, steps = Recording(), [], 10
     for step in range(steps + 1):
         run.step() if trains else run.free(run.alloc(8, line(29)))
         if step < steps:
             kept.append(run.alloc(100, layer(40, line(30))))
     run.die(100, layer(40, line(30)), 100 * steps + 50)
-    run.name(name, kept, **STORE, **holder)
+    run.name(name, kept, **STORE | holder)
     return run
 
 
@@ -47,6 +47,7 @@ ITEMS = {"kind": "collection", "form": "adds_item", "target": "kept"}
         ({**ITEMS, "through": "view", "value": "states[:, 0]"}, "states[:, 0].clone()\n"),
         ({"through": "graph", "form": "accumulates", "value": "loss"}, "loss.detach()\n"),
         ({"through": "graph", "form": "updates", "target": "kept"}, "kept = kept.detach()"),
+        ({**ITEMS, "through": "graph", "value": "(a * b)"}, " (a * b).detach()\n"),
         ({"through": "tensor", "form": "updates"}, "join them once at the end"),
         ({"through": "cycle"}, "gc.collect()"),
         ({"through": "exception", "value": "e"}, "repr(e)"),
@@ -63,6 +64,30 @@ def test_a_leak_is_cured_by_how_it_is_held(finding, holder, advice):
     assert "no_grad" not in found["advice"]
 
 
+@pytest.mark.parametrize(
+    ("name", "holder", "advice"),
+    [
+        ("<SquashBackward>.result", {"through": "cycle"}, "ctx.save_for_backward()"),
+        ("net._forward_hooks[…].x", {"target": "self._forward_hooks"}, "handle.remove()"),
+        ("replay[…].state", {**ITEMS, "value": "state"}, "the same for the other tensors"),
+    ],
+)
+def test_a_leak_is_cured_by_what_its_name_leads_through(finding, name, holder, advice):
+    assert advice in finding(leak(name, **holder))["advice"]
+
+
+def test_a_librarys_statement_is_not_for_the_user_to_change(finding):
+    run = leak("log.buffer[…]", kept_at__file="/usr/lib/python3.12/logging/handlers.py", **ITEMS)
+    assert finding(run)["advice"].startswith("Where you hand it to the library")
+
+
+@pytest.mark.parametrize("optimizer", ["", "Adam"])
+def test_a_state_may_be_what_the_gradient_is_taken_of(finding, optimizer):
+    run = leak("x", through="graph", form="updates")
+    run.note("program", optimizer=optimizer)
+    assert ("x.detach().requires_grad_()" in finding(run)["advice"]) == (optimizer == "")
+
+
 def test_a_sum_that_is_still_to_be_trained_is_not_just_detached(finding):
     holder = {"through": "graph", "form": "accumulates", "value": "loss"}
     found = finding(leak("total", trains=False, reaches_backward="true", **holder))
@@ -70,9 +95,13 @@ def test_a_sum_that_is_still_to_be_trained_is_not_just_detached(finding):
 
 
 @pytest.mark.parametrize("holder", [ITEMS, {"form": "accumulates"}], ids=["list", "sum"])
-def test_a_name_shows_a_leak_too_fast_for_steps_to(finding, holder):
-    found = finding(leak("kept", trains=False, steps=3, through="graph", **holder))
-    assert (found["kind"], found["bytes"]) == ("leak", 300 * MIB)
+def test_a_name_shows_a_leak_that_has_no_steps(finding, holder):
+    run = Recording()
+    kept = [run.alloc(100, layer(40, line(30 + i))) for i in range(9)]
+    run.die(100, layer(40, line(39)), 950)
+    run.name("kept", kept, through="graph", **holder)
+    found = finding(run)
+    assert (found["kind"], found["bytes"], found["bytes_per_step"]) == ("leak", 900 * MIB, None)
 
 
 @pytest.mark.parametrize("kind", ["optimizer_state", "key_value_cache", "forward_local"])
@@ -84,8 +113,12 @@ def test_what_grows_by_design_is_no_leak(finding, kind):
     ("holder", "advice"),
     [
         ({"dead_variable": "ckpt"}, "del ckpt"),
+        (
+            {"dead_variable": "ckpt", "last_used_at__line": 6, "last_used_at__text": "while go:"},
+            "after the whole loop",
+        ),
         ({"through": "exception", "kind": "handled_exception"}, "Retry after the except block"),
-        ({"through": "exception", "kind": "last_traceback"}, "clear_frames(sys.last_traceback)"),
+        ({"through": "exception", "kind": "last_traceback"}, "1/0"),
         ({"through": "view", "shape": "8,1024", "dtype": "float32"}, ".clone()"),
         ({"through": "gradient", "kind": "orphan_gradients"}, "requires_grad_(False)"),
     ],
@@ -137,6 +170,14 @@ def test_a_precision_in_use_is_not_advised(finding, dtype, autocast, is_advised)
     assert ("autocast" in found["advice"]) == is_advised
 
 
+@pytest.mark.parametrize(("is_training", "verdict"), [("false", "retained"), ("true", "too_large")])
+def test_a_model_that_no_optimizer_has_is_to_be_frozen(finding, is_training, verdict):
+    run = first_forward(line(20), is_module_training=is_training, untrained_module="teacher")
+    found = finding(run)
+    assert found["kind"] == verdict
+    assert ("teacher.requires_grad_(False)" in found["advice"]) == (verdict == "retained")
+
+
 def test_float32_logits_are_not_cured_by_checkpointing(finding):
     loss = [(f"{TRANSFORMERS}/loss/loss_utils.py", 55, "ForCausalLMLoss"), *layer(12, TRAINER)]
     run = Recording()
@@ -170,16 +211,22 @@ def test_trainers_evaluation_gets_its_own_setting(finding):
     assert found["kind"] == "leak" and "eval_accumulation_steps=1" in found["advice"]
 
 
-@pytest.mark.parametrize(("rank", "verdict"), [(1, "external"), (0, "healthy")])
-def test_a_rank_that_loads_onto_gpu_0(finding, rank, verdict):
+@pytest.mark.parametrize(
+    ("rank", "works_there", "verdict"),
+    [(1, True, "external"), (0, True, "healthy"), (None, False, "external")],
+)
+def test_a_rank_that_loads_onto_gpu_0(finding, rank, works_there, verdict):
     run = Recording()
-    run.note("process", id="job", local_rank=rank, local_ranks=2, visible_devices=2)
+    if rank is not None:
+        run.note("process", id="job", local_rank=rank, local_ranks=2, visible_devices=2)
     for _ in range(2):
         run.alloc(500, [(f"{TORCH}/serialization.py", 1500, "load"), *line(7)])
+    if works_there:
+        run.step()
     run.add("device 1")
     run.step()
     found = finding(run)
-    assert (found["kind"], "map_location" in found["advice"]) == (verdict, rank == 1)
+    assert (found["kind"], "map_location" in found["advice"]) == (verdict, verdict == "external")
 
 
 @pytest.mark.parametrize("empties", [True, False])

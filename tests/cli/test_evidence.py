@@ -61,6 +61,64 @@ def test_layers_are_not_steps(save):
     assert (device["verdict"], device["steps"]) == ("too_large", 0)
 
 
+def test_a_line_that_makes_several_tensors_around_a_model_is_one_step(save):
+    run = Recording()
+    for mib in [10] * 20 + [500]:
+        batch, hidden = run.alloc(1, line(30)), run.alloc(mib, layer(10, line(30)))
+        if mib == 10:
+            run.free(hidden, batch, *[run.alloc(1, line(30)) for _ in range(4)])
+    run.oom(500, layer(11, line(30)), 900)
+    assert lead(save(run))["verdict"] == "spike"
+
+
+def test_a_short_loop_that_fails_after_a_long_one_has_steps(save):
+    run = Recording()
+    for _ in range(100):
+        run.step()
+    for _ in range(10):
+        run.free(run.alloc(1, line(40)))
+        run.alloc(90, layer(10, line(41)))
+    run.free(run.alloc(1, line(40)))
+    run.oom(90, layer(10, line(41)), 950)
+    assert lead(save(run))["findings"][0]["bytes_per_step"] == 90 * MIB
+
+
+def test_an_unrolled_network_that_fails_in_its_backward_pass_is_no_leak(save):
+    run = Recording()
+    for _ in range(30):
+        run.free(run.alloc(1, line(40)))
+        run.alloc(30, layer(10, line(41)))
+    run.alloc(30)
+    run.oom(30, (), 950)
+    assert [each["kind"] for each in lead(save(run))["findings"]] == ["unknown", "too_large"]
+
+
+@pytest.mark.parametrize(("is_joined", "verdict"), [(True, "healthy"), (False, "leak")])
+def test_small_results_that_are_joined_at_the_end_are_no_leak(save, is_joined, verdict):
+    run = leaking(mib=0.1)
+    run.alloc(2 * is_joined, line(40))
+    assert lead(save(run))["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("growth", "is_cured"), [(0, True), (40, False)])
+def test_a_setting_is_no_cure_for_a_need_that_goes_on_growing(save, growth, is_cured):
+    cache = [("/x/site-packages/transformers/cache_utils.py", 9, "update"), *layer(10, line(41))]
+    run = Recording()
+    keys = run.alloc(100, cache)
+    for step in range(12):
+        run.free(run.alloc(1, line(40)))
+        keys, old = run.alloc(100 + growth * step, cache), keys
+        run.free(old)
+    run.free(run.alloc(4000, line(5)))
+    run.alloc(900, line(6))
+    run.alloc(900, line(6))
+    run.oom(3000, line(5), 6500)
+    device = lead(save(run))
+    assert any(trial["fits"] for trial in device["trials"])
+    assert any(trial["cures"] for trial in device["trials"]) == is_cured
+    assert (device["verdict"] == "fragmentation") == is_cured
+
+
 def test_state_for_unfrozen_weights_is_no_leak(save):
     run = Recording()
     for _ in range(12):
@@ -105,14 +163,35 @@ def test_stranded_memory_is_not_called_pinned(save):
 def test_the_failure_that_ended_the_job_leads(save, tmp_path):
     probe = ["card 2GiB", "oom 4GiB room=2GiB"]
     first, last = Recording(*probe), leaking(mib=100, first_lines=probe)
-    first.note("process", id="job", order=0, occasion="failure")
+    first.note("process", id="job", order=0, occasion="failure", failures=1)
     last.oom(100, line(30), 2048)
-    last.note("process", id="job", order=1, occasion="fatal_failure")
+    last.note("process", id="job", order=1, occasion="fatal_failure", failures=2)
     save(first, "a"), save(last, "b")
     found = diagnosis(tmp_path)
     assert (found["verdict"], found["odd"]) == ("leak", [])
     assert [each["superseded"] for each in found["devices"]] == [True, False]
     assert "recovered and went on" in screen("diagnose", tmp_path)
+
+
+def test_two_snapshots_of_one_failure_are_no_recovery(save, tmp_path):
+    for order, occasion in enumerate(["failure", "fatal_failure"]):
+        run = pinning()
+        run.note("process", id="job", order=order, occasion=occasion, failures=1)
+        save(run, occasion)
+    assert not any(each["failure"]["survived"] for each in diagnosis(tmp_path)["devices"])
+    assert "recovered" not in screen("diagnose", tmp_path)
+
+
+def test_a_rescue_is_not_an_error_that_the_program_caught(trace):
+    path = trace("alloc a 6GiB;oom 2GiB room=7GiB;process id=job occasion=exit rescues=1")
+    text = screen("diagnose", path)
+    assert "by collecting garbage" in text and "caught" not in text
+
+
+def test_the_need_is_that_of_the_last_of_many_refusals(trace):
+    events = "card 1GiB;" + ";".join(f"alloc b{i} 1MiB;oom 1GiB room=1GiB" for i in range(500))
+    needs = [trial["needs"] for trial in lead(trace(events))["trials"]]
+    assert min(needs) == pytest.approx(1524 * MIB, rel=0.01)
 
 
 @pytest.mark.parametrize(

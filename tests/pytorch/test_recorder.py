@@ -298,6 +298,27 @@ def test_a_rescue_is_recorded_with_the_cycle_and_is_no_failure(run):
     assert story[:6] == ["alloc", "alloc", "oom", "free_completed", "free_completed", "alloc"]
 
 
+@pytest.mark.parametrize(
+    ("change", "options", "name"),
+    [
+        ("", (), "teacher"),
+        ("teacher.requires_grad_(False)", (), None),
+        ("optimizer.add_param_group({'params': [teacher.bias]})", (), None),
+        ("", ("--no-names", "--history=20", "--dump-at-exit"), None),
+    ],
+)
+def test_a_running_model_that_no_optimizer_has_is_noted(run, change, options, name):
+    job = f"""
+        class Net(torch.nn.Linear):
+            def forward(self): gib(100)
+        teacher, student = Net(8, 8, device="cuda"), Net(8, 8, device="cuda")
+        optimizer = torch.optim.SGD(student.parameters())
+        {change}
+        teacher()
+    """
+    assert run(job, "pytorch", *options).notes("oom", "program").get("untrained_module") == name
+
+
 def test_names_and_source_can_be_left_out(run):
     job = """
         for _ in range(50): gib(0.001)

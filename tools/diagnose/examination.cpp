@@ -116,9 +116,12 @@ class Examination {
     const trace::ProcessNotes& process = run_.whole.process;
     // The process's count is for all its devices.
     const std::size_t counted = run_.whole.devices.size() == 1 ? process.failures : 0;
-    return {.kind = Cause::kRecovered,
-            .detail =
-                Recovered{run_.refusals.retried, std::max(run_.refusals.failures.size(), counted)}};
+    // The snapshot of a rescue ends before the request is tried again.
+    const std::size_t seen = run_.refusals.failures.size();
+    const std::size_t rescued = std::min(minus(seen, process.failures), process.rescues);
+    return {
+        .kind = Cause::kRecovered,
+        .detail = Recovered{run_.refusals.retried + rescued, std::max(seen - rescued, counted)}};
   }
 
   void judge_survivor() {

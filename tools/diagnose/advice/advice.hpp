@@ -30,6 +30,10 @@ struct StoreLess {
 struct ChangeHolder {
   enum class Change : std::uint8_t {
     kDetachState,
+    // The same, where the gradient may be taken with respect to the state.
+    kMakeStateALeaf,
+    kRemoveHooks,
+    kSaveForBackward,
     kBackwardInParts,
     kJoinOnCpu,
     kDelete,
@@ -55,7 +59,7 @@ struct FindKeeper {
   bool is_beside_training = false;
 };
 
-struct GatherPredictionsOnCpu {};
+struct GatherFewerPredictions {};
 
 // ---- For a job that is too large
 
@@ -135,7 +139,7 @@ struct NoSettingCures {
 };
 
 using Advice =
-    std::variant<StoreLess, ChangeHolder, FindKeeper, GatherPredictionsOnCpu, ShrinkBatch,
+    std::variant<StoreLess, ChangeHolder, FindKeeper, GatherFewerPredictions, ShrinkBatch,
                  ChunkLoss, CheckpointActivations, UseAutocast, TurnOffAutogradIfInference,
                  AvoidForeach, ShrinkKeyValueCache, ShrinkOptimizer, ShrinkWeights, ShrinkLargest,
                  UseSetting, NoSettingCures>;

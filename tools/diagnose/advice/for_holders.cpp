@@ -10,6 +10,16 @@ namespace {
 using Change = ChangeHolder::Change;
 using trace::Through;
 
+// PyTorch names the class of a custom function's `ctx` after the function: `<SquashBackward>`.
+bool is_autograd_context(const trace::NamedHolder& holder) {
+  return holder.name.find("Backward>") != std::string::npos;
+}
+
+// As in `layer._forward_hooks[…]`: it is the hooks that pile up, and not what one of them keeps.
+bool is_among_hooks(const trace::NamedHolder& holder) {
+  return holder.name.find("_hooks[…]") != std::string::npos && holder.target.ends_with("_hooks");
+}
+
 // Where Python or a tool does the keeping, and no statement of the user's.
 std::optional<Change> change_by_kind(const trace::NamedHolder& holder) {
   switch (holder.kind) {
@@ -20,7 +30,9 @@ std::optional<Change> change_by_kind(const trace::NamedHolder& holder) {
     case trace::HolderKind::kOrphanGradients: return Change::kRegisterOrphans;
     default: break;
   }
-  if (holder.through == Through::kCycle) return Change::kBreakCycle;
+  if (holder.through == Through::kCycle)
+    return is_autograd_context(holder) ? Change::kSaveForBackward : Change::kBreakCycle;
+  if (is_among_hooks(holder)) return Change::kRemoveHooks;
   if (holder.through == Through::kException) return Change::kKeepOnlyMessage;
   return std::nullopt;
 }
@@ -40,7 +52,7 @@ double share_through(const Finding& finding, Through through) {
 Advice advise_on_leak(const Run& run, const Finding& finding, std::size_t since) {
   if (ratio(need_at(run, Landmark::kGatheringPredictions), finding.bytes) >=
       thresholds::kBlamedName)
-    return GatherPredictionsOnCpu{};
+    return GatherFewerPredictions{};
   const bool has_gone_back = has_backward_since(run, since);
   if (finding.held_by.empty()) return FindKeeper{has_gone_back};
 
@@ -48,12 +60,15 @@ Advice advise_on_leak(const Run& run, const Finding& finding, std::size_t since)
   const auto change = [&](Change what) { return ChangeHolder{what, &holder, finding.bytes}; };
   if (const std::optional<Change> by_kind = change_by_kind(holder)) return change(*by_kind);
   const bool has_graph = share_through(finding, Through::kGraph) > 0;
-  if (holder.form == trace::StoreForm::kUpdates)
-    return change(has_graph ? Change::kDetachState : Change::kJoinOnCpu);
+  const trace::ProgramNotes& program = run.whole.program;
+  if (holder.form == trace::StoreForm::kUpdates) {
+    if (!has_graph) return change(Change::kJoinOnCpu);
+    const bool are_gradients_not_of_weights = has_gone_back && program.optimizer.empty();
+    return change(are_gradients_not_of_weights ? Change::kMakeStateALeaf : Change::kDetachState);
+  }
   if (has_graph && holder.reaches_backward && !has_gone_back)
     return change(Change::kBackwardInParts);
 
-  const trace::ProgramNotes& program = run.whole.program;
   const bool is_sum = holder.form == trace::StoreForm::kAccumulates;
   StoreLess store{.holder = &holder, .detaches = has_graph};
   store.moves_to_cpu =

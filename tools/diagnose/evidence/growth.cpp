@@ -199,11 +199,19 @@ bool is_working_loop(const Run& run, const Loop& loop) {
                        ratio(freed, made) >= thresholds::kFreedByAStep);
 }
 
+// Results that were collected on purpose end up in one tensor, as by torch.cat.
+bool is_joined_at_last(const Run& run, const Growth& growth) {
+  return !growth.is_one_tensor && std::ranges::any_of(run.history(), [&](const Allocation& block) {
+    return block.born > growth.loop->starts.back() && block.size >= growth.piled &&
+           block.size <= growth.piled + 2 * growth.per_step;
+  });
+}
+
 bool matters(const Run& run, const Growth& growth) {
   const std::size_t peak = run.live[run.focus];
-  return growth.piled >= thresholds::kSmallestLeak && growth.per_step > 0 &&
-         (growth.per_step >= peak / thresholds::kLongRun ||
-          ratio(growth.piled, peak) >= thresholds::kLeakThatMatters);
+  if (growth.piled < thresholds::kSmallestLeak || growth.per_step == 0) return false;
+  return ratio(growth.piled, peak) >= thresholds::kLeakThatMatters ||
+         (growth.per_step >= peak / thresholds::kLongRun && !is_joined_at_last(run, growth));
 }
 
 }  // namespace

@@ -87,10 +87,13 @@ void add_first_step(const Run& run, const Uses& uses, std::size_t copies, Need& 
 
 // What each of the last steps has added to what is in use between steps; 0 unless all have.
 std::size_t rise_per_step(const Run& run) {
-  if (run.loops.empty() || run.loops.front().starts.size() <= thresholds::kEnoughSteps) return 0;
-  const auto latest = std::span(run.loops.front().starts).last(thresholds::kEnoughSteps);
+  if (run.loops.empty()) return 0;
+  const std::vector<std::size_t>& starts = run.loops_of_inputs().front()->starts;
+  if (starts.size() <= thresholds::kEnoughSteps) return 0;
+  const auto latest = std::span(starts).last(thresholds::kEnoughSteps);
   const auto stalls = [&](std::size_t a, std::size_t b) { return run.live[a] >= run.live[b]; };
-  if (std::ranges::adjacent_find(latest, stalls) != latest.end()) return 0;
+  if (std::ranges::adjacent_find(latest, stalls) != latest.end() || stalls(latest.front(), run.end))
+    return 0;
   return (run.live[latest.back()] - run.live[latest.front()]) / (latest.size() - 1);
 }
 

@@ -44,7 +44,7 @@ std::string course_of(const StepLeak& leak, std::size_t piled, bool has_wrapped)
       has_wrapped ? ", with what came before them" : "");
 }
 
-std::string guess_at_keeper(const StepLeak& leak) {
+std::string guess_at_keeper(const StepLeak& leak, bool has_names) {
   if (leak.suspect.kind != Place::Kind::kUsersLine)
     return fmt::format("It comes from {}, so no line can be named.", describe(leak.suspect));
   const char* const cause =
@@ -52,10 +52,10 @@ std::string guess_at_keeper(const StepLeak& leak) {
       : leak.form == StepLeak::Form::kGraphs
           ? "a result is kept while it is still tied to its autograd graph, which holds the rest"
           : "something keeps a tensor from each step, such as a list of outputs";
-  return fmt::format(
-      "Look at {}. Likely cause: {}. The trace shows where memory was made, not which variable "
-      "holds it; under caulk run it shows both.",
-      describe(leak.suspect), cause);
+  return fmt::format("Look at {}. Likely cause: {}. {}", describe(leak.suspect), cause,
+                     has_names ? "No variable was found to hold it when the snapshot was taken."
+                               : "The trace shows where memory was made, not which variable holds "
+                                 "it; under caulk run it shows both.");
 }
 
 std::string time_left(const StepLeak& leak, const diagnose::DeviceDiagnosis& device) {
@@ -94,7 +94,8 @@ void FindingWriter::tell(const StepLeak& leak) {
                                         device_.failure ? "" : " It has not run out yet."));
   words_.facts = facts_of_parts(leak);
   words_.evidence = {course_of(leak, finding_.bytes, device_.gaps.has_wrapped)};
-  if (finding_.held_by.empty()) words_.evidence.push_back(guess_at_keeper(leak));
+  if (finding_.held_by.empty())
+    words_.evidence.push_back(guess_at_keeper(leak, !device_.held_by.empty()));
   if (!device_.failure) words_.evidence.push_back(time_left(leak, device_));
   close_leak();
 }

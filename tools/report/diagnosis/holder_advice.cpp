@@ -1,6 +1,7 @@
 // The words for advice on memory that is kept. Where they can, they are the very code to write.
 #include <re2/re2.h>
 
+#include "tools/diagnose/evidence/frames.hpp"
 #include "tools/report/diagnosis/writer.hpp"
 
 namespace caulk::report {
@@ -9,20 +10,28 @@ namespace {
 // So that a method can be called on it.
 std::string as_operand(const std::string& expression) {
   static const RE2 brackets(R"(\([^()]*\)|\[[^\[\]]*\])");
-  static const RE2 names(R"([\w.]+)");
+  static const RE2 names(R"([\w.]*)");
   std::string bare = expression;
   while (RE2::GlobalReplace(&bare, brackets, "") > 0) {
   }
   return RE2::FullMatch(bare, names) ? shown(expression) : "(" + shown(expression) + ")";
 }
 
+// Then the statement is not the user's to change.
+bool is_kept_by_library(const trace::NamedHolder& holder) {
+  return holder.kept_at.line > 0 &&
+         diagnose::origin_of({.file = holder.kept_at.file}).owner != diagnose::Owner::kUser;
+}
+
 // How a sentence on the statement that keeps the memory begins.
 std::string at_store(const trace::NamedHolder& holder) {
+  if (is_kept_by_library(holder))
+    return fmt::format("Where you hand it to the library that fills {}", shown(holder.name));
   return holder.kept_at.line > 0 ? "At " + describe(holder.kept_at)
                                  : "Where you fill " + shown(holder.name);
 }
 
-std::string how_to_detach_state(const trace::NamedHolder& holder) {
+std::string how_to_detach_state(const trace::NamedHolder& holder, std::string_view calls) {
   const std::string state = shown(holder.target.empty() ? holder.name : holder.target);
   const bool has_parts = holder.name.ends_with(']') && !state.ends_with(']');
   const std::string when = holder.reaches_backward || holder.kept_at.line == 0
@@ -30,8 +39,8 @@ std::string how_to_detach_state(const trace::NamedHolder& holder) {
                                : "right after " + describe(holder.kept_at);
   return fmt::format(
       "{} carries its autograd graph from each step into the next. Cut it {}:\n  {}", state, when,
-      has_parts ? fmt::format("{0} = type({0})(each.detach() for each in {0})", state)
-                : fmt::format("{0} = {0}.detach()", state));
+      has_parts ? fmt::format("{0} = type({0})(each{1} for each in {0})", state, calls)
+                : fmt::format("{0} = {0}{1}", state, calls));
 }
 
 std::string how_to_delete(const trace::NamedHolder& holder, Bytes bytes) {
@@ -53,11 +62,19 @@ std::string FindingWriter::say(const diagnose::StoreLess& store) const {
                   store.moves_to_cpu ? ".cpu()" : "");
   std::string text = fmt::format(
       "{}, {}.", at_store(holder),
-      holder.value.empty()
+      holder.value.empty() || is_kept_by_library(holder)
           ? fmt::format("call {} on each tensor that goes into {}", calls, shown(holder.name))
           : fmt::format("store\n  {}{}\nin place of {}", as_operand(holder.value), calls,
                         shown(holder.value)));
+  const bool is_part_of_an_item =
+      holder.kind == trace::HolderKind::kCollection && !holder.name.ends_with("[…]");
+  if (is_part_of_an_item && !holder.value.empty())
+    text += " Do the same for the other tensors that are stored with it.";
   if (store.detaches) text += " As it is, it keeps the whole autograd graph that led to it.";
+  // One meter's class often sums tensors in one place, and floats in another.
+  if (holder.form == trace::StoreForm::kAccumulates && holder.target.starts_with("self."))
+    text +=
+        " If that line is also given plain numbers, make the change where you pass the tensor in.";
   if (store.clones) text += " A slice keeps all of the tensor that it was cut from.";
   if (store.moves_to_cpu) {
     text += fmt::format(
@@ -75,7 +92,18 @@ std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
   const std::string name = shown(holder.name);
   const std::string value = holder.value.empty() ? "part" : as_operand(holder.value);
   switch (change.change) {
-    case kDetachState: return how_to_detach_state(holder);
+    case kDetachState: return how_to_detach_state(holder, ".detach()");
+    case kMakeStateALeaf: return how_to_detach_state(holder, ".detach().requires_grad_()");
+    case kRemoveHooks:
+      return fmt::format(
+          "Hooks pile up in {}. Keep the handle that registering one returns, and when you are "
+          "done call\n  handle.remove()\nOr register the hook only once.",
+          name);
+    case kSaveForBackward:
+      return fmt::format(
+          "{} is an attribute of a custom autograd function's ctx, which makes a cycle with its "
+          "output. Use ctx.save_for_backward() and ctx.saved_tensors in its place.",
+          name);
     case kDelete: return how_to_delete(holder, Bytes{change.bytes});
     case kBackwardInParts:
       return fmt::format(
@@ -106,11 +134,11 @@ std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
           "variable of the calls that failed.",
           at_store(holder),
           fmt::format("repr({})", holder.value.empty() ? "error" : shown(holder.value)));
+    // IPython has references of its own, which survive both clear_frames() and clearing `sys`.
     case kClearLastTraceback:
       return "Python keeps the traceback of the last error, and with it every variable of the "
-             "calls that failed. After an error, and before you try again, run\n"
-             "  import gc, sys, traceback; traceback.clear_frames(sys.last_traceback); "
-             "gc.collect()";
+             "calls that failed. Replace it with a harmless error: run\n"
+             "  1/0\nand then, in another cell,\n  import gc; gc.collect()";
     case kClearNotebookOutputs:
       return "IPython keeps the value of each cell in Out. End such a cell with ; or assign its "
              "value to a variable. To free what is there already, run\n  %reset -f out";
@@ -156,11 +184,12 @@ std::string FindingWriter::say(const diagnose::FindKeeper& find) const {
   return fmt::format("Where you keep what {} makes: {}.", describe(leak->suspect), fix);
 }
 
-std::string FindingWriter::say(diagnose::GatherPredictionsOnCpu) {
-  return "Trainer's evaluation gathers every batch's logits on the GPU. In TrainingArguments, set\n"
-         "  eval_accumulation_steps=1\nto gather them on the host. If they are too large for that "
-         "too, give the Trainer a preprocess_logits_for_metrics that keeps only what your metrics "
-         "need.";
+std::string FindingWriter::say(diagnose::GatherFewerPredictions) {
+  return "Trainer's evaluation gathers every batch's logits on the GPU. Give the Trainer\n"
+         "  preprocess_logits_for_metrics=lambda logits, labels: logits.argmax(-1)\nor whatever "
+         "else keeps only what compute_metrics needs. If that needs them all, set "
+         "eval_accumulation_steps=1 in TrainingArguments; the host must then have room for them "
+         "twice.";
 }
 
 }  // namespace caulk::report

@@ -88,7 +88,8 @@ std::string describe(const diagnose::NamedMemory& named) {
   text += ": " + contents_of(named);
   if (!holder.module.empty() && !holder.name.starts_with(holder.module))
     text += fmt::format(", of {}", shown(holder.module));
-  if (holder.kept_at.line == 0) return text;
+  // A running forward pass keeps its variables for good reason.
+  if (holder.kept_at.line == 0 || holder.kind == trace::HolderKind::kForwardLocal) return text;
   text += "\nkept at " + describe(holder.kept_at);
   return holder.kept_at.text.empty() ? text : text + ":  " + shown(holder.kept_at.text);
 }

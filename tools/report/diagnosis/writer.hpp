@@ -51,7 +51,7 @@ class FindingWriter {
   std::string say(const diagnose::StoreLess& store) const;
   std::string say(const diagnose::ChangeHolder& change) const;
   std::string say(const diagnose::FindKeeper& find) const;
-  static std::string say(diagnose::GatherPredictionsOnCpu);
+  static std::string say(diagnose::GatherFewerPredictions);
 
   // In size_advice.cpp.
   static std::string say(const diagnose::ShrinkBatch& batch);
