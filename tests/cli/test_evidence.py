@@ -96,7 +96,7 @@ def test_an_unrolled_network_that_fails_in_its_backward_pass_is_no_leak(save):
 @pytest.mark.parametrize(("is_joined", "verdict"), [(True, "healthy"), (False, "leak")])
 def test_small_results_that_are_joined_at_the_end_are_no_leak(save, is_joined, verdict):
     run = leaking(mib=0.1)
-    run.alloc(2 * is_joined, line(40))
+    run.alloc(2 if is_joined else 0.5, line(40))
     assert lead(save(run))["verdict"] == verdict
 
 
@@ -125,6 +125,11 @@ def test_state_for_unfrozen_weights_is_no_leak(save):
         run.step()
         run.alloc(20, optimizer(line(25)))
     assert lead(save(run))["verdict"] == "healthy"
+
+
+def test_with_no_name_what_training_keeps_may_be_its_state(save):
+    advice = lead(save(leaking(stack=layer(10, line(30)))))["findings"][0]["advice"]
+    assert "If it is a state that the next step computes with, only detach it" in advice
 
 
 def test_old_results_with_no_name_leave_a_doubt(save):

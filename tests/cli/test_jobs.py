@@ -34,7 +34,11 @@ def test_only_the_same_function_can_retry(function, verdict, tmp_path):
 
 def test_a_leak_after_a_caught_failure_is_found(tmp_path):
     path = leaking(first_lines=["card 1GiB", "oom 2GiB room=1GiB"]).save(tmp_path / "run")
-    assert [each["kind"] for each in lead(path)["findings"]] == ["leak", "recovered", "oversized_request"]
+    assert [each["kind"] for each in lead(path)["findings"]] == [
+        "leak",
+        "recovered",
+        "oversized_request",
+    ]
 
 
 def test_a_limit_is_named_and_the_need_beyond_it_is_found(trace):

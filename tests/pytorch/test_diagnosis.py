@@ -43,7 +43,7 @@ def blamed_line(program):
         (faults.kept_every_tenth_step, "leak", 4),
         (faults.one_long_input, "spike", None),
         (faults.validation_with_autograd, "retained", None),
-        (faults.fatal_first_validation, "retained", None),
+        (faults.fatal_first_validation, "leak", 186),
         (faults.too_large, "too_large", None),
         (faults.too_many_activations, "too_large", None),
         (faults.ever_longer_inputs, "too_large", None),

@@ -172,16 +172,22 @@ std::string FindingWriter::say(const diagnose::FindKeeper& find) const {
   const auto* const leak = std::get_if<diagnose::StepLeak>(&finding_.detail);
   if (leak == nullptr || leak->suspect.kind != diagnose::Place::Kind::kUsersLine)
     return "Look for a list, cache or hook that stores tensors and is never emptied.";
-  const char* const fix =
-      leak->form == kOneTensor ? "collect the pieces on the CPU, and join them once at the end"
-      : leak->form == kTensors
-          ? "move it to the CPU (tensor.cpu(), or .item() for a number), or bound the container"
-      : find.is_beside_training
-          ? "store value.detach(), or value.item(). If it is a state that the next step computes "
-            "with, detach it once a step, after the backward pass"
-          : "if no backward pass is to use it, store value.detach(), or value.item(). If one is, "
-            "call backward() on each part first, or run fewer parts before it";
-  return fmt::format("Where you keep what {} makes: {}.", describe(leak->suspect), fix);
+  const std::string place = describe(leak->suspect);
+  if (leak->form == kOneTensor)
+    return fmt::format(
+        "Where you keep what {} makes, collect the pieces on the CPU, and join them once at the "
+        "end.",
+        place);
+  const char* const stored = leak->form == kGraphs ? "value.detach(), or value.item()"
+                                                   : "value.detach().cpu(), or bound the container";
+  // With no name, nothing shows whether training still uses it.
+  const char* const exception =
+      find.is_beside_training ? " If it is a state that the next step computes with, only detach "
+                                "it, once a step, after the backward pass."
+      : leak->form == kGraphs ? " If a backward pass is to use it, call backward() on each part "
+                                "first, or run fewer parts before it."
+                              : "";
+  return fmt::format("Where you keep what {} makes, store {}.{}", place, stored, exception);
 }
 
 std::string FindingWriter::say(diagnose::GatherFewerPredictions) {
