@@ -69,7 +69,7 @@ class Recording:
         self.lines += [f"holds {number} {block}" for block in blocks]
 
     def die(self, mib, stack, room_mib):
-        """The failure that ends a job under `caulk run`. The names that follow are of its moment."""
+        """The failure that ends a job under `caulk run`. The names that follow are of then."""
         self.oom(mib, stack, room_mib)
         self.note("process", id="job", occasion="fatal_failure")
         self.add("names_of_refusal")
