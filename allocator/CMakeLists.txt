@@ -23,7 +23,8 @@ caulk_objects(caulk_sim
   device/sim/simulated_device.cpp
   device/sim/timeline.cpp)
 
-caulk_objects(caulk_cuda device/cuda/cuda_device.cpp device/cuda/cuda_driver.cpp)
+caulk_objects(caulk_cuda
+  device/cuda/cuda_device.cpp device/cuda/cuda_driver.cpp device/cuda/host_memory.cpp)
 target_include_directories(caulk_cuda SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 
 caulk_objects(caulk_process
@@ -42,11 +43,14 @@ set(core_sources
   core/blocks/size_trie.cpp
   core/accounts/budget.cpp
   core/accounts/ledger.cpp
+  core/accounts/overflow_reporter.cpp
   core/accounts/recorder.cpp
   core/streams/deferred_frees.cpp
   core/streams/fences.cpp
   core/streams/stream_table.cpp
   core/pools/pool_table.cpp
+  core/backings/overflow/host_pages.cpp
+  core/backings/overflow/overflow_backing.cpp
   core/backings/pages/address_space.cpp
   core/backings/pages/idle_pages.cpp
   core/backings/pages/idle_runs.cpp
@@ -55,13 +59,14 @@ set(core_sources
   core/backings/pages/page_table.cpp
   core/backings/pages/placement.cpp
   core/backings/pages/plan.cpp
-  core/backings/pages/probe.cpp
+  core/backings/probe.cpp
   core/backings/segmented.cpp
   core/backings/segments.cpp
   core/backings/source.cpp
   core/recovery.cpp
   core/engine/engine.cpp
   core/engine/engine_inspection.cpp
+  core/engine/engine_overflow.cpp
   core/engine/engine_pools.cpp
   core/engine/locked_engine.cpp)
 # It flattens the fast path, and would take in the slow paths too if it could see them.

@@ -22,6 +22,7 @@ caulk_test(allocator_test
     allocator/last_users_test.cpp
     allocator/lock_test.cpp
     allocator/options_test.cpp
+    allocator/overflow_test.cpp
     allocator/pages_test.cpp
     allocator/pool_kinds_test.cpp
     allocator/random_test.cpp

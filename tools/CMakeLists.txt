@@ -122,7 +122,7 @@ add_executable(caulk_check
   check/kernels.cpp
   check/latency.cpp
   check/main.cpp
-  check/mapping_checks.cpp
+  check/mapping_checks.cpp check/overflow_check.cpp
   check/rig.cpp)
 target_include_directories(caulk_check SYSTEM PRIVATE
   ${CAULK_CUDA_INCLUDE_DIR} ${CMAKE_CURRENT_BINARY_DIR}/generated)

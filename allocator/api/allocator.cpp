@@ -116,6 +116,10 @@ void Allocator::add_free_memory_callback(FreeMemoryCallback callback) {
   engine_->add_free_memory_callback(std::move(callback));
 }
 
+void Allocator::set_overflow_hooks(OverflowHooks hooks) {
+  engine_->set_overflow_hooks(std::move(hooks));
+}
+
 // In these two, the previous sink is returned from under the lock, and destroyed outside it.
 void Allocator::record_to(std::shared_ptr<HistorySink> sink) {
   engine_->use([&](Engine& engine) { return engine.exchange_sink(Role::kTrace, std::move(sink)); });

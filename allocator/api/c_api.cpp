@@ -222,9 +222,18 @@ caulk_status caulk_get_stats(caulk_stats* stats, size_t size, int device) {
   const caulk_status status = if_in_use(device, [&](Allocator& each) { now = each.stats(); });
   if (status != CAULK_OK) return status;
   return status_of([&] {
-    const caulk_stats copy = {to_c(now.requested), to_c(now.allocated),  to_c(now.pending),
-                              to_c(now.reserved),  to_c(now.split_idle), now.allocations,
-                              now.frees,           now.retries,          now.failures};
+    const caulk_stats copy = {to_c(now.requested),
+                              to_c(now.allocated),
+                              to_c(now.pending),
+                              to_c(now.reserved),
+                              to_c(now.split_idle),
+                              now.allocations,
+                              now.frees,
+                              now.retries,
+                              now.failures,
+                              to_c(now.overflow),
+                              to_c(now.host_reserved),
+                              now.overflows};
     copy_out(copy, stats, size, "stats");
   });
 }

@@ -109,6 +109,11 @@ constexpr std::array kKeys = {
           o.max_slack = v == "unlimited" ? std::nullopt : std::optional(parse_share(v));
         },
         [](const Options& o) { return o.max_slack ? write_share(*o.max_slack) : "unlimited"; }},
+    Key{"overflow",
+        [](Options& o, std::string_view v) {
+          o.overflow = v == "off" ? Amount{} : parse_amount(v);
+        },
+        [](const Options& o) { return write_amount(o.overflow); }},
 };
 
 const Key& key_named(std::string_view name) {
@@ -174,6 +179,10 @@ void Options::validate() const {
           "option page_size must be a power of two from 2MiB to 1GiB, or auto");
   require(is_share(max_slack.value_or(0)),
           "option max_slack must be from 0% to 100%, or unlimited");
+  require(
+      is_share(overflow.share) &&
+          (overflow.bytes == 0 || (overflow.bytes >= 2 * kMiB && overflow.bytes <= kMaxRequest)),
+      "option overflow must be at least 2MiB (a bare number is bytes), a share up to 100%, or off");
 }
 
 std::string Options::to_string() const {

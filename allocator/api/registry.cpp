@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <bitset>
 #include <cstdio>
 #include <memory>
 #include <optional>
@@ -38,9 +39,20 @@ void abandon_after_fork() {
   for (std::atomic<Allocator*>& slot : registry::allocators) slot = nullptr;
 }
 
+void note_choice(int device, const BackingInfo& backing) {
+  if (backing.kind == BackingKind::kPages) keep_nccl_from_registering_pages();
+  // Under the lock of the setup.
+  static std::bitset<registry::kMaxDevices> has_said;
+  const auto index = static_cast<std::size_t>(device);
+  if (backing.no_overflow_reason.empty() || has_said[index]) return;
+  has_said[index] = true;
+  std::fprintf(stderr, "caulk: GPU %d goes on without overflow: %s\n", device,
+               backing.no_overflow_reason.c_str());
+}
+
 void note_backing(int device, const Allocator& allocator) {
   const BackingInfo backing = allocator.backing();
-  if (backing.kind == BackingKind::kPages) keep_nccl_from_registering_pages();
+  note_choice(device, backing);
   if (backing.fallback_reason.empty()) return;
   std::fprintf(stderr, "caulk: GPU %d uses backing=segments, since pages do not work: %s\n", device,
                backing.fallback_reason.c_str());
@@ -102,10 +114,10 @@ void set_backing_of_all(BackingKind backing) {
     Options options = setup.chosen_options();
     if (std::exchange(options.backing, backing) == backing) return;
     setup.options = options;
-    registry::for_each([&](int, Allocator& each) {
+    registry::for_each([&](int device, Allocator& each) {
       if (!each.is_usable()) return;
       each.set_backing(backing);
-      if (each.backing().kind == BackingKind::kPages) keep_nccl_from_registering_pages();
+      note_choice(device, each.backing());
     });
   });
 }

@@ -16,6 +16,14 @@ Block* Recovery::recover(PoolArena& arena, std::size_t size) {
   return try_in_order(kLastResorts, arena, size);
 }
 
+// The whole cache goes first, so that only the shortfall is left for the host.
+Block* Recovery::overflow(const PoolArena& asked, std::size_t size, Backing& host) {
+  PoolArena& arena = asked.pool.overflow_arena(asked.stream, asked.band, host);
+  if (Block* const block = arena.find(size)) return block;
+  release_idle(Sweep::kAll);
+  return host.grow(arena, size);
+}
+
 Block* Recovery::try_in_order(std::span<const Remedy> remedies, PoolArena& arena,
                               std::size_t size) {
   for (const Remedy remedy : remedies) {

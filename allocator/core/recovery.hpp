@@ -25,6 +25,9 @@ class Recovery {
   Block* refill(PoolArena& arena, std::size_t size);
   // Tries those again, and then the rest. The block may lie in another arena of the same pool.
   Block* recover(PoolArena& arena, std::size_t size);
+  // For a request that those have failed, outside any capture. The block lies in an arena of
+  // `host`.
+  Block* overflow(const PoolArena& asked, std::size_t size, Backing& host);
 
   // Returns idle memory to the driver, waiting for the work that used it.
   void release_idle(Sweep sweep);

@@ -39,8 +39,14 @@ inline constexpr std::array<Price, kDriverCallKinds> kPrices = {{
     {"cuStreamSynchronize"},
     {"cuCtxSynchronize"},
     {"cuStreamIsCapturing"},
+    {"cuMemCreate, on the host", 29},
 }};
-static_assert(static_cast<std::size_t>(DriverCall::kQueryCapture) + 1 == kDriverCallKinds);
+static_assert(static_cast<std::size_t>(DriverCall::kCreateHostPage) + 1 == kDriverCallKinds);
+
+// What a page of host memory costs besides, in microseconds for each MiB.
+inline constexpr std::uint64_t kCreatingOnHost = 115;
+inline constexpr std::uint64_t kOpeningOnHost = 9;
+inline constexpr std::uint64_t kReleasingOnHost = 23;
 
 constexpr std::uint64_t price_of(DriverCall call) {
   return kPrices.at(static_cast<std::size_t>(call)).microseconds;

@@ -73,6 +73,7 @@ inline constexpr auto kTable = [] {
       {kEmptyReleasedPools, "empty_released_pools", {}, "empty_released_pools"},
       {kUsePages, "use_pages", {}, "use_pages"},
       {kUseSegments, "use_segments", {}, "use_segments"},
+      {kOverflow, "overflow", {kSize}},
   });
 }();
 
@@ -116,6 +117,8 @@ inline constexpr auto kShortageFigures = std::to_array<ShortageFigure>({
     {"limit", &Shortage::limit},
     {"headroom", &Shortage::headroom},
     {"on_loan", &Shortage::on_loan},
+    {"overflow", &Shortage::overflow},
+    {"overflow_limit", &Shortage::overflow_limit},
 });
 inline constexpr std::string_view kDuringCaptureKey = "during_capture";
 

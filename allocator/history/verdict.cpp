@@ -65,6 +65,10 @@ std::string describe(const Shortage& shortage) {
     absl::StrAppend(&text, " Its limit is ", format_size(shortage.limit), ".");
   if (shortage.headroom != 0)
     absl::StrAppend(&text, " Its headroom is ", format_size(shortage.headroom), ".");
+  if (shortage.overflow_limit != 0) {
+    absl::StrAppend(&text, " Its overflow is ", format_size(shortage.overflow_limit), ", with ",
+                    format_size(shortage.overflow), " in use.");
+  }
   absl::StrAppend(&text, "\nVerdict: ", wording_of(judge(shortage)), ". ", explain(shortage));
   const char* separator = "\nLargest holders: ";
   for (const Holder& holder : shortage.holders) {

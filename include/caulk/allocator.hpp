@@ -14,6 +14,7 @@
 #include "caulk/history.hpp"
 #include "caulk/layout.hpp"
 #include "caulk/options.hpp"
+#include "caulk/overflow.hpp"
 #include "caulk/stats.hpp"
 #include "caulk/types.hpp"
 
@@ -55,6 +56,10 @@ struct BackingInfo {
   std::size_t page_size = 0;
   /// If pages were wanted and cannot be used: why.
   std::string fallback_reason{};
+  /// The most host memory that requests may overflow into.
+  std::size_t overflow = 0;
+  /// If the `overflow` option is set and has no effect: why.
+  std::string no_overflow_reason{};
 };
 
 /// A stream-ordered caching allocator for one device. Every member is thread-safe.
@@ -131,6 +136,9 @@ class CAULK_API Allocator {
   /// Registers a callback to run when the budget is spent, before a request fails.
   void add_free_memory_callback(FreeMemoryCallback callback);
 
+  /// Replaces both hooks. With none set, the lines on overflow go to standard error.
+  void set_overflow_hooks(OverflowHooks hooks);
+
   /// Sends events to `sink` from now on, starting with the live blocks. Null stops recording.
   void record_to(std::shared_ptr<HistorySink> sink);
 
@@ -143,7 +151,7 @@ class CAULK_API Allocator {
   /// Replaces the `limit` option. Memory already reserved stays.
   void set_limit(Amount limit);
   std::size_t limit() const;
-  /// About the most that one request could get now.
+  /// About the most that one request could get now, of the card.
   std::size_t available() const;
   void inspect(const Inspector& inspector) const;
   /// The region that `pointer` lies in, without its blocks.

@@ -57,6 +57,9 @@ typedef struct caulk_stats {
   uint64_t frees;
   uint64_t retries;
   uint64_t failures;
+  caulk_gauge overflow;
+  caulk_gauge host_reserved;
+  uint64_t overflows;
 } caulk_stats;
 
 /* These three are as caulk::Counter, BandStats and DetailedStats. */
@@ -131,7 +134,8 @@ CAULK_API const char* caulk_options(void);
 CAULK_API void* caulk_malloc(size_t size, int device, caulk_stream stream);
 CAULK_API void caulk_free(void* pointer, size_t size, int device, caulk_stream stream);
 
-/* The rest mirror the members of caulk::Allocator, but for its history sinks: C has trace files. */
+/* The rest mirror the members of caulk::Allocator, but for its history sinks and overflow hooks: C
+ * has trace files and standard error. */
 CAULK_API caulk_status caulk_allocate(void** pointer, size_t size, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_allocate_from(void** pointer, size_t size, int device,
                                            caulk_stream stream, caulk_pool pool);

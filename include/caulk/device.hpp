@@ -81,6 +81,12 @@ class CAULK_API Device {
     synchronize();
     record_event(event, Stream{});
   }
+
+  /// What the sizes of pages in the host's memory must be a multiple of; `nullopt` where the GPU
+  /// cannot map any. Call it before `create_host_page`.
+  virtual std::optional<std::size_t> host_page_granularity() { return std::nullopt; }
+  /// It is mapped and released as any other page is. `nullopt` if the host is short of memory.
+  virtual std::optional<PageHandle> create_host_page(std::size_t /*size*/) { return std::nullopt; }
 };
 
 /// Makes a device's context current and lifts the capture ban, then puts both back.

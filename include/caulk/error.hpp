@@ -74,6 +74,9 @@ struct Shortage {
   std::vector<Holder> holders{};
   /// The part of `reserved` that came from a pool's `SegmentSource`, which `limit` does not cover.
   std::size_t on_loan = 0;
+  /// In live blocks, beside `allocated`, but in host memory; and the most that could be.
+  std::size_t overflow = 0;
+  std::size_t overflow_limit = 0;
 };
 
 class CAULK_API OutOfMemory : public Error {

@@ -24,7 +24,8 @@ enum class Action : std::uint8_t {
   /// A block that was already live when recording began.
   kLive,
   kAllocate,
-  /// A request was refused: `room`, `device_free` and `shortage` are set.
+  /// A request was refused: `room`, `device_free` and `shortage` are set. It also comes before the
+  /// request that begins a spell of overflow.
   kOutOfMemory,
   kRecordStream,
   kFree,
@@ -54,6 +55,8 @@ enum class Action : std::uint8_t {
   /// The backing changes, for later requests.
   kUsePages,
   kUseSegments,
+  /// `size` is how much of the live blocks is now in host memory.
+  kOverflow,
 };
 
 struct HistoryEvent {

@@ -48,6 +48,8 @@ struct CAULK_API Options {
   std::optional<double> max_slack{};
   /// For the pools of CUDA graphs, where `backing` is pages.
   BackingKind graph_backing = BackingKind::kSegments;
+  /// The most host memory for requests that would otherwise fail. 0 is off. Experimental.
+  Amount overflow{};
 
   /// Reads `key=value,...`. Throws `Error` with `kInvalidOption`, naming the key.
   static Options parse(std::string_view text);

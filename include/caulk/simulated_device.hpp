@@ -37,13 +37,15 @@ enum class DriverCall : std::uint8_t {
   kSynchronizeStream,
   kSynchronizeDevice,
   kQueryCapture,
+  kCreateHostPage,
 };
-inline constexpr std::size_t kDriverCallKinds = 22;
+inline constexpr std::size_t kDriverCallKinds = 23;
 
 /// The driver function that a call stands for, such as `cuMemMap`.
 CAULK_API std::string_view name_of(DriverCall call);
 
-/// Modelled microseconds for one segment or page of any size. docs/replay.md gives the sources.
+/// Modelled microseconds for one segment or page of any size. A page of host memory also costs by
+/// its size. docs/replay.md gives the sources.
 CAULK_API std::uint64_t price_us(DriverCall call);
 
 enum class Hazard : std::uint8_t {
@@ -75,6 +77,8 @@ struct SimulatedDeviceConfig {
   std::size_t file_cache = 0;
   /// Whether `record_all` can be used, as with a driver for CUDA 12.5 or later.
   bool can_record_all = true;
+  /// For pages in host memory. With 0, the device cannot map any.
+  std::size_t host_capacity = kUnlimited;
 };
 
 /// What has happened on a simulated device so far.
@@ -97,6 +101,8 @@ struct DeviceReport {
   std::string first_hazard;
   /// The bytes that those calls covered, for the calls on pages.
   std::array<std::uint64_t, kDriverCallKinds> bytes{};
+  /// In pages of host memory, which `used` leaves out.
+  std::size_t host_used = 0;
 
   std::uint64_t count(DriverCall call) const { return calls.at(static_cast<std::size_t>(call)); }
   std::uint64_t count(Hazard hazard) const { return hazards.at(static_cast<std::size_t>(hazard)); }
@@ -125,6 +131,9 @@ class CAULK_API SimulatedDevice : public Device {
   virtual bool can_access(Address address, std::size_t size, int accessor) const = 0;
   /// The segment or page that is mapped at `address`; empty if there is none.
   virtual Extent mapping_at(Address address) const = 0;
+
+  /// How much of a range is in host memory.
+  virtual std::size_t bytes_on_host(Address /*address*/, std::size_t /*size*/) const { return 0; }
 
   virtual void begin_capture(Stream stream, CaptureMode mode) = 0;
   /// False if a forbidden call invalidated the capture.

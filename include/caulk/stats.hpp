@@ -35,6 +35,13 @@ struct Stats {
   std::uint64_t retries = 0;
   /// Requests refused for lack of memory.
   std::uint64_t failures = 0;
+
+  /// The part of `allocated` that is in host memory.
+  Gauge overflow{};
+  /// Host memory held for that, in use or kept for the next time. `reserved` does not include it.
+  Gauge host_reserved{};
+  /// Requests that were given host memory.
+  std::uint64_t overflows = 0;
 };
 
 /// A number, the most it has been since the peaks were reset, and all that was ever added to it.

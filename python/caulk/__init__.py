@@ -7,16 +7,19 @@ from ._holders import Holder, Holders, SourceLine, holders
 from ._hooks import pluggable_allocator
 from ._install import enable_peer_access, install, registered_memory
 from ._library import CaulkError, library_path
+from ._overflow import OverflowStats, overflow_stats
 
 __all__ = [
     "CaulkError",
     "Holder",
     "Holders",
+    "OverflowStats",
     "SourceLine",
     "enable_peer_access",
     "holders",
     "install",
     "library_path",
+    "overflow_stats",
     "pluggable_allocator",
     "registered_memory",
 ]

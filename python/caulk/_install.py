@@ -34,6 +34,12 @@ def last_shortage() -> dict[str, int] | None:
     return json.loads(_loaded_adapter.caulk_adapter_last_shortage()) if _loaded_adapter else None
 
 
+def set_place(place: str) -> None:
+    """For the line that tells of this thread's overflow."""
+    if _loaded_adapter:
+        _loaded_adapter.caulk_adapter_set_place(place.encode(errors="replace"))
+
+
 def install(**options: object) -> None:
     """Makes Caulk the allocator of all CUDA tensors. Call it before CUDA starts.
 
@@ -98,6 +104,7 @@ def _arrange_rescues(adapter: ctypes.CDLL) -> None:
     def attach() -> None:
         torch._C._cuda_attach_out_of_memory_observer(rescuer.collect)
         torch._C._cuda_attach_out_of_memory_observer(rescuer.on_rescue)
+        torch._C._cuda_attach_out_of_memory_observer(rescuer.on_overflow)
         _raise_if(adapter.caulk_adapter_adopt_rescuer())
         # A thread that asks for Python's lock during shutdown never gets it.
         atexit.register(adapter.caulk_adapter_dismiss_rescuer)

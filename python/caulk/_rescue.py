@@ -1,14 +1,17 @@
-"""Collects garbage cycles before a request fails. The adapter decides when that is safe."""
+"""Collects garbage cycles before a request fails or overflows, if the adapter finds that safe."""
 
 import gc
 import os
+import sys
 import threading
 import time
 from typing import Protocol
 
 import torch
 
+from . import _install
 from ._allowance import Allowance
+from ._holders.roots import is_users, stack_of
 from ._holders.survey import Survey
 from ._holders.table import Holder, format_size
 from ._library import say
@@ -24,6 +27,8 @@ class Witness(Protocol):
         """Only until the first rescue."""
 
     def after_rescue(self, device: int) -> None: ...
+
+    def before_overflow(self, device: int) -> None: ...
 
 
 class _Collection(threading.local):
@@ -66,6 +71,19 @@ class Rescuer:
             say(_message(device, self._collection.freed, self._collection.garbage))
         if self.witness is not None:
             self.witness.after_rescue(device)
+
+    @undisturbed
+    def on_overflow(self, device: int, *_: int) -> None:
+        _install.set_place(_place_of_request())
+        if self.witness is not None:
+            self.witness.before_overflow(device)
+
+
+def _place_of_request() -> str:
+    for frame in reversed(stack_of(sys._getframe())):
+        if is_users(file := frame.f_code.co_filename) and not file.startswith("<frozen"):
+            return f"{os.path.basename(file)}:{frame.f_lineno}"
+    return "the backward pass" if torch._C._current_graph_task_id() != -1 else ""
 
 
 def _message(device: int, freed: int, garbage: Holder | None) -> str:

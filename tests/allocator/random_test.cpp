@@ -17,7 +17,13 @@ constexpr std::size_t kStreams = 4;
 
 class Walk {
  public:
-  Walk(const std::string& options, unsigned seed) : program_(options, kCard), random_(seed) {}
+  // On every other walk the host runs short before the option does.
+  Walk(const std::string& options, unsigned seed)
+      : program_(options,
+                 {.capacity = kCard, .host_capacity = seed % 2 == 0 ? kUnlimited : kCard / 8}),
+        random_(seed) {
+    program_.allocator.set_overflow_hooks({.say = nullptr});
+  }
 
   void step() {
     if (one_in(40)) inject_failure();
@@ -33,6 +39,7 @@ class Walk {
     ASSERT_EQ(report.first_hazard, "");
     ASSERT_EQ(stats.requested.current, requested_);
     ASSERT_EQ(stats.reserved.current, report.used);
+    ASSERT_EQ(stats.host_reserved.current, report.host_used);
   }
 
   void finish() {
@@ -42,9 +49,10 @@ class Walk {
     while (!pools_.empty()) release_pool();
     program_.allocator.empty_cache();
     const DeviceReport report = program_.device->report();
-    EXPECT_EQ(report.used + report.mappings + report.reserved_addresses, 0);
+    EXPECT_EQ(report.used + report.host_used + report.mappings + report.reserved_addresses, 0);
     EXPECT_GT(refusals_, 0);
     EXPECT_GT(driver_errors_, 0);
+    EXPECT_EQ(program_.stats().overflows > 0, program_.allocator.options().overflow != Amount{});
   }
 
  private:
@@ -67,7 +75,8 @@ class Walk {
 
   void inject_failure() {
     const auto call = static_cast<DriverCall>(random_() % kDriverCallKinds);
-    const bool is_late_shortage = call == DriverCall::kSetAccess && one_in(2);
+    const bool is_late_shortage =
+        (call == DriverCall::kSetAccess || call == DriverCall::kCreateHostPage) && one_in(2);
     program_.device->inject_failure(
         call, random_() % 3,
         is_late_shortage ? InjectedError::kOutOfMemory : InjectedError::kUnknown);
@@ -93,6 +102,7 @@ class Walk {
     const auto size =
         static_cast<std::size_t>(std::exp2(std::uniform_real_distribution(8.0, 26.0)(random_)));
     Pool* const pool = !pools_.empty() && one_in(20) ? &pools_[random_() % pools_.size()] : nullptr;
+    const std::uint64_t overflows = program_.stats().overflows;
     try {
       const Address address =
           program_.allocate(size, any_stream(), pool != nullptr ? pool->id : PoolId::kDefault);
@@ -100,6 +110,7 @@ class Walk {
       ASSERT_TRUE(above == live_.end() || address + size <= above->first);
       ASSERT_TRUE(above == live_.begin() ||
                   std::prev(above)->first + std::prev(above)->second <= address);
+      check_overflow(address, size, pool, program_.stats().overflows > overflows);
       live_[address] = size;
       requested_ += size;
       if (pool != nullptr && pool->kind != PoolKind::kPrivate && pool->kind != PoolKind::kSticky)
@@ -109,6 +120,14 @@ class Walk {
       check_promise(size);
       for (std::size_t count = live_.size() / 8 + 1; count > 0 && !live_.empty(); --count) free();
     }
+  }
+
+  // Host memory goes only where it was announced, and only to a request that would have failed.
+  void check_overflow(Address address, std::size_t size, const Pool* pool, bool is_counted) const {
+    ASSERT_TRUE(is_counted || program_.device->bytes_on_host(address, size) == 0);
+    if (!is_counted) return;
+    ASSERT_TRUE(!capture_ && (pool == nullptr || pool->kind == PoolKind::kPrivate));
+    check_promise(size);
   }
 
   void add_mappings(Address address, std::size_t size, Mappings& mappings) const {
@@ -212,7 +231,8 @@ INSTANTIATE_TEST_SUITE_P(
                       "page_size=2MiB,graph_backing=pages", "page_size=16MiB,headroom=10MiB",
                       "page_size=8MiB,limit=200MiB,max_slack=1%", "backing=segments",
                       "backing=segments,max_split_size=16MiB,divisions=4",
-                      "backing=segments,gc_threshold=50%,limit=200MiB"));
+                      "backing=segments,gc_threshold=50%,limit=200MiB", "overflow=64MiB",
+                      "overflow=50%,limit=200MiB,page_size=8MiB"));
 
 TEST_P(RandomOperations, KeepEveryInvariant) {
   constexpr std::size_t kStepsPerSeed = 20000;

@@ -153,8 +153,11 @@ CAULK_DOUBLE_API CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t 
 
 CAULK_DOUBLE_API CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) {
   return on_current([&](Device& device) {
-    const std::uint64_t word = device.read_word(Address{from});
+    std::uint64_t word = device.read_word(Address{from});
     if (size != sizeof word) refuse(kNotSupported);
+    if (Machine::fault() == "seam" &&
+        gpu(device.ordinal()).bytes_on_host(Address{from}, size) % size != 0)
+      word = 0;
     std::memcpy(to, &word, size);
   });
 }
@@ -174,9 +177,26 @@ CAULK_DOUBLE_API CUresult cuMemAddressFree(CUdeviceptr address, size_t size) {
   return on_any([&](Device& device) { device.free_addresses(Address{address}, size); });
 }
 
+static CUmemGenericAllocationHandle create_on_host(Device& device, size_t size,
+                                                   const CUmemAllocationProp& properties) {
+  const bool is_by_node = properties.location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+  const std::string_view support = Machine::host_pages();
+  if (support != "works" && (support != "refused_by_node" || is_by_node)) refuse(kNotSupported);
+  if (properties.allocFlags.gpuDirectRDMACapable != 0 ||
+      (is_by_node && properties.location.id != Machine::kNearestNode))
+    refuse(kInvalidValue);
+  const PageHandle page = or_out_of_memory(device.create_host_page(size));
+  Pages::get().note_made(page, /*is_for_rdma=*/false);
+  return static_cast<CUmemGenericAllocationHandle>(page);
+}
+
 CAULK_DOUBLE_API CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size,
                                       const CUmemAllocationProp* properties, unsigned long long) {
   return on_any([&](Device& device) {
+    if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
+      *handle = create_on_host(device, size, *properties);
+      return;
+    }
     if (properties->location.id != device.ordinal()) refuse(kInvalidDevice);
     const bool is_for_rdma = properties->allocFlags.gpuDirectRDMACapable != 0;
     if (is_for_rdma && Machine::rdma() != "works") refuse(kInvalidDevice);

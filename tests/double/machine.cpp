@@ -30,13 +30,16 @@ Machine::Machine() {
     gpus_.push_back(SimulatedDevice::create(
         {.ordinal = ordinal,
          .capacity = parse_size(setting("CAULK_DOUBLE_CAPACITY", "8GiB")),
-         .has_virtual_memory = setting("CAULK_DOUBLE_NO_VMM", nullptr) == nullptr}));
+         .has_virtual_memory = setting("CAULK_DOUBLE_NO_VMM", nullptr) == nullptr,
+         .host_capacity = parse_size(setting("CAULK_DOUBLE_HOST_CAPACITY", "1TiB"))}));
   }
 }
 
 bool Machine::has_peer_access() { return setting("CAULK_DOUBLE_NO_PEERS", nullptr) == nullptr; }
 
 std::string_view Machine::rdma() { return setting("CAULK_DOUBLE_RDMA", "absent"); }
+
+std::string_view Machine::host_pages() { return setting("CAULK_DOUBLE_HOST_PAGES", "works"); }
 
 std::string_view Machine::fault() { return setting("CAULK_DOUBLE_FAULT", ""); }
 

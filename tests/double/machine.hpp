@@ -2,8 +2,8 @@
 //
 // Kernels do nothing here. It tests wiring and the order of calls, never values or speed.
 // CAULK_DOUBLE_DEVICES and CAULK_DOUBLE_CAPACITY describe the machine; CAULK_DOUBLE_NO_VMM and
-// CAULK_DOUBLE_NO_PEERS take virtual memory and peer access away. The rest are at `rdma` and
-// `fault`.
+// CAULK_DOUBLE_NO_PEERS take virtual memory and peer access away. CAULK_DOUBLE_HOST_CAPACITY bounds
+// the pages in host memory. The rest are at `rdma`, `host_pages` and `fault`.
 #pragma once
 
 #include <atomic>
@@ -70,11 +70,17 @@ class Machine {
 
   int count() const { return static_cast<int>(gpus_.size()); }
   static constexpr const char* kName = "Caulk test double";
+  // Not 0, so that a caller who never asks is found out.
+  static constexpr int kNearestNode = 1;
   static bool has_peer_access();
   // CAULK_DOUBLE_RDMA: pages for it are "absent", "refused" though advertised, or it "works".
   static std::string_view rdma();
+  // CAULK_DOUBLE_HOST_PAGES: they are "absent", "refused" though advertised, "refused_by_node" as
+  // in a container, or it "works".
+  static std::string_view host_pages();
   // CAULK_DOUBLE_FAULT, for a driver that breaks what Caulk relies on. With "alias", a page answers
   // with its first address. With "unmap", a kernel faults if any page is unmapped while it runs.
+  // With "seam", a copy from both the card and the host comes out wrong.
   static std::string_view fault();
   void note_kernel() { has_kernel_ = true; }
   void note_unmap();

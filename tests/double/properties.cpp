@@ -76,6 +76,10 @@ int device_attribute(int attribute, int device) {
       return in_context(device, [](Device& each) { return each.page_granularity() ? 1 : 0; });
     case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED:
       return Machine::rdma() == "absent" ? 0 : 1;
+    case CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+      return Machine::host_pages() == "absent" ? 0 : 1;
+    case CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID: return Machine::kNearestNode;
     case cudaDevAttrComputeCapabilityMajor: return 8;
     case cudaDevAttrMultiProcessorCount: return 108;
     case cudaDevAttrWarpSize:

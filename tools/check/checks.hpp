@@ -36,6 +36,9 @@ Finding leave_room_for_others();
 Finding keep_a_graphs_memory();
 Finding let_a_peer_follow_moves();
 
+// In overflow_check.cpp.
+Finding overflow_across_the_seam();
+
 // In driver_measurements.cpp and latency.cpp.
 Finding time_driver_calls();
 Finding time_remapping();

@@ -48,6 +48,7 @@ Finding run(const std::string& name, std::chrono::seconds duration) {
       {"graphs", keep_a_graphs_memory},
       {"capture-query", query_during_capture},
       {"dependent-launch", overlap_kernels_across_aliases},
+      {"overflow", overflow_across_the_seam},
       {"latency", time_allocators},
       {"remapping-time", time_remapping},
       {"limits", find_limits},

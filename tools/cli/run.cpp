@@ -1,7 +1,12 @@
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <optional>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "caulk/options.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/package.hpp"
@@ -12,9 +17,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The other options stay as they were written, since naming a backing means more than its default.
+void set_overflow(const std::string& size) {
+  if (size.find(',') != std::string::npos)
+    reject("--overflow takes one size, such as 4GiB or 1.5GiB");
+  std::string options = "overflow=" + size;
+  Options::parse(options);
+  const char* const earlier = std::getenv("CAULK_CONF");
+  for (const absl::string_view item :
+       absl::StrSplit(earlier != nullptr ? earlier : "", ',', absl::SkipWhitespace())) {
+    if (!absl::StartsWith(absl::StripAsciiWhitespace(item), "overflow"))
+      absl::StrAppend(&options, ",", item);
+  }
+  setenv("CAULK_CONF", options.c_str(), 1);
+}
+
 struct RunCommand {
   std::string allocator = "caulk";
   std::string folder = "caulk-snapshots";
+  std::optional<std::string> overflow;
   std::size_t history = 200'000;
   bool dumps_at_exit = false;
   bool traces = false;
@@ -39,7 +60,9 @@ struct RunCommand {
   void run() const {
     if (program.empty()) reject("name a command after --, as in: caulk run -- python train.py");
     if (traces && allocator != "caulk") reject("--trace needs --allocator caulk");
+    if (overflow && allocator != "caulk") reject("--overflow needs --allocator caulk");
     if (allocator == "caulk") Options::from_environment();
+    if (overflow) set_overflow(*overflow);
     prepare_environment();
     become(program);
   }
@@ -55,6 +78,10 @@ void add_run(CLI::App& app, std::vector<std::string> program) {
   command.add_option("--allocator", run->allocator, "The allocator to use")
       ->check(CLI::IsMember({"caulk", "pytorch"}))
       ->capture_default_str();
+  command
+      .add_option("--overflow", run->overflow,
+                  "Let up to this much of a spike go to host memory (experimental)")
+      ->type_name("SIZE");
   command.add_option("-o,--output", run->folder, "The folder for snapshots and traces")
       ->capture_default_str();
   command.add_option("--history", run->history, "How many events to keep for each GPU; 0 for none")

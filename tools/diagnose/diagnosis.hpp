@@ -46,6 +46,7 @@ struct DeviceDiagnosis {
 
   std::size_t peak_requested = 0;
   std::size_t peak_reserved = 0;
+  std::size_t peak_overflow = 0;
   std::size_t steps = 0;
   std::optional<std::size_t> card;
   std::optional<std::size_t> room;

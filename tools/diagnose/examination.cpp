@@ -38,6 +38,7 @@ class Examination {
     result_.rescues = whole.process.rescues;
     result_.peak_requested = recorded_.peak_requested;
     result_.peak_reserved = run_.peak_reserved;
+    result_.peak_overflow = recorded_.trace.peak_overflow;
     result_.steps = run_.loops.empty() ? 0 : run_.loops_of_inputs().front()->starts.size();
     result_.card = run_.card;
     result_.room = run_.room;
@@ -57,7 +58,8 @@ class Examination {
 
   void add_advice(const Run& run, Finding& finding) const {
     const Failure* const failure = result_.failure ? &*result_.failure : nullptr;
-    finding.advice = advise(finding, {run, result_.platform, failure, result_.trials});
+    finding.advice = advise(
+        finding, {run, result_.platform, failure, result_.trials, recorded_, result_.findings});
   }
 
   std::vector<Finding> faults() const {
@@ -73,6 +75,9 @@ class Examination {
   void judge_failure() {
     Failure& failure =
         result_.failure.emplace(examine_failure(run_, case_.recorded, result_.occupancy));
+    failure.has_overflowed = run_.whole.process.occasion == trace::Occasion::kOverflow &&
+                             !failure.is_predicted && failure.shortage.overflow_limit > 0;
+    failure.was_survived = failure.has_overflowed;
     const bool is_about_room =
         failure.moment != Cause::kOversizedRequest && failure.moment != Cause::kUnexplained;
     if (run_.room && is_about_room)
@@ -80,7 +85,7 @@ class Examination {
     result_.findings = rank_at_failure(run_, failure, result_.occupancy, result_.trials, faults());
     for (Finding& finding : result_.findings)
       add_advice(finding.kind == Cause::kLeak ? recorded_ : run_, finding);
-    if (!failure.is_predicted) follow_past(failure);
+    if (!failure.is_predicted && !failure.has_overflowed) follow_past(failure);
   }
 
   // A program may catch the error and go on, as a search for the largest batch does.

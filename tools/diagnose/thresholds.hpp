@@ -123,6 +123,12 @@ inline constexpr double kSpikeFactor = 2;
 inline constexpr double kSpikeThatMatters = 0.1;
 inline constexpr double kRequestThatMatters = 0.05;
 
+// Overflow is only a bound, and takes no memory until it is needed. So the size to advise is this
+// many times the estimate, which rests on an unfinished step.
+inline constexpr std::size_t kOverflowMarginFactor = 2;
+// No host that is at hand has more to spare.
+inline constexpr std::size_t kLargestOverflow = 256 * kGiB;
+
 // ---- Fragmentation, where nothing failed
 
 // A setting is worth changing if it saves both of these.

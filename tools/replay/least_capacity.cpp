@@ -22,9 +22,11 @@ std::size_t bisect(std::size_t too_small, std::size_t enough, std::size_t precis
 std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace,
                                                  const PolicySpec& policy, EmptyCache empty_cache,
                                                  bool watch_hazards) {
+  // A card does not fit what it has to leave to the host.
   const auto fits = [&](std::size_t capacity) {
-    return capacity >= trace.peak_requested &&
-           replay(trace, policy, {capacity, empty_cache, /*watch_hazards=*/false}).fits();
+    if (capacity < trace.peak_requested) return false;
+    const Outcome outcome = replay(trace, policy, {capacity, empty_cache, /*watch_hazards=*/false});
+    return outcome.fits() && outcome.peak_overflow == 0;
   };
 
   if (trace.peak_requested > trace::kMostLiveBytes) return std::nullopt;

@@ -26,6 +26,9 @@ struct Outcome {
   std::size_t peak_allocated = 0;
   std::size_t peak_reserved = 0;
   DeviceReport device;
+  std::size_t peak_overflow = 0;
+  // Of the operations that were replayed.
+  double share_in_overflow = 0;
 
   bool fits() const { return !failure; }
 };

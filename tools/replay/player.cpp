@@ -50,6 +50,7 @@ bool Player::play(const Op& op) {
     case Action::kMemoryReleased:
     case Action::kFreePending:
     case Action::kMark:
+    case Action::kOverflow:
     case Action::kStart:
     case Action::kLive:
     case Action::kFreeDone: break;
@@ -103,7 +104,13 @@ void Player::record_stream(const Held& block, Stream stream) {
 
 Outcome Player::outcome() const {
   const Usage usage = policy_.usage();
-  return {failure_, usage.allocated.peak, usage.reserved.peak, device_.report()};
+  return {.failure = failure_,
+          .peak_allocated = usage.allocated.peak,
+          .peak_reserved = usage.reserved.peak,
+          .device = device_.report(),
+          .peak_overflow = usage.peak_overflow,
+          .share_in_overflow = static_cast<double>(usage.operations_in_overflow) /
+                               static_cast<double>(std::max<std::size_t>(operations_, 1))};
 }
 
 Outcome replay(const trace::DeviceTrace& trace, const PolicySpec& policy,

@@ -19,6 +19,10 @@ namespace caulk::replay {
 struct Usage {
   Gauge allocated;
   Gauge reserved;
+  // Host memory held for overflow.
+  std::size_t peak_overflow = 0;
+  // The allocations and frees after which a live block was in host memory.
+  std::size_t operations_in_overflow = 0;
 };
 
 // A segment or a run of pages that has come or gone.

@@ -57,6 +57,7 @@ class Rerecorder {
 
   DeviceTrace finish() && {
     policy_->watch(nullptr);
+    builder_.note_overflow(keeps_refusals_ ? trace_.peak_overflow : policy_->usage().peak_overflow);
     lower_addresses(builder_.trace().ops);
     return std::move(builder_).finish();
   }
@@ -72,6 +73,7 @@ class Rerecorder {
         builder_.free(numbers_[op.block]);
         player_.play(op);
         break;
+      case Action::kOverflow:
       case Action::kMemoryObtained:
       case Action::kMemoryReleased: break;
       default:

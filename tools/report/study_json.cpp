@@ -11,12 +11,15 @@ Json figures_of(const replay::Outcome& outcome, bool watched_hazards) {
     calls[std::string(name_of(static_cast<DriverCall>(kind)))] = device.calls.at(kind);
   }
   Json bytes = Json::object();
-  for (const DriverCall call : {DriverCall::kCreatePage, DriverCall::kReleasePage, DriverCall::kMap,
-                                DriverCall::kSetAccess, DriverCall::kUnmap}) {
+  for (const DriverCall call :
+       {DriverCall::kCreatePage, DriverCall::kReleasePage, DriverCall::kMap, DriverCall::kSetAccess,
+        DriverCall::kUnmap, DriverCall::kCreateHostPage}) {
     bytes[std::string(name_of(call))] = device.bytes.at(static_cast<std::size_t>(call));
   }
   return {{"peak_allocated", outcome.peak_allocated},
           {"peak_reserved", outcome.peak_reserved},
+          {"peak_overflow", outcome.peak_overflow},
+          {"overflow_share", outcome.share_in_overflow},
           {"growth_us", device.growth_us},
           {"churn_us", device.churn_us},
           {"host_waits", device.host_waits},

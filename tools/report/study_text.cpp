@@ -98,6 +98,12 @@ std::string remarks_on(const Result& result) {
         format_size(failure->allocated), format_size(failure->reserved),
         format_size(failure->device_free));
   }
+  if (const replay::Outcome& outcome = result.outcome; outcome.peak_overflow > 0) {
+    text +=
+        fmt::format("{} overflows into up to {} of host memory, for {:.2f}% of the operations.\n",
+                    printable(result.policy), format_size(outcome.peak_overflow),
+                    100 * outcome.share_in_overflow);
+  }
   if (const DeviceReport& device = result.outcome.device; device.total_hazards() > 0) {
     text += fmt::format("{} has {} hazards. The first: {}.\n", printable(result.policy),
                         device.total_hazards(), device.first_hazard);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "caulk/error.hpp"
@@ -44,6 +45,14 @@ class AllocatorProfile {
   // These may be set as shares of the card.
   std::size_t limit(std::size_t card) const { return options_.limit.of(card); }
   std::size_t headroom(std::size_t card) const { return options_.headroom.of(card); }
+  bool may_overflow() const { return options_.overflow != Amount{}; }
+
+  // Caulk with the recorded options, if it was Caulk, but with this much overflow.
+  std::string caulk_with_overflow(std::size_t bytes) const {
+    Options options = options_;
+    options.overflow = {.bytes = bytes};
+    return "caulk:" + options.to_string();
+  }
 
  private:
   enum class Family : std::uint8_t { kPyTorch, kCaulk, kOther };

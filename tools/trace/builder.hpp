@@ -72,6 +72,11 @@ class Builder {
     if (next_time_) clock_.add(trace_.ops.size(), *next_time_);
     next_time_.reset();
     trace_.ops.push_back(op);
+    if (op.kind == Action::kOverflow) note_overflow(op.size);
+  }
+
+  void note_overflow(std::size_t bytes) {
+    trace_.peak_overflow = std::max(trace_.peak_overflow, bytes);
   }
 
   void mark(TextId name) { add({.kind = Action::kMark, .name = name}); }

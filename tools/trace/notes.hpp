@@ -106,9 +106,11 @@ enum class Occasion : std::uint8_t {
   // The job ended for another reason, and so had survived any failure.
   kExit,
   kSignal,
+  // At the last refusal, whose request was about to be the first to overflow into host memory.
+  kOverflow,
 };
 inline constexpr auto kOccasionWords =
-    std::to_array<std::string_view>({"failure", "fatal_failure", "exit", "signal"});
+    std::to_array<std::string_view>({"failure", "fatal_failure", "exit", "signal", "overflow"});
 
 struct ProcessNotes {
   // The same in all the snapshots of one process, and in no others. Empty if there are no notes.

@@ -86,6 +86,8 @@ struct DeviceTrace {
   std::size_t operations = 0;
   std::size_t frees = 0;
   std::size_t peak_requested = 0;
+  // The most of the live blocks that was in host memory, even before the history began.
+  std::size_t peak_overflow = 0;
 
   std::optional<std::size_t> card;
   // The most that the allocator could hold: on that card, and at each refusal.

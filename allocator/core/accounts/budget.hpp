@@ -48,6 +48,7 @@ class Budget {
 
   // The most that could be reserved on an otherwise empty card.
   std::size_t ceiling() const { return std::min(limit_, less(card_, headroom_)); }
+  std::size_t card() const { return card_; }
   std::size_t limit() const { return limit_; }
   std::size_t headroom() const { return headroom_; }
 

@@ -33,7 +33,7 @@ void Ledger::reset_peaks() {
   pending_peak_ = 0;
   update_peaks();
   stranded_peak_ = heap_.stranded();
-  reserved_.peak = reserved_.current;
+  for (Gauge* gauge : {&reserved_, &host_reserved_, &overflow_}) gauge->peak = gauge->current;
   for (Holdings* holdings : {&band_holdings_[0], &band_holdings_[1], &holdings_}) {
     for (Counter* counter : {&holdings->segments, &holdings->bytes})
       counter->peak = counter->current;
@@ -56,7 +56,7 @@ void Ledger::enter_finished_free(const Block& block) {
 void Ledger::enter_arrival(const Extent& memory, const Arena& arena) {
   ++arrivals_;
   for (Holdings* holdings : {&band_holdings_[index_of(arena.band)], &holdings_}) {
-    add_to(holdings->segments, arena.rules.has_pages() ? 0 : 1);
+    add_to(holdings->segments, arena.rules.is_mapped() ? 0 : 1);
     add_to(holdings->bytes, memory.size());
   }
   recorder_.record(Action::kMemoryObtained, as_block(memory), arena);
@@ -65,14 +65,29 @@ void Ledger::enter_arrival(const Extent& memory, const Arena& arena) {
 void Ledger::enter_departure(const Extent& memory, const Arena& arena) {
   ++departures_;
   for (Holdings* holdings : {&band_holdings_[index_of(arena.band)], &holdings_}) {
-    holdings->segments.current -= arena.rules.has_pages() ? 0 : 1;
+    holdings->segments.current -= arena.rules.is_mapped() ? 0 : 1;
     holdings->bytes.current -= memory.size();
   }
   recorder_.record(Action::kMemoryReleased, as_block(memory), arena);
 }
 
+void Ledger::enter_overflow(std::size_t bytes) {
+  ++overflows_;
+  overflow_.raise(bytes);
+  recorder_.record({.action = Action::kOverflow, .size = overflow()});
+}
+
+void Ledger::enter_overflow_freed(std::size_t bytes) {
+  overflow_.current -= bytes;
+  recorder_.record({.action = Action::kOverflow, .size = overflow()});
+}
+
 void Ledger::enter_refusal(const Shortage& shortage, std::size_t size, const Arena& asked) {
   ++refusals_;
+  enter_shortage(shortage, size, asked);
+}
+
+void Ledger::enter_shortage(const Shortage& shortage, std::size_t size, const Arena& asked) {
   HistoryEvent event = Recorder::event_for(Action::kOutOfMemory,
                                            {.size = size, .requested = shortage.request}, asked);
   event.room = reserved() + shortage.device_free;
@@ -96,7 +111,10 @@ Stats Ledger::stats() const {
           .allocations = allocations,
           .frees = allocations - live().blocks,
           .retries = retries_,
-          .failures = refusals_};
+          .failures = refusals_,
+          .overflow = overflow_,
+          .host_reserved = host_reserved_,
+          .overflows = overflows_};
 }
 
 BandStats Ledger::describe(const Account& account, const Holdings& holdings) {
@@ -140,7 +158,8 @@ void Ledger::verify(std::size_t loose_bytes) const {
   }
   CAULK_VERIFY(!live().exceeds(peaks_.live) && !(live() + pending()).exceeds(peaks_.held));
   CAULK_VERIFY(holdings_.bytes.current == arena_bytes[0] + arena_bytes[1]);
-  CAULK_VERIFY(reserved() == holdings_.bytes.current + loose_bytes && on_loan_ <= reserved());
+  CAULK_VERIFY(reserved() + host_reserved() == holdings_.bytes.current + loose_bytes);
+  CAULK_VERIFY(on_loan_ <= reserved());
   CAULK_VERIFY(heap_.stranded() <= stranded_peak_ && pending().bytes <= pending_peak_);
 }
 

@@ -57,15 +57,24 @@ class Ledger {
   void enter_loan(std::size_t bytes) { on_loan_ += bytes; }
   void enter_repayment(std::size_t bytes) { on_loan_ -= bytes; }
 
+  // Host memory that comes or goes, and the part of a block that is in it.
+  void enter_host_reserved(std::size_t bytes) { host_reserved_.raise(bytes); }
+  void enter_host_released(std::size_t bytes) { host_reserved_.current -= bytes; }
+  void enter_overflow(std::size_t bytes);
+  void enter_overflow_freed(std::size_t bytes);
+
   void enter_retry() { ++retries_; }
-  // `size` is the request's after rounding.
+  // `size` is the request's after rounding. The second is no failure, since overflow follows.
   void enter_refusal(const Shortage& shortage, std::size_t size, const Arena& asked);
+  void enter_shortage(const Shortage& shortage, std::size_t size, const Arena& asked);
   void enter_capture(PoolId pool);
 
   Volume live() const { return accounts_[0].live + accounts_[1].live; }
   Volume pending() const { return accounts_[0].pending + accounts_[1].pending; }
   std::size_t reserved() const { return reserved_.current; }
   std::size_t on_loan() const { return on_loan_; }
+  std::size_t overflow() const { return overflow_.current; }
+  std::size_t host_reserved() const { return host_reserved_.current; }
   // The most bytes ever live, which `reset_peaks` does not forget.
   std::size_t live_peak() const { return std::max(earlier_live_peak_, peaks_.live.bytes); }
 
@@ -73,7 +82,7 @@ class Ledger {
   DetailedStats detailed_stats() const;
   void reset_peaks();
 
-  // `loose_bytes` are reserved, but lie under no block.
+  // `loose_bytes` are reserved, on the card or the host, but lie under no block.
   void verify(std::size_t loose_bytes) const;
 
  private:
@@ -115,6 +124,8 @@ class Ledger {
   std::array<Holdings, kBands> band_holdings_;
   Holdings holdings_;
   Gauge reserved_;
+  Gauge host_reserved_;
+  Gauge overflow_;
   std::size_t on_loan_ = 0;
   std::size_t pending_peak_ = 0;
   std::size_t earlier_live_peak_ = 0;
@@ -123,6 +134,7 @@ class Ledger {
   std::uint64_t captures_ = 0;
   std::uint64_t retries_ = 0;
   std::uint64_t refusals_ = 0;
+  std::uint64_t overflows_ = 0;
 };
 
 }  // namespace caulk::core

@@ -31,7 +31,7 @@ HistoryEvent Recorder::event_for(Action action, const Block& block, const Arena&
           .full_size = block.size,
           .handle = arena.stream_name.handle,
           .is_small = arena.band == Band::kSmall,
-          .is_pages = arena.rules.has_pages()};
+          .is_pages = arena.rules.is_mapped()};
 }
 
 }  // namespace caulk::core

@@ -29,8 +29,12 @@ struct SplitRules {
   // What every page's size and address are multiples of: a power of two. 0 where memory comes in
   // whole spans.
   std::size_t page_unit = 0;
+  // Its spans come whole, but are mapped, and end in host memory.
+  bool is_overflow = false;
 
   bool has_pages() const { return page_unit != 0; }
+  // To the driver, and so to IPC and network cards, this memory is pages.
+  bool is_mapped() const { return has_pages() || is_overflow; }
 
   // A quarter may be wasted, but no less than the driver's unit and no more than a shared segment.
   static constexpr bool nearly_fills(std::size_t size, std::size_t block) {

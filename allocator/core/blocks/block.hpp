@@ -37,8 +37,10 @@ struct Block {
   Block* next = nullptr;
   Arena* arena = nullptr;
   BlockState state = BlockState::kFree;
-  // Whether DeferredFrees knows of other streams that use it.
-  bool is_shared = false;
+  // While live: whether DeferredFrees knows of other streams that use it, and whether it came from
+  // overflow. They share a byte, so that a free tests both at once.
+  bool is_shared : 1 = false;
+  bool is_overflow : 1 = false;
   // While free: which of its arena's indexes it is in.
   bool is_open_ended = false;
   // Whether the node is on BlockStore's list of changes.

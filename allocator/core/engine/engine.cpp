@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "allocator/base/text.hpp"
 #include "allocator/core/backings/pages/page_backing.hpp"
-#include "allocator/core/backings/pages/probe.hpp"
+#include "allocator/core/backings/probe.hpp"
 
 namespace caulk::core {
 namespace {
@@ -46,9 +46,10 @@ std::unique_ptr<Backing> Engine::try_pages() {
                                        PageCutter(options_, budget_, probe.granularity));
 }
 
-// Idle segments are released before idle pages, which can be put to use without a release.
+// No request can use what overflow has left. Idle segments are released before idle pages, which
+// can be put to use without a release.
 std::vector<Backing*> Engine::list_backings() {
-  std::vector<Backing*> backings = {&segments_, pages_.get(), &sources_};
+  std::vector<Backing*> backings = {overflow_.get(), &segments_, pages_.get(), &sources_};
   std::erase(backings, nullptr);
   return backings;
 }
@@ -70,6 +71,7 @@ void Engine::apply_backing() {
     // The trial unmaps, so the end of the capture comes back here.
     if (fences_.has_open_capture()) return;
     pages_ = try_pages();
+    overflow_ = try_overflow();
     backings_ = list_backings();
   }
   for (auto& [id, pool] : pools_.all()) {
@@ -93,12 +95,28 @@ Address Engine::refill(const Request& request, std::optional<Loan>& loan) {
   return {};
 }
 
-Address Engine::recover(const Request& request) {
+Address Engine::recover(const Request& request, std::optional<Shortage>& shortage) {
+  return last_steps(request, ledger_.overflow() == 0 ? &shortage : nullptr, "");
+}
+
+Address Engine::recover_or_overflow(const Request& request, std::string_view place) {
+  return last_steps(request, nullptr, place);
+}
+
+Address Engine::last_steps(const Request& request, std::optional<Shortage>* stop,
+                           std::string_view place) {
   const DeviceScope scope(*device_);
   const std::size_t size = size_for(request.bytes);
   PoolArena& arena = arena_for(request, size);
   const Fences::Visit visit(fences_, arena.stream);
-  Block* const block = recovery_.recover(arena, size);
+  Block* block = recovery_.recover(arena, size);
+  if (block == nullptr && may_overflow(arena, size)) {
+    if (stop != nullptr) {
+      ledger_.enter_shortage(stop->emplace(shortage_for(request.bytes, arena)), size, arena);
+      return {};
+    }
+    block = recovery_.overflow(arena, size, *overflow_);
+  }
   pools_.forget_spent();
   if (block == nullptr) {
     const Shortage shortage = shortage_for(request.bytes, arena);
@@ -106,12 +124,18 @@ Address Engine::recover(const Request& request) {
     throw OutOfMemory(shortage);
   }
   const Address address = hand_out(block, size, request.bytes, arena);
+  if (block->arena->rules.is_overflow) begin_overflow(*block, place);
   // A block borrowed from another stream must not go back to it before this one is done.
   if (&arena_of(*block).stream != &arena.stream) {
     arena.stream.has_borrowed = true;
     deferred_.share(*block, arena.stream);
   }
   return address;
+}
+
+void Engine::free_with_care(Block& block) {
+  if (block.is_overflow) end_overflow(block);
+  block.is_shared ? deferred_.defer(block) : recycle(block);
 }
 
 void Engine::throw_bad_pointer(const char* verb, Address address) const {
@@ -140,6 +164,7 @@ void Engine::empty_cache(Sweep sweep) {
   const DeviceScope scope(*device_);
   if (fences_.is_any_capturing()) return;
   recovery_.release_idle(sweep);
+  if (overflow_ != nullptr && sweep == Sweep::kAll) overflow_->release_kept_pages();
   pools_.forget_spent();
   // After the frees that it completed, so that a replay releases their memory too.
   recorder_.record(

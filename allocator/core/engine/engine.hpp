@@ -8,10 +8,13 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "allocator/core/accounts/budget.hpp"
 #include "allocator/core/accounts/ledger.hpp"
+#include "allocator/core/accounts/overflow_reporter.hpp"
+#include "allocator/core/backings/overflow/overflow_backing.hpp"
 #include "allocator/core/backings/segments.hpp"
 #include "allocator/core/backings/source.hpp"
 #include "allocator/core/blocks/heap.hpp"
@@ -38,8 +41,8 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  // A request goes through up to three steps, and the lock is dropped between them. The first two
-  // give a null address where they cannot serve it, and the last throws `OutOfMemory`.
+  // A request goes through up to four steps, and the lock is dropped between them. Each gives a
+  // null address for the next to go on, and the last two may throw `OutOfMemory`.
   Address take_cached(const Request& request) {
     const std::size_t size = size_for(request.bytes);
     const PoolArena& arena = arena_for(request, size);
@@ -48,7 +51,10 @@ class Engine {
   }
   // If it fails and the pool has a source, it sets `loan` to what the source should be asked for.
   Address refill(const Request& request, std::optional<Loan>& loan);
-  Address recover(const Request& request);
+  // It stops short of beginning a spell of overflow, and then sets `shortage`.
+  Address recover(const Request& request, std::optional<Shortage>& shortage);
+  // `place` is where the request comes from, for the user.
+  Address recover_or_overflow(const Request& request, std::string_view place);
 
   // These two are false for an address that is neither null nor a live block's.
   bool deallocate(Address address) {
@@ -56,12 +62,10 @@ class Engine {
     if (block == nullptr) [[unlikely]] {
       return address == Address{};
     }
-    if (block->is_shared) [[unlikely]] {
-      deferred_.defer(*block);
+    if (block->is_shared || block->is_overflow) [[unlikely]] {
+      free_with_care(*block);
     } else {
-      ledger_.enter_free(*block);
-      heap_.recycle(block);
-      ledger_.update_stranded_peak();
+      recycle(*block);
     }
     return true;
   }
@@ -76,6 +80,7 @@ class Engine {
   void set_limit(Amount limit);
   std::size_t limit() const { return budget_.limit(); }
   Ledger& ledger() { return ledger_; }
+  OverflowReporter& reporter() { return reporter_; }
 
   // In engine_pools.cpp.
   PoolId create_pool(PoolKind kind, std::shared_ptr<SegmentSource> source);
@@ -113,6 +118,23 @@ class Engine {
     return block->address;
   }
 
+  Address last_steps(const Request& request, std::optional<Shortage>* stop, std::string_view place);
+
+  void recycle(Block& block) {
+    ledger_.enter_free(block);
+    heap_.recycle(&block);
+    ledger_.update_stranded_peak();
+  }
+  void free_with_care(Block& block);
+
+  // In engine_overflow.cpp.
+  std::unique_ptr<OverflowBacking> try_overflow();
+  std::size_t overflow_limit() const;
+  std::string why_no_overflow() const;
+  bool may_overflow(const PoolArena& arena, std::size_t size);
+  void begin_overflow(Block& block, std::string_view place);
+  void end_overflow(Block& block);
+
   std::unique_ptr<Backing> try_pages();
   bool has_yet_to_try_pages() const {
     return wanted_backing_ == BackingKind::kPages && pages_ == nullptr && why_no_pages_.empty();
@@ -143,11 +165,17 @@ class Engine {
   std::string why_no_pages_;
   // Null until pages are wanted, and where they do not work.
   std::unique_ptr<Backing> pages_ = try_pages();
+  std::string why_no_overflow_;
+  // The same, and null without the option.
+  std::unique_ptr<OverflowBacking> overflow_ = try_overflow();
   std::vector<Backing*> backings_ = list_backings();
   PoolTable pools_{heap_, backing_for(PoolKind::kPrivate)};
   Recovery recovery_{budget_, fences_, deferred_, pools_, backings_};
   // Those that may reach the pages, kept for pages that are first wanted later.
   std::set<int> peers_;
+  OverflowReporter reporter_{device_->ordinal()};
+  // The most host memory in use during the latest spell of overflow.
+  std::size_t most_in_spell_ = 0;
 };
 
 }  // namespace caulk::core

@@ -23,7 +23,7 @@ Region region_in(const Heap::Span& span, const Extent& extent) {
           .stream = arena.stream_name.handle,
           .pool = arena.pool_id,
           .is_small = arena.band == Band::kSmall,
-          .is_pages = arena.rules.has_pages(),
+          .is_pages = arena.rules.is_mapped(),
           .serial = span.serial};
 }
 
@@ -63,6 +63,7 @@ Options Engine::options_in_effect() const {
   if (options.page_size != 0) options.page_size = in_use.page_size;
   options.limit = {.bytes = std::max(budget_.limit(), 2 * kMiB)};
   options.headroom = {.bytes = budget_.headroom()};
+  options.overflow = {.bytes = overflow_limit()};
   return options;
 }
 
@@ -92,6 +93,8 @@ void Engine::record_present_state(const Recorder& recorder) const {
                        .handle = stream->handle});
     }
   });
+  if (ledger_.overflow() > 0)
+    recorder.record({.action = Action::kOverflow, .size = ledger_.overflow()});
   for (const auto& [id, pool] : pools_.all()) {
     if (pool.is_released()) recorder.record({.action = Action::kReleasePool, .pool = id});
     if (pools_.is_capturing(pool)) recorder.record({.action = Action::kBeginCapture, .pool = id});
@@ -140,14 +143,16 @@ std::size_t Engine::available() const {
   const DeviceScope scope(*device_);
   const std::size_t held =
       ledger_.live().bytes + ledger_.pending().bytes + heap_.stranded() + pinned_idle();
-  return budget_.room() + ledger_.reserved() - held;
+  const std::size_t all = budget_.room() + ledger_.reserved();
+  // A pending block or a gap in host memory counts as if it were on the card.
+  return all - std::min(all, held - ledger_.overflow());
 }
 
 Shortage Engine::shortage_for(std::size_t request, const PoolArena& arena) {
   const MemoryInfo card = device_->memory_info();
   return {.device = device_->ordinal(),
           .request = request,
-          .allocated = ledger_.live().bytes,
+          .allocated = ledger_.live().bytes - ledger_.overflow(),
           .reserved = ledger_.reserved(),
           .split_idle = heap_.stranded(),
           .pinned_idle = pinned_idle(),
@@ -157,13 +162,21 @@ Shortage Engine::shortage_for(std::size_t request, const PoolArena& arena) {
           .headroom = budget_.headroom(),
           .during_capture = fences_.is_capturing(arena.stream),
           .holders = largest_holders(heap_),
-          .on_loan = ledger_.on_loan()};
+          .on_loan = ledger_.on_loan(),
+          .overflow = ledger_.overflow(),
+          .overflow_limit = overflow_limit()};
 }
 
 BackingInfo Engine::backing() const {
-  if (wanted_backing_ == BackingKind::kSegments) return {.kind = BackingKind::kSegments};
-  if (pages_ == nullptr) return {.kind = BackingKind::kSegments, .fallback_reason = why_no_pages_};
-  return {.kind = BackingKind::kPages, .page_size = pages_->rules_for(Band::kLarge).page_unit};
+  BackingInfo info{.overflow = overflow_limit(), .no_overflow_reason = why_no_overflow()};
+  if (wanted_backing_ == BackingKind::kSegments) return info;
+  if (pages_ == nullptr) {
+    info.fallback_reason = why_no_pages_;
+  } else {
+    info.kind = BackingKind::kPages;
+    info.page_size = pages_->rules_for(Band::kLarge).page_unit;
+  }
+  return info;
 }
 
 void Engine::verify() const {

@@ -39,7 +39,8 @@ void Engine::allocate_at(Address address, std::size_t request) {
   const std::size_t size = request - 1 < kMaxRequest ? size_for(request) : 0;
   const auto find = [&] {
     Block* const block = heap_.block_containing(address);
-    return is_free(block) && size <= block->end() - address ? block : nullptr;
+    const bool is_usable = is_free(block) && !block->arena->rules.is_overflow;
+    return is_usable && size <= block->end() - address ? block : nullptr;
   };
   if (find() == nullptr && !fences_.has_open_capture()) {
     const DeviceScope scope(*device_);

@@ -13,7 +13,8 @@ Address LockedEngine::allocate_nothing_or_throw(std::size_t bytes) {
                            format_size(kMaxRequest), ", so this size has probably overflowed"));
 }
 
-// The program gets its turn between the routine remedies and the last resorts.
+// The program gets its turn between the routine remedies and the last resorts, and again before
+// overflow.
 Address LockedEngine::allocate_after_miss(Request request) {
   std::optional<Loan> loan;
   const Address address = change([&](Engine& engine) { return engine.refill(request, loan); });
@@ -27,19 +28,41 @@ Address LockedEngine::allocate_after_miss(Request request) {
     run_free_memory_callbacks();
     repay_idle_loans();
   }
-  return change([&](Engine& engine) { return engine.recover(request); });
+  std::optional<Shortage> shortage;
+  const Address recovered =
+      change([&](Engine& engine) { return engine.recover(request, shortage); });
+  if (!shortage) return recovered;
+
+  const std::string place = run_overflow_hook(*shortage);
+  return change([&](Engine& engine) { return engine.recover_or_overflow(request, place); });
+}
+
+void LockedEngine::set_overflow_hooks(OverflowHooks hooks) {
+  callbacks_.use([&](Callbacks& callbacks) { callbacks.before_overflow.swap(hooks.before); });
+  change([&](Engine& engine) { engine.reporter().speak_through(std::move(hooks.say)); });
+}
+
+std::string LockedEngine::run_overflow_hook(const Shortage& shortage) {
+  // A hook that allocates must not start itself again.
+  thread_local bool running = false;
+  const auto hook = callbacks_.use([](const Callbacks& all) { return all.before_overflow; });
+  if (running || !hook) return "";
+  running = true;
+  const absl::Cleanup finish = [] { running = false; };
+  return hook(shortage);
 }
 
 void LockedEngine::add_free_memory_callback(FreeMemoryCallback callback) {
   if (!callback) throw Error(ErrorCode::kInvalidArgument, "the free-memory callback is empty");
-  callbacks_.use([&](Callbacks& callbacks) { callbacks.push_back(std::move(callback)); });
+  callbacks_.use(
+      [&](Callbacks& callbacks) { callbacks.free_memory.push_back(std::move(callback)); });
 }
 
 void LockedEngine::run_free_memory_callbacks() {
   // A callback that allocates must not start the callbacks again.
   thread_local bool running = false;
   if (running) return;
-  const Callbacks callbacks = callbacks_.use([](const Callbacks& all) { return all; });
+  const auto callbacks = callbacks_.use([](const Callbacks& all) { return all.free_memory; });
   running = true;
   const absl::Cleanup finish = [] { running = false; };
   for (const FreeMemoryCallback& callback : callbacks) callback();

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -40,14 +41,19 @@ class LockedEngine : public Guarded<Engine> {
   // It takes no lock, so that other threads go on meanwhile.
   void synchronize(Stream stream);
   void add_free_memory_callback(FreeMemoryCallback callback);
+  void set_overflow_hooks(OverflowHooks hooks);
   const Options& options() const { return options_; }
 
  private:
-  using Callbacks = std::vector<FreeMemoryCallback>;
+  struct Callbacks {
+    std::vector<FreeMemoryCallback> free_memory;
+    decltype(OverflowHooks::before) before_overflow;
+  };
 
   static Address allocate_nothing_or_throw(std::size_t bytes);
   Address allocate_after_miss(Request request);
   void run_free_memory_callbacks();
+  std::string run_overflow_hook(const Shortage& shortage);
   void take_loan(Loan loan, std::size_t request);
   void repay_idle_loans();
 

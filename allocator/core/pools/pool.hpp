@@ -20,8 +20,7 @@ enum class PoolState : std::uint8_t {
   // It stays, because a graph or a network card may touch it at any time.
   kPinned,
   // The pool was not open, and has been released. Its graph may still be running, on a stream that
-  // the
-  // allocator has never seen, so the memory may go only after a wait for the whole device.
+  // the allocator has never seen, so the memory may go only after a wait for the whole device.
   kDraining,
   // The pool takes no more requests, and is forgotten once its memory has gone.
   kReleased,
@@ -40,7 +39,7 @@ struct Pool;
 
 // An arena with its owners, which the block layer knows only by name. Every arena is one of these.
 struct PoolArena : Arena {
-  PoolArena(Pool& owner, StreamState& home, Band sizes);
+  PoolArena(Pool& owner, StreamState& home, Band sizes, Backing& source);
 
   Pool& pool;
   StreamState& stream;
@@ -56,16 +55,20 @@ struct Pool {
       : id(pool_id), kind(pool_kind), state(first_state_of(kind)), backing_(&its_backing) {}
 
   PoolArena& arena(StreamState& stream, Band band) {
-    const std::size_t index = stream.slot * kBands + index_of(band);
+    const std::size_t index = place_of(stream, band);
     if (index < arenas_.size() && arenas_[index] != nullptr) [[likely]] {
       return *arenas_[index];
     }
-    return add_arena(stream, band, index);
+    return find_or_add(arenas_, stream, band, *backing_);
+  }
+
+  PoolArena& overflow_arena(StreamState& stream, Band band, Backing& overflow) {
+    return find_or_add(overflowing_, stream, band, overflow);
   }
 
   template <typename Visitor>
   void for_each_arena(Visitor visit) const {
-    for (const auto* const arenas : {&arenas_, &parked_}) {
+    for (const auto* const arenas : {&arenas_, &parked_, &overflowing_}) {
       for (const std::unique_ptr<PoolArena>& each : *arenas) {
         if (each != nullptr) visit(*each);
       }
@@ -84,9 +87,9 @@ struct Pool {
     if (std::exchange(backing_, &backing) != &backing) arenas_.swap(parked_);
   }
 
-  SplitRules rules_for(Band band) const {
+  SplitRules rules_for(Band band, const Backing& source) const {
     return kind == PoolKind::kUnsplit ? SplitRules{.min_remainder = kUnlimited}
-                                      : backing_->rules_for(band);
+                                      : source.rules_for(band);
   }
 
   void change_state(PoolState next) {
@@ -104,21 +107,32 @@ struct Pool {
   PoolState state;
 
  private:
-  [[gnu::noinline]] PoolArena& add_arena(StreamState& stream, Band band, std::size_t index) {
-    if (index >= arenas_.size()) arenas_.resize(index + 1);
-    arenas_[index] = std::make_unique<PoolArena>(*this, stream, band);
-    return *arenas_[index];
+  // By stream and band. Any may be null.
+  using Arenas = std::vector<std::unique_ptr<PoolArena>>;
+
+  static std::size_t place_of(const StreamState& stream, Band band) {
+    return stream.slot * kBands + index_of(band);
+  }
+
+  [[gnu::noinline]] PoolArena& find_or_add(Arenas& arenas, StreamState& stream, Band band,
+                                           Backing& source) {
+    const std::size_t index = place_of(stream, band);
+    if (index >= arenas.size()) arenas.resize(index + 1);
+    if (arenas[index] == nullptr)
+      arenas[index] = std::make_unique<PoolArena>(*this, stream, band, source);
+    return *arenas[index];
   }
 
   Backing* backing_;
-  std::vector<std::unique_ptr<PoolArena>> arenas_;
-  std::vector<std::unique_ptr<PoolArena>> parked_;
+  Arenas arenas_;
+  Arenas parked_;
+  Arenas overflowing_;
 };
 
-inline PoolArena::PoolArena(Pool& owner, StreamState& home, Band sizes)
-    : Arena(owner.id, home, sizes, owner.rules_for(sizes)),
+inline PoolArena::PoolArena(Pool& owner, StreamState& home, Band sizes, Backing& source)
+    : Arena(owner.id, home, sizes, owner.rules_for(sizes, source)),
       pool(owner),
       stream(home),
-      backing(owner.backing()) {}
+      backing(source) {}
 
 }  // namespace caulk::core

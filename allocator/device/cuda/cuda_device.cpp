@@ -1,9 +1,11 @@
 // The Device interface over the CUDA driver. It translates, and holds no policy.
+#include <algorithm>
 #include <atomic>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "allocator/device/cuda/cuda_driver.hpp"
+#include "allocator/device/cuda/host_memory.hpp"
 #include "caulk/device.hpp"
 #include "caulk/error.hpp"
 
@@ -75,12 +77,29 @@ class CudaDevice final : public Device {
   }
 
   std::optional<PageHandle> create_page(std::size_t size) override {
-    const CUmemAllocationProp properties = page_properties();
-    CUmemGenericAllocationHandle handle = 0;
-    const CUresult result = driver_.cuMemCreate(&handle, size, &properties, 0);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) return std::nullopt;
-    driver_.check(result, "cuMemCreate");
-    return PageHandle{handle};
+    return create(size, page_properties());
+  }
+
+  // Containers often forbid the calls that choose a NUMA node, so the first kind of page is tried.
+  std::optional<std::size_t> host_page_granularity() override {
+    // An integrated GPU has the host's memory already.
+    if (has(CU_DEVICE_ATTRIBUTE_INTEGRATED)) return std::nullopt;
+    if (const int node = attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, -1);
+        attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0) != 0) {
+      host_node_ = std::max(node, 0);
+      try {
+        return granularity_by_trial(host_properties());
+      } catch (const DriverError&) {
+        if (!has_pages_on_any_node()) throw;
+      }
+    }
+    host_node_ = kAnyNode;
+    return has_pages_on_any_node() ? std::optional(granularity_by_trial(host_properties()))
+                                   : std::nullopt;
+  }
+
+  std::optional<PageHandle> create_host_page(std::size_t size) override {
+    return size <= cuda::spare_host_memory() ? create(size, host_properties()) : std::nullopt;
   }
 
   void release_page(PageHandle page) override {
@@ -174,6 +193,46 @@ class CudaDevice final : public Device {
   }
 
  private:
+  static constexpr int kAnyNode = -1;
+
+  std::optional<PageHandle> create(std::size_t size, const CUmemAllocationProp& properties) const {
+    CUmemGenericAllocationHandle handle = 0;
+    const CUresult result = driver_.cuMemCreate(&handle, size, &properties, 0);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return std::nullopt;
+    driver_.check(result, "cuMemCreate");
+    return PageHandle{handle};
+  }
+
+  std::size_t granularity_by_trial(const CUmemAllocationProp& properties) {
+    std::size_t granularity = 0;
+    CAULK_CALL(cuMemGetAllocationGranularity, &granularity, &properties,
+               CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    if (const std::optional<PageHandle> trial = create(granularity, properties))
+      release_page(*trial);
+    return granularity;
+  }
+
+  bool has_pages_on_any_node() const {
+    return attribute_or(CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0) != 0;
+  }
+
+  CUmemAllocationProp host_properties() const {
+    const int node = host_node_;
+    CUmemAllocationProp properties{};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location.type =
+        node == kAnyNode ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_HOST_NUMA;
+    properties.location.id = std::max(node, 0);
+    return properties;
+  }
+
+  // For one that an older driver does not know.
+  int attribute_or(CUdevice_attribute attribute, int otherwise) const {
+    int value = 0;
+    return driver_.cuDeviceGetAttribute(&value, attribute, device_) == CUDA_SUCCESS ? value
+                                                                                    : otherwise;
+  }
+
   // A block may be used on another GPU's stream, where only that GPU's events can be recorded.
   // A stream of ours waits for one of those, and takes our event.
   void record_across_contexts(Event event, Stream stream) {
@@ -228,6 +287,7 @@ class CudaDevice final : public Device {
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   std::atomic<bool> asks_for_rdma_{false};
+  std::atomic<int> host_node_{kAnyNode};
 };
 
 }  // namespace

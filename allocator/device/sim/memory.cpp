@@ -27,6 +27,7 @@ Memory::Memory(const SimulatedDeviceConfig& config, Rules& rules, const Timeline
     : ordinal_(config.ordinal),
       capacity_(std::min(config.capacity, kLargestCapacity)),
       file_cache_(std::min(config.file_cache, capacity_)),
+      host_capacity_(config.host_capacity),
       top_(Address{(static_cast<std::size_t>(config.ordinal) % kWindows + 2) * kWindow}),
       rules_(rules),
       timeline_(timeline),
@@ -117,6 +118,25 @@ std::optional<PageHandle> Memory::create_page(std::size_t size) {
   return handle;
 }
 
+std::optional<PageHandle> Memory::create_host_page(std::size_t size) {
+  rules_.require(host_capacity_ > 0, "the device cannot map host memory", Result::kNotSupported);
+  rules_.require(size > 0 && size % kGranularity == 0, "a page had a misaligned size");
+  if (size > host_capacity_ - host_used_) return std::nullopt;
+  host_used_ += size;
+  const PageHandle handle{std::exchange(next_physical_, next_physical_ + size)};
+  pages_[handle] = {.size = size, .is_on_host = true};
+  return handle;
+}
+
+std::size_t Memory::bytes_on_host(Address address, std::size_t size) {
+  std::size_t bytes = 0;
+  if (host_used_ == 0) return 0;
+  for_each_piece(address, size, [&](const Mapping& mapping, PhysicalAddress, std::size_t piece) {
+    bytes += is_on_host(PageHandle{mapping.physical}) ? piece : 0;
+  });
+  return bytes;
+}
+
 std::size_t Memory::release_page(PageHandle handle) {
   const auto page = pages_.find(handle);
   rules_.require(page != pages_.end() && !page->second.released, "an unknown page was released");
@@ -129,7 +149,11 @@ std::size_t Memory::release_page(PageHandle handle) {
 void Memory::drop_reference(PageHandle handle) {
   Page& page = pages_.at(handle);
   if (--page.references > 0) return;
-  refund(page.size, page_price());
+  if (page.is_on_host) {
+    host_used_ -= page.size;
+  } else {
+    refund(page.size, page_price());
+  }
   pages_.erase(handle);
 }
 
@@ -210,16 +234,20 @@ void Memory::remove_mapping(Address address) {
 
 std::uint64_t& Memory::word_at(Address address) {
   std::optional<PhysicalAddress> physical;
-  for_each_piece(address, 1, [&](const Mapping& mapping, PhysicalAddress at, std::size_t) {
-    if (mapping.is_open_to(ordinal_)) physical = at;
-  });
-  rules_.require(physical.has_value(), "an inaccessible address was copied");
-  return words_[*physical];
+  bool is_open = true;
+  const bool is_mapped = for_each_piece(
+      address, sizeof(std::uint64_t), [&](const Mapping& mapping, PhysicalAddress at, std::size_t) {
+        is_open = is_open && mapping.is_open_to(ordinal_);
+        physical = physical.value_or(at);
+      });
+  rules_.require(is_mapped && is_open, "an inaccessible address was copied");
+  return words_[physical.value_or(0)];
 }
 
 void Memory::add_to(DeviceReport& report) const {
   report.used = used_;
   report.peak_used = peak_used_;
+  report.host_used = host_used_;
   report.reserved_addresses = reserved_addresses_;
   report.mappings = mappings_.size();
   report.growth_us = peak_price_;

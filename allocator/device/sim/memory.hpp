@@ -55,6 +55,7 @@ class Memory {
   Address reserve(std::size_t size);
   void unreserve(Address address, std::size_t size);
   std::optional<PageHandle> create_page(std::size_t size);
+  std::optional<PageHandle> create_host_page(std::size_t size);
   // Returns its size.
   std::size_t release_page(PageHandle handle);
   void map(Address address, std::size_t size, PageHandle handle);
@@ -80,6 +81,11 @@ class Memory {
     return true;
   }
 
+  std::size_t bytes_on_host(Address address, std::size_t size);
+  bool is_on_host(PageHandle handle) const {
+    return pages_.contains(handle) && pages_.at(handle).is_on_host;
+  }
+
   void add_to(DeviceReport& report) const;
 
  private:
@@ -88,6 +94,7 @@ class Memory {
     // The handle and each mapping. The memory returns when the last goes.
     std::size_t references = 1;
     bool released = false;
+    bool is_on_host = false;
   };
   struct Range {
     std::size_t size = 0;
@@ -111,12 +118,14 @@ class Memory {
   const int ordinal_;
   const std::size_t capacity_;
   const std::size_t file_cache_;
+  const std::size_t host_capacity_;
   const Address top_;
   Rules& rules_;
   const Timeline& timeline_;
 
   std::size_t used_ = 0;
   std::size_t peak_used_ = 0;
+  std::size_t host_used_ = 0;
   // What it would cost to obtain the memory held now, with the queries so far; and that figure at
   // the peak.
   std::uint64_t held_price_ = 0;

@@ -44,6 +44,10 @@ struct Gpu {
     bytes.at(static_cast<std::size_t>(call)) += size;
   }
 
+  void charge_by_size(std::uint64_t per_mebibyte, std::size_t size) {
+    total_us += per_mebibyte * (size / kMiB);
+  }
+
   void fail_if_injected(DriverCall call) {
     std::optional<Injection>& injection = failures.at(static_cast<std::size_t>(call));
     if (!injection || injection->skip-- > 0) return;
@@ -182,9 +186,31 @@ class Simulation final : public SimulatedDevice {
     });
   }
 
+  std::optional<std::size_t> host_page_granularity() override {
+    return call(DriverCall::kPageGranularity, [&](Gpu& gpu) {
+      const bool has_any = gpu.config.has_virtual_memory && gpu.config.host_capacity > 0;
+      return has_any ? std::optional(kGranularity) : std::nullopt;
+    });
+  }
+
+  std::optional<PageHandle> create_host_page(std::size_t size) override {
+    return call(DriverCall::kCreateHostPage, [&](Gpu& gpu) {
+      gpu.require_virtual_memory();
+      gpu.captures.forbid_unsafe_call(this_thread.capture_mode);
+      const std::optional<PageHandle> page = gpu.memory.create_host_page(size);
+      if (page) gpu.cover(DriverCall::kCreateHostPage, size);
+      if (page) gpu.charge_by_size(kCreatingOnHost, size);
+      return page;
+    });
+  }
+
   void release_page(PageHandle page) override {
-    call(DriverCall::kReleasePage,
-         [&](Gpu& gpu) { gpu.cover(DriverCall::kReleasePage, gpu.memory.release_page(page)); });
+    call(DriverCall::kReleasePage, [&](Gpu& gpu) {
+      const bool is_on_host = gpu.memory.is_on_host(page);
+      const std::size_t size = gpu.memory.release_page(page);
+      gpu.cover(DriverCall::kReleasePage, size);
+      if (is_on_host) gpu.charge_by_size(kReleasingOnHost, size);
+    });
   }
 
   void map(Address address, std::size_t size, PageHandle page) override {
@@ -198,6 +224,7 @@ class Simulation final : public SimulatedDevice {
     call(DriverCall::kSetAccess, [&](Gpu& gpu) {
       const PageCount pages{gpu.memory.set_access(address, size, accessor)};
       gpu.cover(DriverCall::kSetAccess, size);
+      gpu.charge_by_size(kOpeningOnHost, gpu.memory.bytes_on_host(address, size));
       return pages;
     });
   }
@@ -344,6 +371,10 @@ class Simulation final : public SimulatedDevice {
                                 });
       return found;
     });
+  }
+
+  std::size_t bytes_on_host(Address address, std::size_t size) const override {
+    return gpu_.use([&](Gpu& gpu) { return gpu.memory.bytes_on_host(address, size); });
   }
 
   void begin_capture(Stream stream, CaptureMode mode) override {

@@ -43,6 +43,8 @@ std::string as_json(const Shortage& shortage) {
   if (shortage.limit != kUnlimited) add("limit", shortage.limit);
   add("headroom", shortage.headroom);
   add("on_loan", shortage.on_loan);
+  add("overflow", shortage.overflow);
+  add("overflow_limit", shortage.overflow_limit);
   return text + "}";
 }
 
@@ -78,6 +80,8 @@ CAULK_API const char* caulk_adapter_adopt_rescuer() {
 }
 
 CAULK_API void caulk_adapter_dismiss_rescuer() { the_adapter->refusals().dismiss_rescuer(); }
+
+CAULK_API void caulk_adapter_set_place(const char* place) { Refusals::last_place() = place; }
 
 CAULK_API const char* caulk_adapter_last_shortage() {
   thread_local std::string text;

@@ -198,7 +198,7 @@ class Adapter final : public PluggableAllocator {
  private:
   const std::string name_;
   History history_;
-  Gpus gpus_{history_};
+  Gpus gpus_{history_, [this](Gpu& gpu) { refusals_.watch_overflow(gpu); }};
   Refusals refusals_{gpus_};
   Requests requests_{gpus_, history_, refusals_};
   Sharing sharing_{gpus_};

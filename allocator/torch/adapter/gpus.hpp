@@ -3,8 +3,10 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <utility>
 
 #include "allocator/torch/adapter/gpu.hpp"
 #include "allocator/torch/adapter/history_feed.hpp"
@@ -13,7 +15,9 @@ namespace caulk::torch {
 
 class Gpus {
  public:
-  explicit Gpus(History& history) : history_(history) {}
+  // `prepare` is called on each GPU before its first use.
+  Gpus(History& history, std::function<void(Gpu&)> prepare)
+      : history_(history), prepare_(std::move(prepare)) {}
 
   void set_visible_count(int count) { is_only_one_visible_ = count == 1; }
 
@@ -85,6 +89,7 @@ class Gpus {
     const std::lock_guard lock(mutex_);
     if (Gpu* const raced = find(device)) return *raced;
     Gpu& made = *new Gpu(device);
+    prepare_(made);
     feed_history(made, is_feeding_history_);
     in_order_of_use_[count_] = &made;
     ++count_;
@@ -102,6 +107,7 @@ class Gpus {
   std::array<Gpu*, kMostGpus> in_order_of_use_{};
   std::array<std::atomic<Gpu*>, kMostGpus> by_index_{};
   History& history_;
+  const std::function<void(Gpu&)> prepare_;
   // Taken before an allocator's lock.
   std::mutex mutex_;
   bool is_feeding_history_ = false;

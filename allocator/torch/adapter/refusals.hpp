@@ -1,5 +1,6 @@
 // What follows when the allocator refuses a request: a chance for Python to collect its garbage,
-// and failing that the profiler, the observers and the exception. No lock is held meanwhile.
+// and failing that overflow, or the profiler, the observers and the exception. No lock is held
+// meanwhile.
 #pragma once
 
 #include <dlfcn.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -25,18 +27,32 @@ class Refusals {
     return shortage;
   }
 
+  // Where the calling thread's request comes from, as the rescuer has just found.
+  static std::string& last_place() {
+    thread_local std::string place;
+    return place;
+  }
+
+  void watch_overflow(Gpu& gpu) {
+    gpu.allocator.set_overflow_hooks({.before = [this, &gpu](const Shortage& shortage) {
+      return before_overflow(gpu, shortage);
+    }});
+  }
+
   void add_observer(native::OutOfMemoryObserver observer) {
     const std::lock_guard lock(mutex_);
     observers_.push_back(std::move(observer));
   }
 
-  // The last two observers become the rescuer. They come by that way because PyTorch wraps an
+  // The last three observers become the rescuer. They come by that way because PyTorch wraps an
   // observer so that it takes Python's lock, and so that a KeyboardInterrupt in it is not lost.
   void adopt_rescuer() {
     const std::lock_guard lock(mutex_);
-    TORCH_CHECK(observers_.size() >= 2, "a rescuer is made of two observers");
-    rescuer_ = Rescuer{observers_[observers_.size() - 2], observers_.back()};
-    observers_.resize(observers_.size() - 2);
+    constexpr std::ptrdiff_t kParts = 3;
+    TORCH_CHECK(std::ssize(observers_) >= kParts, "a rescuer is made of three observers");
+    const auto parts = observers_.end() - kParts;
+    rescuer_ = Rescuer{parts[0], parts[1], parts[2]};
+    observers_.erase(parts, observers_.end());
   }
 
   void dismiss_rescuer() {
@@ -69,7 +85,19 @@ class Refusals {
   struct Rescuer {
     native::OutOfMemoryObserver collect;
     native::OutOfMemoryObserver on_rescue;
+    native::OutOfMemoryObserver on_overflow;
   };
+
+  // Garbage goes before the host's memory is used.
+  std::string before_overflow(const Gpu& gpu, const Shortage& shortage) {
+    const std::optional<Rescuer> rescuer = rescuer_if_safe(shortage);
+    if (!rescuer) return "";
+    const bool is_rescued =
+        frees_memory(*rescuer, gpu, shortage) && gpu.allocator.available() >= shortage.request;
+    last_place().clear();
+    tell(is_rescued ? rescuer->on_rescue : rescuer->on_overflow, shortage);
+    return last_place();
+  }
 
   // A finalizer that allocates must not start another collection.
   static bool& is_collecting() {
@@ -98,7 +126,7 @@ class Refusals {
     is_collecting() = true;
     const auto finish = c10::make_scope_exit([] { is_collecting() = false; });
     tell(rescuer.collect, shortage);
-    return gpu.allocator.stats().allocated.current < shortage.allocated;
+    return gpu.allocator.stats().allocated.current < shortage.allocated + shortage.overflow;
   }
 
   static void tell(const native::OutOfMemoryObserver& observer, const Shortage& shortage) {

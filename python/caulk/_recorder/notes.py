@@ -13,7 +13,7 @@ from . import cards
 from .files import Snapshot
 from .settings import Settings
 
-Occasion = Literal["failure", "fatal_failure", "exit", "signal"]
+Occasion = Literal["failure", "fatal_failure", "exit", "signal", "overflow"]
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Process:
     failures: int = 0
     rescues: int = 0
     optimizer_steps: int = 0
+    has_overflowed: bool = False
     # By device, at its last refusal.
     shortages: dict[int, dict[str, int]] = field(default_factory=dict)
 

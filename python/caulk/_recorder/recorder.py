@@ -123,13 +123,26 @@ class Recorder:
             self._write("rescue", "failure", moment, snapshot)
 
     @_entry_point
+    def before_overflow(self, device: int) -> None:
+        self._note_shortage(device)
+        if not self._process.has_overflowed:
+            self._process.has_overflowed = True
+            self._write("overflow", "overflow", *self._at_refusal())
+        self._before_collection.take()
+
+    def _at_refusal(self) -> tuple[Moment, Snapshot | None]:
+        """What was taken before the collection of garbage still holds, if that freed nothing."""
+        moment, snapshot = self._before_collection.take()
+        if moment is None or moment.frees != cards.total(cards.stats_in_use(), "freed"):
+            return Moment.now(names_at_refusal(), at_refusal=True), None
+        return moment, snapshot
+
+    @_entry_point
     def _on_failure(self, device: int, *_: int) -> None:
         self._process.failures += 1
         is_first = self._process.failures == 1
         self._note_shortage(device)
-        moment, snapshot = self._before_collection.take()
-        if moment is None or moment.frees != cards.total(cards.stats_in_use(), "freed"):
-            moment, snapshot = Moment.now(names_at_refusal(), at_refusal=True), None
+        moment, snapshot = self._at_refusal()
         self._last_failure = _Failure(moment, self._process.optimizer_steps)
         if is_first:
             self._write("oom", "failure", moment, snapshot)

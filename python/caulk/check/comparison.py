@@ -92,6 +92,9 @@ class Comparison:
         if check.name == "compiled" and not self._has_adapter():
             return Outcome("skipped", "it needs the adapter, and so a C++20 compiler")
 
+        if check.is_of_overflow:
+            return self._run_under_caulk_alone(check, end_of_run)
+
         start = time.monotonic()
         native = self._start(check.name, "pytorch").wait(check.deadline, end_of_run)
         deadline = round(_GRACE_SECONDS + 2 * (time.monotonic() - start))
@@ -107,9 +110,16 @@ class Comparison:
             return own
         return judge(native.figures, own.figures, has_values=not self._is_double)
 
+    def _run_under_caulk_alone(self, check: Check, end_of_run: float) -> Outcome:
+        if not self._has_adapter():
+            return Outcome("skipped", "it needs a CUDA build of PyTorch, and the adapter")
+        return self._launch(check.name).wait(check.deadline, end_of_run)
+
     def _start(self, check: str, allocator: str) -> Process:
+        return self._launch("training", check, allocator, self._batch)
+
+    def _launch(self, module: str, *arguments: object) -> Process:
         launch = Path(__file__).with_name("launch.py")
         machine = "double" if self._is_double else "gpu"
         environment = {name: value for name, value in os.environ.items() if name not in VARIABLES}
-        command = [self._python, launch, "training", check, allocator, self._batch, machine]
-        return Process(command, environment)
+        return Process([self._python, launch, module, *arguments, machine], environment)

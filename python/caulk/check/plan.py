@@ -11,6 +11,8 @@ class Check(NamedTuple):
     # It is skipped where Caulk would use segments anyway.
     needs_pages: bool = False
     uses_pytorch: bool = False
+    # It concerns only those who turn that option on.
+    is_of_overflow: bool = False
     # Without it, the others' passing proves too little.
     is_vital: bool = False
     # In seconds: several times what it takes on a slow card.
@@ -19,6 +21,8 @@ class Check(NamedTuple):
     @property
     def advice(self) -> str | None:
         """What makes Caulk safe although this check fails."""
+        if self.is_of_overflow:
+            return "Leave the option overflow off."
         return _USE_SEGMENTS if self.needs_pages else None
 
 
@@ -44,6 +48,8 @@ CHECKS = [
     Check("latency", "An allocation or a free"),
     Check("remapping-time", "The time of remapping", needs_pages=True),
     Check("limits", "The driver's limits", needs_pages=True),
+    Check("overflow", "Overflow into host memory", needs_pages=True, is_of_overflow=True),
+    Check("seam", "A tensor across the seam", needs_pages=True, uses_pytorch=True, is_of_overflow=True, deadline=60),
     # Last, since compiling takes whatever time is left.
     Check("compiled", "torch.compile with CUDA graphs", uses_pytorch=True, deadline=120),
 ]

@@ -31,15 +31,21 @@ def _is_inconclusive(results: Results) -> bool:
 
 def _advice(results: Results) -> str | None:
     """An option is named only if it avoids every failure."""
-    advice = {check.advice for check in _with("failed", results)}
+    failed = _with("failed", results)
+    # Segments turn overflow off too, and their checks come first.
+    advice = next(filter(None, (check.advice for check in failed)), None)
     # A fault of pages is the likely cause of any that training shows with it.
-    explained = all(each.advice or each.uses_pytorch for each in _with("failed", results))
-    return next(filter(None, advice), None) if explained else None
+    are_pages_faulty = any(each.advice and not each.is_of_overflow for each in failed)
+    explained = all(each.advice or (each.uses_pytorch and are_pages_faulty) for each in failed)
+    return advice if explained else None
 
 
 def verdict(results: Results, is_double: bool) -> str:
     passed, failed, skipped = (len(_with(each, results)) for each in _WORDS)
     counts = f"{passed} checks passed, {failed} failed, {skipped} skipped."
+    if failed and all(check.is_of_overflow for check in _with("failed", results)):
+        advice = _advice(results)
+        return f"Only overflow is not safe here: {counts} {advice} Please report the block above."
     if failed:
         advice = _advice(results) or "Do not use it until this is understood."
         return f"Caulk is not safe here as it is: {counts} {advice} Please report the block above."

@@ -131,6 +131,12 @@ struct UseSetting {
   std::uint64_t more_driver_us = 0;
 };
 
+struct UseOverflow {
+  // The option's value, and what a replay took of it.
+  std::size_t size = 0;
+  std::size_t replayed = 0;
+};
+
 struct NoSettingCures {
   enum class Reason : std::uint8_t { kNotReproduced, kAllFail, kTooTight };
 
@@ -142,6 +148,6 @@ using Advice =
     std::variant<StoreLess, ChangeHolder, FindKeeper, GatherFewerPredictions, ShrinkBatch,
                  ChunkLoss, CheckpointActivations, UseAutocast, TurnOffAutogradIfInference,
                  AvoidForeach, ShrinkKeyValueCache, ShrinkOptimizer, ShrinkWeights, ShrinkLargest,
-                 UseSetting, NoSettingCures>;
+                 UseSetting, UseOverflow, NoSettingCures>;
 
 }  // namespace caulk::diagnose

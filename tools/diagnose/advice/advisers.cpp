@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/diagnose/findings/findings.hpp"
+#include "tools/diagnose/thresholds.hpp"
 
 namespace caulk::diagnose {
 namespace {
@@ -33,10 +34,35 @@ std::optional<Advice> advise_on_settings(const Run& run, const std::vector<Trial
   return NoSettingCures{kTooTight, spare};
 }
 
+// Only for a spike: it would put off the end of a leak, and slow every step of a job that is too
+// large.
+std::optional<UseOverflow> advise_on_overflow(const Finding& spike,
+                                              const Circumstances& circumstances) {
+  const Failure& failure = *circumstances.failure;
+  const auto is_lasting = [](const Finding& each) {
+    return each.kind == Cause::kLeak || each.kind == Cause::kTooLarge;
+  };
+  if (!circumstances.platform.runs_caulk() || failure.has_overflowed ||
+      std::ranges::any_of(circumstances.findings, is_lasting))
+    return std::nullopt;
+  const std::optional<std::size_t> replayed =
+      overflow_needed(circumstances.recorded, thresholds::kLargestOverflow);
+  if (!replayed) return std::nullopt;
+
+  // With no like step to go by, the rest is taken to need as much again as the spike so far.
+  const std::size_t rest =
+      failure.projection ? minus(failure.projection->peak, failure.need.shown) : spike.bytes;
+  const std::size_t size =
+      round_up(std::max(thresholds::kOverflowMarginFactor * (*replayed + rest), kGiB), kGiB);
+  if (size > thresholds::kLargestOverflow || size <= failure.shortage.overflow_limit)
+    return std::nullopt;
+  return UseOverflow{size, *replayed};
+}
+
 }  // namespace
 
 std::vector<Advice> advise(const Finding& finding, const Circumstances& circumstances) {
-  const auto& [run, platform, failure, trials] = circumstances;
+  const auto& [run, platform, failure, trials, recorded, findings] = circumstances;
   const Detail& detail = finding.detail;
   if (const auto* const leak = std::get_if<StepLeak>(&detail))
     return {advise_on_leak(run, finding, leak->since)};
@@ -55,6 +81,10 @@ std::vector<Advice> advise(const Finding& finding, const Circumstances& circumst
   const bool is_about_room = finding.kind == Cause::kTooLarge || finding.kind == Cause::kSpike ||
                              finding.kind == Cause::kFragmentation;
   if (finding.kind == Cause::kTooLarge) advice = ways_to_shrink(run, platform, *failure);
+  if (finding.kind == Cause::kSpike) {
+    if (const auto overflow = advise_on_overflow(finding, circumstances))
+      advice.emplace_back(*overflow);
+  }
   if (auto on_settings = is_about_room ? advise_on_settings(run, trials) : std::nullopt)
     advice.push_back(std::move(*on_settings));
   return advice;

@@ -16,6 +16,9 @@ struct Circumstances {
   // Null if nothing failed.
   const Failure* failure = nullptr;
   const std::vector<Trial>& trials;
+  // The same as `run`, unless that is a replay.
+  const Run& recorded;
+  const std::vector<Finding>& findings;
 };
 
 // The surest first.

@@ -31,6 +31,8 @@ struct Failure {
   bool is_predicted = false;
   // The program caught it and went on.
   bool was_survived = false;
+  // It was no error: the snapshot was taken just before the request went into host memory.
+  bool has_overflowed = false;
 
   // The most that the allocator could hold.
   std::size_t room() const { return shortage.reserved + shortage.device_free; }

@@ -12,7 +12,9 @@ namespace caulk::diagnose {
 namespace {
 
 std::vector<Trial> candidates(const Run& run, const Platform& platform) {
-  const std::string& recorded = run.trace.recorded_policy;
+  // The trials are about the card alone.
+  const std::string recorded = run.allocator.may_overflow() ? run.allocator.caulk_with_overflow(0)
+                                                            : run.trace.recorded_policy;
   std::vector<Trial> trials = {{recorded}};
   const auto offer = [&](bool is_usable, const char* policy) {
     if (is_usable && policy != recorded) trials.push_back({policy});
@@ -98,6 +100,19 @@ std::vector<Trial> run_trials(const Run& run, const Platform& platform, const Ne
   });
   for (Trial& trial : trials) trial.is_cure = trial.is_cure && is_reproduced(trials);
   return trials;
+}
+
+std::optional<std::size_t> overflow_needed(const Run& run, std::size_t limit) {
+  if (!run.room) return std::nullopt;
+  try {
+    const replay::PolicySpec policy =
+        replay::parse_policy(run.allocator.caulk_with_overflow(limit));
+    const replay::Outcome outcome = try_in(run, policy, std::min(*run.room, run.limit));
+    if (outcome.fits()) return outcome.peak_overflow;
+  } catch (const Error&) {
+    // What cannot be replayed is not advised.
+  }
+  return std::nullopt;
 }
 
 std::optional<NeedlessEmptying> find_needless_emptying(const Run& run) {

@@ -37,6 +37,9 @@ inline bool is_reproduced(const std::vector<Trial>& trials) {
   return !trials.empty() && !trials.front().fits && trials.front().error.empty();
 }
 
+// The host memory with which Caulk gets through the run in its room, given at most `limit`.
+std::optional<std::size_t> overflow_needed(const Run& run, std::size_t limit);
+
 // Calls of `empty_cache` in a loop that runs as well without them.
 struct NeedlessEmptying {
   std::size_t calls = 0;

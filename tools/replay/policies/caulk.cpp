@@ -26,19 +26,28 @@ class Relay final : public HistorySink {
 class CaulkPolicy final : public Policy {
  public:
   CaulkPolicy(std::shared_ptr<SimulatedDevice> device, const Options& options)
-      : device_(std::move(device)), allocator_(device_, options) {}
+      : device_(std::move(device)),
+        allocator_(device_, options),
+        may_overflow_(allocator_.options().overflow != Amount{}) {
+    allocator_.set_overflow_hooks({.say = nullptr});
+  }
 
   std::optional<Address> allocate(std::size_t size, Stream stream, PoolId pool) override {
     keep(stream);
     try {
-      return address_of(allocator_.allocate(size, stream, pools_.at(pool)));
+      const Address address = address_of(allocator_.allocate(size, stream, pools_.at(pool)));
+      count_operation();
+      return address;
     } catch (const OutOfMemory& error) {
       shortage_ = error.shortage();
       return std::nullopt;
     }
   }
 
-  void free(Address address) override { allocator_.deallocate(pointer_to(address)); }
+  void free(Address address) override {
+    allocator_.deallocate(pointer_to(address));
+    count_operation();
+  }
 
   void record_stream(Address address, Stream stream) override {
     keep(stream);
@@ -71,7 +80,7 @@ class CaulkPolicy final : public Policy {
 
   Usage usage() const override {
     const Stats stats = allocator_.stats();
-    return {stats.allocated, stats.reserved};
+    return {stats.allocated, stats.reserved, stats.host_reserved.peak, operations_in_overflow_};
   }
 
   std::optional<Shortage> take_shortage() override { return std::exchange(shortage_, {}); }
@@ -86,8 +95,14 @@ class CaulkPolicy final : public Policy {
     if (!stream.is_legacy() && kept_.insert(stream.handle()).second) allocator_.keep_stream(stream);
   }
 
+  void count_operation() {
+    if (may_overflow_ && allocator_.stats().overflow.current > 0) ++operations_in_overflow_;
+  }
+
   const std::shared_ptr<SimulatedDevice> device_;
   Allocator allocator_;
+  const bool may_overflow_;
+  std::size_t operations_in_overflow_ = 0;
   absl::flat_hash_set<std::uintptr_t> kept_;
   std::map<PoolId, PoolId> pools_ = {{PoolId::kDefault, PoolId::kDefault}};
   std::optional<Shortage> shortage_;

@@ -80,15 +80,18 @@ std::vector<Fact> FindingWriter::facts_of_failure() const {
   if (const std::size_t times = failure().need.earlier_successes; times > 0)
     asked += fmt::format("; this size had worked {}", counted(times, "time"));
   const std::size_t lacking = minus(failure().request, failure().largest_gap);
+  const std::size_t on_host = failure().shortage.overflow;
   std::vector<Fact> facts = {
       {"Asked for", failure().request, asked},
-      {"Your tensors", parts.requested},
+      {"Your tensors", parts.requested,
+       on_host > 0 ? fmt::format("with {} in host memory", Bytes{on_host}) : ""},
       {"Held but unusable", parts.unusable() + parts.rounding + parts.pending_frees,
        failure().largest_gap > 0 && lacking > 0
            ? fmt::format("the largest gap is {} too small", Bytes{lacking})
            : ""}};
   if (!device_.room) return facts;
-  facts.push_back({"Free on the card", minus(failure().room(), parts.reserved - parts.releasable),
+  facts.push_back({"Free on the card",
+                   minus(failure().room() + on_host, parts.reserved - parts.releasable),
                    parts.releasable > 0 ? "with the cache that can be released" : ""});
   if (device_.card) {
     facts.push_back({"Outside PyTorch", failure().outside(),

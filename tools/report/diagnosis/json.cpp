@@ -136,7 +136,8 @@ Json json_of(const DeviceDiagnosis& device) {
     failure = {{"request", device.failure->request},
                {"site", lines_of(device.failure->site)},
                {"predicted", device.failure->is_predicted},
-               {"survived", device.failure->was_survived}};
+               {"survived", device.failure->was_survived},
+               {"overflowed", device.failure->has_overflowed}};
   }
   Json roles = Json::object();
   for (const auto& [role, bytes] : device.roles) roles[std::string(name_of(role))] = bytes;
@@ -149,6 +150,7 @@ Json json_of(const DeviceDiagnosis& device) {
           {"failure", failure},
           {"peak_requested", device.peak_requested},
           {"peak_reserved", device.peak_reserved},
+          {"peak_overflow", device.peak_overflow},
           {"steps", device.steps},
           {"card", or_null(device.card)},
           {"room", or_null(device.room)},

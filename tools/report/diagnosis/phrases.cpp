@@ -111,6 +111,8 @@ std::string_view name_of(diagnose::Role role) {
 
 std::string subject_of(const diagnose::DeviceDiagnosis& device) {
   const bool is_predicted = device.failure && device.failure->is_predicted;
+  if (device.failure && device.failure->has_overflowed)
+    return "But for overflow, " + describe(device.name);
   return (is_predicted ? "In a replay, " : "") + describe(device.name);
 }
 

@@ -146,6 +146,23 @@ std::string FindingWriter::say(const diagnose::UseSetting& setting) const {
       Bytes{*setting.spare}, cost_ms == 0 ? "no more" : fmt::format("{} ms more", cost_ms));
 }
 
+std::string FindingWriter::say(const diagnose::UseOverflow& overflow) const {
+  const std::size_t gibibytes = overflow.size / kGiB;
+  const std::string how =
+      device_.platform.is_notebook
+          ? fmt::format(
+                "restart the kernel, and make this the first cell:\n  import caulk; "
+                "caulk.install(overflow=\"{}GiB\")",
+                gibibytes)
+          : fmt::format("run\n  caulk run --overflow {}GiB -- python YOUR_SCRIPT.py", gibibytes);
+  return fmt::format(
+      "Or let such a step overflow into host memory, which is slow while it lasts, and "
+      "experimental. To do so, {}\nA replay gets {} with {} on the host. The rest of that size is "
+      "a margin{}, and is taken only if needed.",
+      how, failure().is_predicted ? "to the end" : "past the failure", Bytes{overflow.replayed},
+      failure().is_predicted ? "" : " for the rest of the step");
+}
+
 std::string FindingWriter::say(const diagnose::NoSettingCures& none) {
   using enum diagnose::NoSettingCures::Reason;
   switch (none.reason) {
@@ -153,7 +170,8 @@ std::string FindingWriter::say(const diagnose::NoSettingCures& none) {
       return "A replay under your own settings does not reproduce this failure, so no setting can "
              "be promised. What shaped the cache may lie before the recording; a longer one may "
              "show it.";
-    case kAllFail: return "No allocator setting helps: each one fails in a replay.";
+    case kAllFail:
+      return "No allocator setting makes it fit on the card: each one fails in a replay.";
     case kTooTight: break;
   }
   return fmt::format(

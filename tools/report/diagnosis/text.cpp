@@ -152,15 +152,19 @@ std::string other_devices(const Diagnosis& diagnosis) {
 }
 
 std::string earlier_snapshots(const Diagnosis& diagnosis) {
-  std::vector<std::string> names;
-  for (const DeviceDiagnosis& each : diagnosis.devices) {
-    if (each.is_superseded && each.failure && each.failure->was_survived &&
-        &each != &diagnosis.devices[diagnosis.lead])
-      names.push_back(describe(each.name));
-  }
-  if (names.empty()) return "";
-  return paragraph(fmt::format("Earlier, the job ran out of memory, recovered and went on: {}.",
-                               list_of(names)));
+  const auto sentence = [&](bool has_overflowed, std::string_view what) {
+    std::vector<std::string> names;
+    for (const DeviceDiagnosis& each : diagnosis.devices) {
+      if (each.is_superseded && each.failure && each.failure->was_survived &&
+          each.failure->has_overflowed == has_overflowed &&
+          &each != &diagnosis.devices[diagnosis.lead])
+        names.push_back(describe(each.name));
+    }
+    return names.empty() ? ""
+                         : paragraph(fmt::format("Earlier, the job {}: {}.", what, list_of(names)));
+  };
+  return sentence(true, "overflowed into host memory") +
+         sentence(false, "ran out of memory, recovered and went on");
 }
 
 std::string comparison_lines(const Diagnosis& diagnosis) {

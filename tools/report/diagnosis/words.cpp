@@ -17,7 +17,21 @@ Words FindingWriter::write() && {
     const std::vector<Fact> facts = facts_of_failure();
     words_.facts.insert(words_.facts.begin(), facts.begin(), facts.end());
   }
+  if (&finding_ == &device_.findings.front()) tell_overflow();
   return std::move(words_);
+}
+
+void FindingWriter::tell_overflow() {
+  if (device_.failure && device_.failure->has_overflowed) {
+    words_.evidence.emplace_back(
+        "This was no error. The snapshot was taken just before the request overflowed into host "
+        "memory, and does not show what followed.");
+  } else if (device_.peak_overflow > 0) {
+    words_.evidence.push_back(
+        fmt::format("Up to {} of its tensors overflowed into host memory. The figures for reserved "
+                    "memory include that.",
+                    Bytes{device_.peak_overflow}));
+  }
 }
 
 void FindingWriter::tell(const diagnose::Recovered& recovered) {
@@ -32,6 +46,13 @@ void FindingWriter::tell(const diagnose::Recovered& recovered) {
   }
   words_.headline = fmt::format("ran short {} and RECOVERED: the next try succeeded.",
                                 counted(recovered.retries, "time"));
+  if (device_.peak_overflow > 0) {
+    words_.advice = {
+        "The card was full, and Caulk used host memory, which is slow. If that is more than a rare "
+        "step, lower the batch size. Under caulk run, the snapshot of the first overflow shows its "
+        "cause."};
+    return;
+  }
   words_.advice = {device_.rescues > 0
                        ? "Caulk made room by collecting garbage that was in reference cycles. "
                          "Without Caulk, call gc.collect() after each step, or break the cycles."

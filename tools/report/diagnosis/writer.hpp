@@ -46,6 +46,7 @@ class FindingWriter {
   void tell(const diagnose::Recovered& recovered);
   void tell(const diagnose::Healthy& healthy);
   void tell(diagnose::NoHistory);
+  void tell_overflow();
 
   // In holder_advice.cpp.
   std::string say(const diagnose::StoreLess& store) const;
@@ -65,6 +66,7 @@ class FindingWriter {
   static std::string say(const diagnose::ShrinkWeights& weights);
   static std::string say(diagnose::ShrinkLargest);
   std::string say(const diagnose::UseSetting& setting) const;
+  std::string say(const diagnose::UseOverflow& overflow) const;
   static std::string say(const diagnose::NoSettingCures& none);
 
   // Only for a finding that is a cause.

@@ -57,6 +57,7 @@ class HistoryBuilder {
   DeviceTrace build() && {
     DeviceTrace& trace = builder_.trace();
     trace.ops.reserve(count_ops());
+    builder_.note_overflow(snapshot_.peak_overflow);
     trace.has_wrapped = snapshot_.has_wrapped.value_or(!whole_.is_converted &&
                                                        has_evidently_wrapped(snapshot_, start_));
     take_holders();

@@ -87,6 +87,8 @@ class NotesWriter {
   void write_history(const DeviceTrace& device) {
     if (device.layout && device.layout->is_modelled)
       out_.field("modelled_start", device.starting_blocks);
+    if (device.peak_overflow > 0)
+      out_.field("peak_overflow", std::min(device.peak_overflow, kLargestNumber));
     out_.field("has_wrapped", device.has_wrapped);
     write_records("clock", device.clock, [&](const auto& point) {
       out_.field("time_us", point.first);

@@ -67,6 +67,8 @@ void DeviceReader::read(std::string_view verb, Words& line) {
     builder_.note_shortage(notes_from_words<Shortage>(line));
   } else if (verb == "time") {
     builder_.note_time(Words::bounded(line.number("the time")));
+  } else if (verb == "peak_overflow") {
+    builder_.note_overflow(line.size());
   } else if (verb == "wrapped") {
     builder_.trace().has_wrapped = true;
   } else if (verb == "names_of_refusal") {

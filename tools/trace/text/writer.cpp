@@ -55,6 +55,7 @@ class DeviceWriter {
   }
 
   void write_notes() {
+    if (device_.peak_overflow > 0) put(output_, "peak_overflow {}", device_.peak_overflow);
     if (device_.has_wrapped) put(output_, "wrapped");
     if (device_.are_names_of_refusal) put(output_, "names_of_refusal");
     for (std::size_t number = 0; number < device_.holders.size(); ++number)
