@@ -53,6 +53,8 @@ Cut PageCutter::cut_for(Band band, std::size_t bytes, std::size_t room) const {
     largest = std::max(largest, margin / kPagesPerKnownMargin);
   }
   const std::size_t tight = tight_page(budget_.ceiling());
+  // A spike comes with no warning, and all that large pages then strand must cross the bus.
+  if (options_.overflow != Amount{}) largest = tight;
   // Whoever limits the slack would rather spend time than memory.
   largest = options_.max_slack ? std::min(tight, kLargestTightPage / 2)
                                : std::clamp(largest, tight, kLargestPage);
