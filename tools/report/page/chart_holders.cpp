@@ -69,8 +69,8 @@ class HolderCensus {
     const auto [origin, is_new_origin] = by_origin_.try_emplace(
         {block.stack, static_cast<int>(run_.role_of(block)), block.born < run_.begin});
     if (!is_new_origin) return origin->second;
-    const auto [place, is_new_place] =
-        by_description_.try_emplace(report::describe(diagnose::place_of(run_, block)), holders_.size());
+    const auto [place, is_new_place] = by_description_.try_emplace(
+        report::describe(diagnose::place_of(run_, block)), holders_.size());
     if (is_new_place) holders_.push_back({.name = page_label(place->first)});
     return origin->second = place->second;
   }
