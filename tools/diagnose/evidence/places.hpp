@@ -17,7 +17,7 @@ struct Line {
   std::string_view function{};
   std::uint32_t number = 0;
 
-  auto operator<=>(const Line&) const = default;
+  auto operator<=>(const Line&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 // Its texts point into the trace.
@@ -41,7 +41,7 @@ struct Place {
   // The metadata that the program gave to all its requests there.
   std::string_view label{};
 
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 Place place_of(const trace::Frame& frame);

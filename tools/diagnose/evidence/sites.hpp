@@ -45,7 +45,7 @@ struct Maker {
   std::string_view name{};
   std::uint32_t line = 0;
 
-  auto operator<=>(const Maker&) const = default;
+  auto operator<=>(const Maker&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 struct StackFacts {
