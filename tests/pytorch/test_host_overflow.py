@@ -8,7 +8,7 @@ from conftest import BUILD, GIB, caulk, diagnosis, lead, results
 from harness import finish, launch, script
 
 PRELUDE = """
-    import caulk, torch
+    import torch, caulk
     def gib(count): return torch.empty(int(count * 2**30), dtype=torch.uint8, device="cuda")
 """
 
