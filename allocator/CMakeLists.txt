@@ -10,7 +10,8 @@ function(caulk_objects name)
 endfunction()
 
 caulk_objects(caulk_base
-  base/check.cpp base/guarded.cpp base/nap_lock.cpp base/sizes.cpp base/text.cpp)
+  base/check.cpp base/guarded.cpp base/host_memory.cpp base/nap_lock.cpp base/sizes.cpp
+  base/text.cpp)
 
 # The tools have a copy of their own, so that it need not be in the public API.
 caulk_objects(caulk_encoder history/encoder.cpp)
@@ -23,8 +24,7 @@ caulk_objects(caulk_sim
   device/sim/simulated_device.cpp
   device/sim/timeline.cpp)
 
-caulk_objects(caulk_cuda
-  device/cuda/cuda_device.cpp device/cuda/cuda_driver.cpp device/cuda/host_memory.cpp)
+caulk_objects(caulk_cuda device/cuda/cuda_device.cpp device/cuda/cuda_driver.cpp)
 target_include_directories(caulk_cuda SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 
 caulk_objects(caulk_process

@@ -18,6 +18,7 @@ caulk_test(allocator_test
     allocator/cut_pages_test.cpp
     allocator/foreign_streams_test.cpp
     allocator/free_index_test.cpp
+    allocator/host_memory_test.cpp
     allocator/inspection_test.cpp
     allocator/last_users_test.cpp
     allocator/lock_test.cpp

@@ -41,7 +41,8 @@ def test_it_survives_conversion_and_reaches_the_report(trace, tmp_path):
         "overflow 92MiB;overflow 0;free b"
     )
     for name in ("run.pickle", "run.trace"):
-        assert caulk("convert", path, path := tmp_path / name).returncode == 0
+        assert caulk("convert", path, tmp_path / name).returncode == 0
+        path = tmp_path / name
         device = lead(path)
         assert (device["verdict"], device["peak_overflow"]) == ("recovered", 92 * MIB)
     caulk("report", path, "-o", tmp_path / "report.html")

@@ -37,10 +37,9 @@ struct Block {
   Block* next = nullptr;
   Arena* arena = nullptr;
   BlockState state = BlockState::kFree;
-  // While live: whether DeferredFrees knows of other streams that use it, and whether it came from
-  // overflow. They share a byte, so that a free tests both at once.
-  bool is_shared : 1 = false;
-  bool is_overflow : 1 = false;
+  // While live: whether its free has more to do than usual, since DeferredFrees knows of other
+  // streams that use it, or it lies in an arena of overflow. One flag keeps that to one test.
+  bool needs_care = false;
   // While free: which of its arena's indexes it is in.
   bool is_open_ended = false;
   // Whether the node is on BlockStore's list of changes.

@@ -134,8 +134,9 @@ Address Engine::last_steps(const Request& request, std::optional<Shortage>* stop
 }
 
 void Engine::free_with_care(Block& block) {
-  if (block.is_overflow) end_overflow(block);
-  block.is_shared ? deferred_.defer(block) : recycle(block);
+  block.needs_care = false;
+  if (block.arena->rules.is_overflow) end_overflow(block);
+  deferred_.is_shared(block) ? deferred_.defer(block) : recycle(block);
 }
 
 void Engine::throw_bad_pointer(const char* verb, Address address) const {

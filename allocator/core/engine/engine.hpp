@@ -62,7 +62,7 @@ class Engine {
     if (block == nullptr) [[unlikely]] {
       return address == Address{};
     }
-    if (block->is_shared || block->is_overflow) [[unlikely]] {
+    if (block->needs_care) [[unlikely]] {
       free_with_care(*block);
     } else {
       recycle(*block);
@@ -133,7 +133,7 @@ class Engine {
   std::string why_no_overflow() const;
   bool may_overflow(const PoolArena& arena, std::size_t size);
   void begin_overflow(Block& block, std::string_view place);
-  void end_overflow(Block& block);
+  void end_overflow(const Block& block);
 
   std::unique_ptr<Backing> try_pages();
   bool has_yet_to_try_pages() const {

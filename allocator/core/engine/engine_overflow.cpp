@@ -40,16 +40,15 @@ bool Engine::may_overflow(const PoolArena& arena, std::size_t size) {
 void Engine::begin_overflow(Block& block, std::string_view place) {
   const std::size_t bytes = overflow_->bytes_on_host(block);
   const bool is_first = ledger_.overflow() == 0;
-  block.is_overflow = true;
+  block.needs_care = true;
   if (bytes == 0) return;
   ledger_.enter_overflow(bytes);
   most_in_spell_ = std::max(is_first ? 0 : most_in_spell_, ledger_.overflow());
   if (is_first) reporter_.begin(bytes, place, ledger_.stats().allocations);
 }
 
-void Engine::end_overflow(Block& block) {
+void Engine::end_overflow(const Block& block) {
   const std::size_t bytes = overflow_->bytes_on_host(block);
-  block.is_overflow = false;
   if (bytes == 0) return;
   ledger_.enter_overflow_freed(bytes);
   if (ledger_.overflow() == 0) reporter_.end(most_in_spell_, ledger_.stats().allocations);

@@ -25,7 +25,7 @@ void DeferredFrees::share(Block& block, StreamState& stream) {
   auto& streams = sharers_[&block];
   const Sharer sharer{&stream, stream.number};
   if (std::ranges::count(streams, sharer) == 0) streams.push_back(sharer);
-  block.is_shared = true;
+  block.needs_care = true;
   if (stream.is_kept) return;
   try {
     const DeviceScope scope(device_);
@@ -41,7 +41,6 @@ void DeferredFrees::share(Block& block, StreamState& stream) {
 void DeferredFrees::defer(Block& block) {
   const Streams streams = streams_sharing(block);
   sharers_.erase(&block);
-  block.is_shared = false;
   for (StreamState* stream : streams) {
     Queue& queue = queues_[stream->slot];
     queue.stream = stream;
@@ -108,7 +107,7 @@ void DeferredFrees::recycle(Block& block) {
 // A state passes to a new stream only once the old one has finished.
 DeferredFrees::Streams DeferredFrees::streams_sharing(const Block& block) const {
   Streams streams;
-  if (!block.is_shared) return streams;
+  if (!is_shared(block)) return streams;
   for (const auto& [stream, number] : sharers_.at(&block)) {
     if (stream->number == number) streams.push_back(stream);
   }
@@ -117,7 +116,7 @@ DeferredFrees::Streams DeferredFrees::streams_sharing(const Block& block) const 
 
 void DeferredFrees::verify() const {
   for (const auto& [block, streams] : sharers_) {
-    CAULK_VERIFY(block->state == BlockState::kLive && block->is_shared && !streams.empty());
+    CAULK_VERIFY(block->state == BlockState::kLive && block->needs_care && !streams.empty());
   }
   std::map<const Block*, std::uint32_t> awaited;
   for (const auto& [slot, queue] : queues_) {

@@ -24,6 +24,7 @@ class DeferredFrees {
 
   // Notes that a live block is used on `stream`, which is not its arena's.
   void share(Block& block, StreamState& stream);
+  bool is_shared(const Block& block) const { return sharers_.contains(&block); }
   // Takes a shared block that has just been freed. A driver error only delays its return.
   void defer(Block& block);
 

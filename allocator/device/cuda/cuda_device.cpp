@@ -4,8 +4,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "allocator/base/host_memory.hpp"
 #include "allocator/device/cuda/cuda_driver.hpp"
-#include "allocator/device/cuda/host_memory.hpp"
 #include "caulk/device.hpp"
 #include "caulk/error.hpp"
 
@@ -99,7 +99,7 @@ class CudaDevice final : public Device {
   }
 
   std::optional<PageHandle> create_host_page(std::size_t size) override {
-    return size <= cuda::spare_host_memory() ? create(size, host_properties()) : std::nullopt;
+    return size <= spare_host_memory() ? create(size, host_properties()) : std::nullopt;
   }
 
   void release_page(PageHandle page) override {

@@ -49,7 +49,14 @@ CHECKS = [
     Check("remapping-time", "The time of remapping", needs_pages=True),
     Check("limits", "The driver's limits", needs_pages=True),
     Check("overflow", "Overflow into host memory", needs_pages=True, is_of_overflow=True),
-    Check("seam", "A tensor across the seam", needs_pages=True, uses_pytorch=True, is_of_overflow=True, deadline=60),
+    Check(
+        "seam",
+        "A tensor across the seam",
+        needs_pages=True,
+        uses_pytorch=True,
+        is_of_overflow=True,
+        deadline=60,
+    ),
     # Last, since compiling takes whatever time is left.
     Check("compiled", "torch.compile with CUDA graphs", uses_pytorch=True, deadline=120),
 ]

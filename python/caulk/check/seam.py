@@ -80,7 +80,9 @@ def _run(has_kernels: bool) -> dict[str, Any]:
 
     wrong, times = [], {}
     for name, operation in _operations(values, has_kernels).items():
-        expected, found = (operation(tensors[each].copy_(values)).cpu() for each in ("card", "seam"))
+        expected, found = (
+            operation(tensors[each].copy_(values)).cpu() for each in ("card", "seam")
+        )
         if has_kernels and not (expected.any() and torch.equal(expected, found)):
             wrong.append(name)
         times[name] = {place: _milliseconds(operation, each) for place, each in tensors.items()}

@@ -1,13 +1,14 @@
-#include "allocator/device/cuda/host_memory.hpp"
+#include "allocator/base/host_memory.hpp"
 
 #include <algorithm>
 #include <fstream>
 #include <optional>
 #include <string>
 
+#include "absl/strings/str_cat.h"
 #include "caulk/types.hpp"
 
-namespace caulk::cuda {
+namespace caulk {
 namespace {
 
 // The number after the word `key`, or with no key the first; `nullopt` if there is none.
@@ -23,7 +24,7 @@ std::optional<std::size_t> number_in(const std::string& path, const std::string&
 struct GroupFiles {
   // What comes before the group's path in /proc/self/cgroup.
   const char* tag;
-  const char* root;
+  const char* mount;
   const char* limit;
   const char* usage;
   const char* droppable_cache;
@@ -35,10 +36,10 @@ constexpr GroupFiles kVersion2{"0::", "/sys/fs/cgroup", "/memory.max", "/memory.
                                "inactive_file"};
 
 // Each group above the process's own may have a limit too.
-std::size_t left_in_groups(const GroupFiles& files, std::string group) {
+std::size_t left_in_groups(const std::string& root, const GroupFiles& files, std::string group) {
   std::size_t left = kUnlimited;
   for (;; group.erase(group.rfind('/'))) {
-    const std::string folder = files.root + group;
+    const std::string folder = absl::StrCat(root, files.mount, group);
     if (const std::optional<std::size_t> limit = number_in(folder + files.limit)) {
       const std::size_t cache =
           number_in(folder + "/memory.stat", files.droppable_cache).value_or(0);
@@ -51,20 +52,20 @@ std::size_t left_in_groups(const GroupFiles& files, std::string group) {
 
 }  // namespace
 
-std::size_t spare_host_memory() {
+std::size_t spare_host_memory(const std::string& root) {
   // For the rest of the job, such as its loaders' next batches.
   constexpr std::size_t kLeftOver = kGiB;
-  const std::optional<std::size_t> kibibytes = number_in("/proc/meminfo", "MemAvailable:");
+  const std::optional<std::size_t> kibibytes = number_in(root + "/proc/meminfo", "MemAvailable:");
   std::size_t left = kibibytes ? *kibibytes * kKiB : kUnlimited;
-  std::ifstream groups("/proc/self/cgroup");
+  std::ifstream groups(root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
     for (const GroupFiles& files : {kVersion1, kVersion2}) {
       const std::string tag = files.tag;
       if (const std::size_t at = line.find(tag); at != std::string::npos)
-        left = std::min(left, left_in_groups(files, line.substr(at + tag.size())));
+        left = std::min(left, left_in_groups(root, files, line.substr(at + tag.size())));
     }
   }
   return left - std::min(left, kLeftOver);
 }
 
-}  // namespace caulk::cuda
+}  // namespace caulk
