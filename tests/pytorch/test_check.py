@@ -102,6 +102,9 @@ def test_losses_must_agree(is_exact, loss, status):
         ({"pressure-segments": "skipped"}, "Cannot tell"),
         ({"remapping": "failed", "training": "failed"}, "backing=segments"),
         ({"remapping": "failed", "pressure-segments": "failed"}, "Do not use it"),
+        ({"overflow": "failed", "seam": "failed"}, "Only overflow is not safe"),
+        ({"remapping": "failed", "seam": "failed"}, "backing=segments"),
+        ({"training": "failed", "seam": "failed"}, "Do not use it"),
     ],
 )
 def test_the_verdict_says_no_more_than_is_known(others, words):
