@@ -77,6 +77,11 @@ def write(tmp_path):
 
 
 @pytest.fixture
+def save(tmp_path):
+    return lambda recording, name="run": recording.save(tmp_path / name)
+
+
+@pytest.fixture
 def trace(write):
     """Writes a Caulk trace from events separated by semicolons."""
     return lambda events: write("caulk-trace 1\n" + events.replace(";", "\n") + "\n")

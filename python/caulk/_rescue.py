@@ -81,7 +81,7 @@ class Rescuer:
 
 def _place_of_request() -> str:
     for frame in reversed(stack_of(sys._getframe())):
-        if is_users(file := frame.f_code.co_filename) and not file.startswith("<frozen"):
+        if is_users(file := frame.f_code.co_filename):
             return f"{os.path.basename(file)}:{frame.f_lineno}"
     return "the backward pass" if torch._C._current_graph_task_id() != -1 else ""
 

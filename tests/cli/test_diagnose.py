@@ -8,11 +8,6 @@ from recording import TORCH, Recording, layer, line, optimizer, weights
 DEMO = ROOT / "examples/sudden_request.trace"
 
 
-@pytest.fixture
-def save(tmp_path):
-    return lambda recording, name="run": recording.save(tmp_path / name)
-
-
 def leaking(steps=20, mib=3, stack=None, first_lines=()):
     run = Recording(*first_lines)
     for _ in range(steps):

@@ -8,11 +8,6 @@ from recording import Recording, layer, line, optimizer, weights
 from test_diagnose import leaking, pinning
 
 
-@pytest.fixture
-def save(tmp_path):
-    return lambda recording, name="run": recording.save(tmp_path / name)
-
-
 def training(batch):
     run = Recording()
     run.alloc(301, weights(line(1)))

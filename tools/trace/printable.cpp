@@ -30,9 +30,8 @@ std::string printable_within(std::string_view text, std::size_t most_bytes) {
   // No text gets shorter, so one byte more is enough to show that it is too long.
   std::string shown = printable(text.substr(0, most_bytes + 1));
   if (shown.size() <= most_bytes) return shown;
-  const auto continues_character = [](char byte) { return (byte & 0xc0) == 0x80; };
   std::size_t kept = most_bytes - kEllipsis.size();
-  while (continues_character(shown[kept])) --kept;
+  while (continues_a_character(shown[kept])) --kept;
   return shown.replace(kept, std::string::npos, kEllipsis);
 }
 

@@ -14,4 +14,9 @@ std::string printable(std::string_view text);
 // changes nothing.
 std::string printable_within(std::string_view text, std::size_t most_bytes);
 
+// Text in UTF-8 must not be cut just before such a byte.
+inline bool continues_a_character(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xC0) == 0x80;
+}
+
 }  // namespace caulk

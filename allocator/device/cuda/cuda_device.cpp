@@ -58,10 +58,7 @@ class CudaDevice final : public Device {
 
   std::optional<std::size_t> page_granularity() override {
     if (!has(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) return std::nullopt;
-    const CUmemAllocationProp properties = page_properties();
-    std::size_t granularity = 0;
-    CAULK_CALL(cuMemGetAllocationGranularity, &granularity, &properties,
-               CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    const std::size_t granularity = granularity_of(page_properties());
     asks_for_rdma_ = allows_rdma_pages(granularity);
     return granularity;
   }
@@ -84,9 +81,8 @@ class CudaDevice final : public Device {
   std::optional<std::size_t> host_page_granularity() override {
     // An integrated GPU has the host's memory already.
     if (has(CU_DEVICE_ATTRIBUTE_INTEGRATED)) return std::nullopt;
-    if (const int node = attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, -1);
-        attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0) != 0) {
-      host_node_ = std::max(node, 0);
+    if (attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0) != 0) {
+      host_node_ = std::max(attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, 0), 0);
       try {
         return granularity_by_trial(host_properties());
       } catch (const DriverError&) {
@@ -94,8 +90,8 @@ class CudaDevice final : public Device {
       }
     }
     host_node_ = kAnyNode;
-    return has_pages_on_any_node() ? std::optional(granularity_by_trial(host_properties()))
-                                   : std::nullopt;
+    if (!has_pages_on_any_node()) return std::nullopt;
+    return granularity_by_trial(host_properties());
   }
 
   std::optional<PageHandle> create_host_page(std::size_t size) override {
@@ -203,10 +199,15 @@ class CudaDevice final : public Device {
     return PageHandle{handle};
   }
 
-  std::size_t granularity_by_trial(const CUmemAllocationProp& properties) {
+  std::size_t granularity_of(const CUmemAllocationProp& properties) const {
     std::size_t granularity = 0;
     CAULK_CALL(cuMemGetAllocationGranularity, &granularity, &properties,
                CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    return granularity;
+  }
+
+  std::size_t granularity_by_trial(const CUmemAllocationProp& properties) {
+    const std::size_t granularity = granularity_of(properties);
     if (const std::optional<PageHandle> trial = create(granularity, properties))
       release_page(*trial);
     return granularity;

@@ -91,9 +91,7 @@ std::size_t rise_per_step(const Run& run) {
   const std::vector<std::size_t>& starts = run.loops_of_inputs().front()->starts;
   if (starts.size() <= thresholds::kEnoughSteps) return 0;
   const auto latest = std::span(starts).last(thresholds::kEnoughSteps);
-  const auto stalls = [&](std::size_t a, std::size_t b) { return run.live[a] >= run.live[b]; };
-  if (std::ranges::adjacent_find(latest, stalls) != latest.end() || stalls(latest.front(), run.end))
-    return 0;
+  if (!run.rises_through(latest) || run.live[latest.front()] >= run.live[run.end]) return 0;
   return (run.live[latest.back()] - run.live[latest.front()]) / (latest.size() - 1);
 }
 

@@ -48,6 +48,11 @@ std::span<const Allocation> Run::history() const {
   return std::span(blocks).first(count).subspan(std::min(count, trace.starting_blocks));
 }
 
+bool Run::rises_through(std::span<const std::size_t> moments) const {
+  const auto stalls = [&](std::size_t a, std::size_t b) { return live[a] >= live[b]; };
+  return std::ranges::adjacent_find(moments, stalls) == moments.end();
+}
+
 Role Run::role_of(const Allocation& block) const {
   return block.born < begin && block.stack == trace::StackId::kNone ? Role::kUnknown
                                                                     : sites[block.stack].role;

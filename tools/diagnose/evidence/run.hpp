@@ -49,6 +49,8 @@ struct Run : Lifetimes {
   std::span<const Allocation> history() const;
   bool has_history() const { return history().size() > 1 || failure != nullptr; }
   std::size_t request() const { return failure != nullptr ? failure->size : 0; }
+  // More is in use at each of those moments than at the one before.
+  bool rises_through(std::span<const std::size_t> moments) const;
   Role role_of(const Allocation& block) const;
   // The failure's stack; if that has no line of the user's, the latest one before it that has.
   trace::StackId failing_stack() const;

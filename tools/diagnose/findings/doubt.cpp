@@ -57,9 +57,7 @@ std::optional<Finding> find_rising_floor(const Run& run) {
   if (!loop.is_training || loop.starts.size() <= thresholds::kStepsOfATrend + 1)
     return std::nullopt;
   const std::span<const std::size_t> starts = std::span(loop.starts).subspan(1);
-  const auto stalls = [&](std::size_t a, std::size_t b) { return run.live[a] >= run.live[b]; };
-  const std::span<const std::size_t> latest = starts.last(thresholds::kStepsOfATrend);
-  if (std::ranges::adjacent_find(latest, stalls) != latest.end()) return std::nullopt;
+  if (!run.rises_through(starts.last(thresholds::kStepsOfATrend))) return std::nullopt;
   const BlockFilter is_new = [&](const Allocation& block) {
     return block.born > starts.front() && block.born < starts.back() &&
            !grows_by_design(run, block);

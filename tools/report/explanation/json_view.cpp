@@ -1,5 +1,3 @@
-#include <fmt/ranges.h>
-
 #include <array>
 
 #include "tools/report/explanation/account.hpp"
@@ -33,7 +31,7 @@ Json view_explanation(const Explanation& whole) {
   const Account account = account_of(whole);
   return {{"verdict", name_of(whole.verdict)},
           {"fields", view_fields(whole.message)},
-          {"advice", fmt::format("{}", fmt::join(account.advice, "\n\n"))},
+          {"advice", as_one_text(account.advice)},
           {"summary", account.headline},
           {"evidence", account.evidence},
           {"limits", account.limits},

@@ -9,8 +9,6 @@ namespace {
 // Formatters keep a line of source to 120 columns at most; this leaves some over.
 constexpr std::size_t kLongestPageLabel = 160;
 
-bool continues_a_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
-
 // At most.
 std::size_t escaped_size_of(char byte) {
   const bool is_plain = absl::ascii_isprint(static_cast<unsigned char>(byte)) && byte != '<' &&

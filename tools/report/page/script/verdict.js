@@ -39,7 +39,7 @@ function showAdvice(chapter, finding, others) {
     const sentences = ["Also:", other.summary, names && `Held by ${names}.`, paragraphsOf(other)[0]];
     return prose("p", sentences.filter(Boolean).join(" "));
   };
-  const tips = [...new Set([...(finding.tips ?? []), ...(chapter.tips ?? [])])];
+  const { tips } = chapter;
   $("advice").replaceChildren(...paragraphsOf(finding).map((text) => prose("li", text)));
   $("also").replaceChildren(...others.map(mention));
   $("tips").replaceChildren(...tips.map((text) => prose("li", text)));
