@@ -30,6 +30,8 @@ ALLOWED = {
     "allocator/torch/": ["allocator/base/", "allocator/api/"],
     # It is compiled on the user's machine, from the wheel's few sources.
     "allocator/torch/adapter/": ["allocator/torch/counted_pools."],
+    "tools/boot/": [],
+    "tools/simulated_gpu/shadow/": ["tools/boot/"],
     "tools/trace/": EVENTS,
     "tools/generate/": ["tools/trace/"],
     "tools/replay/": ["tools/trace/"],

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import stat
 import subprocess
 from pathlib import Path
 
@@ -59,6 +60,17 @@ def refusal(*arguments):
     assert (run.returncode, run.stdout) == (2, "")
     assert run.stderr.count("\n") == 1 or not arguments
     return run.stderr
+
+
+def real_state(folder):
+    """All about the files in a folder that a change would alter. Reading them alters none of it."""
+    state = {}
+    for parent, folders, files in os.walk(folder):
+        for path in (Path(parent, name) for name in [".", *folders, *files]):
+            status = path.lstat()
+            content = path.read_bytes() if stat.S_ISREG(status.st_mode) else None
+            state[path] = status.st_ino, status.st_mode, status.st_ctime_ns, content
+    return state
 
 
 @pytest.fixture

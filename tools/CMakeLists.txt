@@ -1,3 +1,5 @@
+add_subdirectory(boot)
+add_subdirectory(simulated_gpu/shadow)
 add_subdirectory(trace)
 
 add_library(caulk_generate STATIC generate/stress.cpp generate/workloads.cpp)
@@ -111,6 +113,7 @@ add_executable(caulk_cli
   cli/study_command.cpp)
 target_link_libraries(caulk_cli PRIVATE caulk_generate caulk_report CLI11::CLI11
   nlohmann_json::nlohmann_json)
+add_dependencies(caulk_cli caulk_boot)
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)
 

@@ -25,6 +25,8 @@ const char* kept_in(std::string*& slot, std::string text) {
 
 }  // namespace
 
+CAULK_DOUBLE_API void caulk_double_note_guards() { Machine::note_guards(); }
+
 CAULK_DOUBLE_API uint64_t caulk_double_peak(int device) {
   const bool exists = Machine::has_started() && device >= 0 && device < Machine::get().count();
   return exists ? gpu(device).report().peak_used : 0;

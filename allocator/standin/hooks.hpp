@@ -8,6 +8,9 @@ struct CUstream_st;
 
 extern "C" {
 
+// Tells a simulation that this Python process has its guards on uploads and loggers.
+void caulk_double_note_guards();
+
 // The most memory ever taken, not counting the context. It is 0 for a GPU that is not there.
 std::uint64_t caulk_double_peak(int device);
 // These give one phrase on each line, which lasts until the thread asks again.

@@ -1,11 +1,28 @@
 #include "allocator/standin/machine.hpp"
 
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstdlib>
+
 #include "caulk/sizes.hpp"
 
 namespace caulk::standin {
 namespace {
 
 std::atomic<bool> machine_has_started{false};
+std::atomic<bool> has_guards{false};
+
+// The shadow of the files covers every process, but only Caulk's Python side stops uploads.
+void require_guards() {
+  const bool is_python = dlsym(RTLD_DEFAULT, "Py_IsInitialized") != nullptr;
+  if (has_guards || !is_python || setting("CAULK_SIMULATION", nullptr) == nullptr) return;
+  std::fputs(
+      "caulk: stopped: this Python did not load Caulk's guards, so it could upload a "
+      "simulation's meaningless numbers. Run the program with an ordinary python, 3.10 or later\n",
+      stderr);
+  std::_Exit(2);
+}
 
 }  // namespace
 
@@ -21,7 +38,10 @@ Machine& Machine::get() {
 
 bool Machine::has_started() { return machine_has_started; }
 
+void Machine::note_guards() { has_guards = true; }
+
 Machine::Machine() {
+  require_guards();
   for (int ordinal = 0; ordinal < std::ssize(card_.visible); ++ordinal) {
     gpus_.push_back(SimulatedDevice::create(
         {.ordinal = ordinal,

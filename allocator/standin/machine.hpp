@@ -74,6 +74,9 @@ class Machine {
   // The settings are read at the first `get`, so what must not fix them asks this first.
   static bool has_started();
 
+  // In a simulation, the GPUs do not start in a Python process that has not called this.
+  static void note_guards();
+
   int count() const { return static_cast<int>(gpus_.size()); }
   const Card& card() const { return card_; }
   // A simulated device has only the room beside the context, which the card's total includes.

@@ -60,10 +60,14 @@ def compile_flags() -> list[str]:
     ]
 
 
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("CAULK_CACHE_DIR") or Path(home, "caulk"))
+
+
 def _place_for(name: str) -> Path:
     """In the cache, if it is there or can be put there: a container often has no home."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(os.environ.get("CAULK_CACHE_DIR") or Path(home, "caulk"))
+    folder = cache_folder()
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         if (folder / name).exists() or os.access(folder, os.W_OK):

@@ -1,6 +1,7 @@
-"""Acts on a library when the program imports it, and never imports one for it."""
+"""Acts on a library when the program imports it, and never imports one for it.
 
-from __future__ import annotations
+Python 3.5 must be able to read this, in order to be told that it is too old.
+"""
 
 import importlib.util
 import sys
@@ -10,12 +11,12 @@ from types import ModuleType
 
 
 class _AfterImport:
-    def __init__(self, name: str, callback: Callable[[ModuleType], None]) -> None:
+    def __init__(self, name: str, callback: "Callable[[ModuleType], None]") -> None:
         self._name = name
         self._callback = callback
         self._is_searching = False
 
-    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+    def find_spec(self, name: str, *_: object) -> "ModuleSpec | None":
         if name != self._name or self._is_searching:
             return None
         self._is_searching = True
@@ -38,9 +39,10 @@ class _AfterImport:
         return spec
 
 
-def after_import(name: str, callback: Callable[[ModuleType], None]) -> None:
+def after_import(name: str, callback: "Callable[[ModuleType], None]") -> None:
     """Calls `callback` once the module has been executed, or now if it has been."""
-    if (module := sys.modules.get(name)) is not None:
+    module = sys.modules.get(name)
+    if module is not None:
         callback(module)
     else:
         sys.meta_path.insert(0, _AfterImport(name, callback))

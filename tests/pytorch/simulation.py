@@ -4,8 +4,25 @@ import os
 import re
 import sys
 
-from conftest import GIB, KIB, MIB, caulk
-from harness import script
+import pytest
+from conftest import GIB, KIB, MIB, ROOT, caulk
+from harness import MINOR, script, torch
+
+LIBRARIES_PYTHON = ROOT / ".deps/libraries/bin/python"
+needs_libraries = pytest.mark.skipif(
+    not LIBRARIES_PYTHON.exists() or MINOR < 16,
+    reason="transformers is installed by ./dev test, and only for the newest PyTorch",
+)
+
+
+def with_libraries():
+    """By these, LIBRARIES_PYTHON shares the tests' PyTorch and stays off the network."""
+    return {
+        "PYTHONPATH": os.path.dirname(os.path.dirname(torch.__file__)),
+        "HF_HUB_OFFLINE": "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "USE_HUB_KERNELS": "NO",
+    }
 
 
 def _launch(words, folder, source, arguments, through, environment):

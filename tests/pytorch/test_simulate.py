@@ -141,7 +141,7 @@ def test_a_checkpoint_is_replaced_only_on_request(tmp_path, options):
     run = simulate(tmp_path, job, *options)
     assert run.stdout == "[0, 1, 2]\n", run.stderr
     is_spared = (tmp_path / "last.pt").read_bytes() == b"real"
-    assert is_spared == ("Left as they were: last.pt." in run.stderr) == (not options)
+    assert is_spared == ("would have changed last.pt." in run.stderr) == (not options)
 
 
 def test_another_failure_is_no_answer(tmp_path):

@@ -6,6 +6,7 @@
 #include "caulk/options.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/options.hpp"
+#include "tools/cli/package.hpp"
 #include "tools/cli/simulation.hpp"
 #include "tools/trace/reject.hpp"
 
@@ -33,6 +34,7 @@ struct FitCommand {
     nlohmann::json options = simulation.to_json();
     options["request"]["stops_at_failure"] = true;
     options["fit"] = {{"unit", unit}, {"is_json", wants_json}};
+    reach_every_python("fit");
     simulate(options, program);
   }
 };

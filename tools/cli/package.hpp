@@ -11,6 +11,9 @@ namespace caulk::cli {
 // The folder of the `caulk` package. Throws `Error`, naming `command`, if it is not installed.
 std::filesystem::path python_package(std::string_view command);
 
+// From now on, each Python process below this one begins with the package's boot/sitecustomize.py.
+void reach_every_python(std::string_view command);
+
 // The program takes over this process, so its exit status and signals need no passing on.
 [[noreturn]] void become(std::vector<std::string> program);
 // Becomes `main(*arguments)` of a module of the Python package.

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "caulk/options.hpp"
+#include "tools/boot/remote_launchers.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/package.hpp"
 #include "tools/cli/simulation.hpp"
@@ -48,10 +49,7 @@ struct RunCommand {
 
   // Every Python process below this one imports boot/sitecustomize.py, which reads these.
   void prepare_environment() const {
-    const fs::path boot = python_package("run") / "boot";
-    const char* const earlier = std::getenv("PYTHONPATH");
-    const std::string rest = earlier != nullptr && *earlier != 0 ? std::string(":") + earlier : "";
-    setenv("PYTHONPATH", (boot.string() + rest).c_str(), 1);
+    reach_every_python("run");
     setenv("CAULK_RUN_ALLOCATOR", allocator.c_str(), 1);
     setenv("CAULK_RUN_FOLDER", fs::absolute(folder).c_str(), 1);
     setenv("CAULK_RUN_HISTORY", std::to_string(history).c_str(), 1);
@@ -69,6 +67,8 @@ struct RunCommand {
     if (overflow) set_overflow(*overflow);
     prepare_environment();
     if (is_simulated) simulate(simulation.to_json(), program);
+    if (std::getenv("CAULK_SIMULATION") == nullptr)
+      boot::warn_if_out_of_reach(program.front().c_str());
     become(program);
   }
 };
@@ -102,7 +102,7 @@ void add_run(CLI::App& app, std::vector<std::string> program) {
       run->simulation.add_options(command, "--simulate", "Use no GPU, but simulate this one");
   command
       .add_flag("--real-saves", run->simulation.has_real_saves,
-                "Let a simulated run write its meaningless checkpoints")
+                "Let a simulated run change real files, with its meaningless numbers")
       ->needs(card);
   command
       .add_flag("--no-values", run->simulation.omits_values,

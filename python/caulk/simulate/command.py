@@ -14,6 +14,7 @@ from . import fit, wording
 from .cards import Card, UnknownCardError, card_named
 from .machine import STAND_IN
 from .settings import Request
+from .shadow import SUPERVISOR
 from .trial import Trial, run_trial
 
 _BAD_INPUT = 2
@@ -27,7 +28,7 @@ def main(encoded: str, *program: str) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(_SIGNALLED + number))
     try:
-        if not STAND_IN.exists():
+        if not (STAND_IN.exists() and SUPERVISOR.exists()):
             raise CaulkError("the simulated GPU has not been built; run ./dev build")
         name, room = options["card"], options["room"]
         card = Card(name, room) if room else card_named(name)
@@ -44,10 +45,11 @@ def main(encoded: str, *program: str) -> int:
 
 
 def _run(program: Sequence[str], card: Card, request: Request) -> int:
-    trial = run_trial(program, card, request)
+    trial = run_trial(program, card, request, Path(os.environ["CAULK_RUN_FOLDER"]))
     paragraphs = ["\n".join(wording.verdict(trial))]
-    if trial.outcomes:
-        paragraphs += ["\n".join(wording.limits(trial))]
+    limits = [*(wording.limits(trial) if trial.outcomes else ()), *wording.side_effects(trial)]
+    if limits:
+        paragraphs += ["\n".join(limits)]
     write_error("".join(f"\n{each}\n" for each in paragraphs))
     if trial.has_succeeded or trial.has_run_out:
         for path in _last_snapshots(trial):

@@ -22,6 +22,8 @@ _FIRST = 2
 _GROWTH_WITHOUT_EFFECT = 16
 # Enough for a traceback, but not for all that the program printed before it.
 _ERROR_LINES_SHOWN = 60
+# Snapshots are written there in the shadow, and so are dropped with it.
+_UNSEEN_OUTPUT = os.path.join(tempfile.gettempdir(), f".caulk-fit-{os.getpid()}")
 _ALLOCATORS = {"caulk": "Caulk", "pytorch": "PyTorch's allocator"}
 
 
@@ -65,18 +67,20 @@ class _Fit:
         return trial.peak.reserved if is_reserved_needed else trial.peak.allocated
 
     def _try(self, number: int) -> Trial:
-        with tempfile.TemporaryDirectory() as snapshots, tempfile.TemporaryFile() as log:
+        with tempfile.TemporaryFile() as log:
             command = [
                 *(os.environ["CAULK_RUN_COMMAND"], "run", "--allocator", self.allocator),
-                *("--output", snapshots, "--history", "0", "--no-names", "--"),
+                *("--output", _UNSEEN_OUTPUT, "--history", "0", "--no-names", "--"),
                 *(each.replace("{}", str(number)) for each in self.program),
             ]
-            trial = run_trial(command, self.card, self.request, log)
+            trial = run_trial(command, self.card, self.request, log=log)
             if _is_too_large(trial) or (trial.has_succeeded and trial.peak.reserved):
                 return trial
             log.seek(0)
             last_lines = log.read().decode(errors="replace").splitlines()[-_ERROR_LINES_SHOWN:]
         write_error("".join(f"{line}\n" for line in last_lines))
+        if trial.refused:
+            raise CaulkError(wording.refusal(trial))
         if trial.has_succeeded:
             raise CaulkError(f"with {number}, the program put nothing on the GPU through PyTorch")
         raise CaulkError(
@@ -110,7 +114,9 @@ def main(program: Sequence[str], card: Card, request: Request, unit: int, is_jso
         print(json.dumps(_as_json(caulk, pytorch), indent=2))
     else:
         write_error("\n")
-        print(*_answer(caulk, pytorch), "", *wording.limits(caulk.deciding_trial), sep="\n")
+        trial = caulk.deciding_trial
+        limits = [*wording.limits(trial), *wording.side_effects(trial)]
+        print(*_answer(caulk, pytorch), "", *limits, sep="\n")
     return 0 if caulk.largest else 1
 
 

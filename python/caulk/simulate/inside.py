@@ -8,22 +8,32 @@ from types import ModuleType
 from typing import NoReturn
 
 from .._imports import after_import
-from . import effects
+from .._library import CaulkError
+from . import downloads, effects, tensor_files
 from .machine import STAND_IN
 from .outcome import Outcome
 from .settings import Settings
 
 
 def start() -> None:
+    """An exception ends the process."""
     settings = Settings.from_environment()
-    # A process that outlives its run has nothing to report to.
-    if not Path(settings.folder).is_dir():
-        return
-    # It is preloaded already, unless a script on the way has replaced LD_PRELOAD.
+    folder = Path(settings.folder)
+    is_shadowed = os.access(os.environ.get("CAULK_SHADOW_PROBE", ""), os.F_OK)
+    if not (folder.is_dir() if settings.request.has_real_saves else is_shadowed):
+        raise CaulkError(
+            "a launcher started this part of a simulation where it could reach a real GPU and real "
+            "files. Put caulk run --simulate inside that launcher's command"
+        )
+    if is_shadowed:
+        effects.stop_uploads()
+        tensor_files.save_one_by_one()
+        downloads.note_torch_downloads(folder)
+    effects.silence_loggers(folder)
+    effects.keep_ray_local()
+    # It is preloaded already, unless a static program on the way has replaced LD_PRELOAD.
     stand_in = ctypes.CDLL(str(STAND_IN), mode=ctypes.RTLD_GLOBAL)
-    if not settings.request.has_real_saves:
-        effects.divert_saves(Path(settings.folder))
-    effects.silence_loggers(Path(settings.folder))
+    stand_in.caulk_double_note_guards()
 
     def simulate(torch: ModuleType) -> None:
         if torch.version.cuda is None:

@@ -22,13 +22,22 @@ class Machine:
     folder: Path
 
 
-def _ahead_of(variable: str, first: Path) -> str:
-    return ":".join(filter(None, (str(first), os.environ.get(variable))))
+def put_first(variable: str, entry: Path, environment: dict[str, str]) -> None:
+    """In a search path. By the second variable, libcaulk_boot.so undoes a script's change to it."""
+    for name in (variable, f"CAULK_FIRST_IN_{variable}"):
+        environment[name] = ":".join(filter(None, (str(entry), environment.get(name))))
+
+
+def real_gpu_files() -> list[Path]:
+    """Without these no driver finds a card, on Linux, under WSL2 or on a Jetson."""
+    patterns = ("nvidia*", "dxg", "nvgpu", "nvhost*", "nvmap")
+    return [path for pattern in patterns for path in Path("/dev").glob(pattern)]
 
 
 @contextlib.contextmanager
 def simulated_machine(card: Card, gpus: int = 1) -> Iterator[Machine]:
-    with tempfile.TemporaryDirectory(prefix="caulk-simulation-") as temporary:
+    # The name is short, since the path of a socket in it may have only 107 bytes.
+    with tempfile.TemporaryDirectory(prefix="caulk-") as temporary:
         folder = Path(temporary)
         driver = folder / "driver"
         driver.mkdir()
@@ -38,8 +47,6 @@ def simulated_machine(card: Card, gpus: int = 1) -> Iterator[Machine]:
         # a wheel's copy finds its own libraries from there.
         (folder / "double").symlink_to(STAND_IN.parent)
         environment = os.environ | {
-            "LD_PRELOAD": _ahead_of("LD_PRELOAD", folder / "double" / STAND_IN.name),
-            "LD_LIBRARY_PATH": _ahead_of("LD_LIBRARY_PATH", driver),
             "CAULK_DOUBLE_DEVICES": str(gpus),
             "CAULK_DOUBLE_NAME": f"Simulated {card.name}",
             "CAULK_DOUBLE_CAPACITY": str(card.total),
@@ -57,6 +64,8 @@ def simulated_machine(card: Card, gpus: int = 1) -> Iterator[Machine]:
             # Or Triton would prefer a driver that is installed.
             "TRITON_LIBCUDA_PATH": str(driver),
         }
+        put_first("LD_PRELOAD", folder / "double" / STAND_IN.name, environment)
+        put_first("LD_LIBRARY_PATH", driver, environment)
         # It chooses among the real cards.
         environment.pop("CUDA_VISIBLE_DEVICES", None)
         yield Machine(environment, folder)

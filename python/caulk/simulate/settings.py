@@ -25,8 +25,14 @@ class Settings:
     # Shared by the run's processes, and removed after it.
     folder: str
 
-    def as_environment(self) -> dict[str, str]:
-        return {_VARIABLE: json.dumps(asdict(self))}
+    def added_to(self, environment: dict[str, str]) -> dict[str, str]:
+        # Some launchers pass on PYTHONPATH alone. boot/_start.py looks for this mark in it.
+        boot = environment["CAULK_FIRST_IN_PYTHONPATH"].partition(":")[0]
+        paths = {
+            name: environment[name].replace(boot, f"{boot}:{boot}/simulation", 1)
+            for name in ("PYTHONPATH", "CAULK_FIRST_IN_PYTHONPATH")
+        }
+        return environment | paths | {_VARIABLE: json.dumps(asdict(self))}
 
     @staticmethod
     def from_environment() -> "Settings":

@@ -3,18 +3,24 @@
 import contextlib
 import os
 import signal
-import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from .._adapter import cache_folder
 from .._library import CaulkError
-from . import effects
+from . import effects, process_tree
+from .background import wait_for_background
 from .cards import Card
-from .machine import simulated_machine
+from .downloads import keep_downloads
+from .machine import Machine, real_gpu_files, simulated_machine
 from .outcome import Outcome, Peak, read_outcomes
 from .settings import Request, Settings
+from .shadow import Change, Job, Shadow
+
+# The recorder's files, whole or in the making. The folder may hold the user's own too.
+_RECORDINGS = "?(.)?(rank+([0-9])-)pid+([0-9])@(-*.pickle?(.partial)|.trace)"
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,11 @@ class Trial:
     # As `subprocess` gives it: negative for a signal.
     status: int
     outcomes: list[Outcome]
-    # The user's files that the program would have written or removed.
-    spared: list[Path]
+    # What the program would have done to the files, or None if it was let do it.
+    changes: list[Change] | None
+    # Launchers that were not started, and processes that were killed in the background.
+    refused: list[str]
+    abandoned: list[str]
 
     @property
     def has_run_out(self) -> bool:
@@ -52,51 +61,81 @@ class Trial:
 
 
 def run_trial(
-    command: Sequence[str], card: Card, request: Request, log: IO[bytes] | None = None
+    command: Sequence[str],
+    card: Card,
+    request: Request,
+    output: Path | None = None,
+    log: IO[bytes] | None = None,
 ) -> Trial:
-    """With a `log` the command has no terminal, and nothing of it outlives the trial."""
-    with simulated_machine(card, request.gpus) as machine:
-        environment = (
-            machine.environment
-            | effects.logger_environment(machine.folder)
-            | Settings(request, card.name, str(machine.folder)).as_environment()
-        )
-        try:
-            process = subprocess.Popen(
-                command,
-                env=environment,
-                stdin=subprocess.DEVNULL if log else None,
-                stdout=log,
-                stderr=log,
-                start_new_session=log is not None,
-            )
-        except OSError as error:
-            raise CaulkError(f"cannot run {command[0]}: {error.strerror}") from None
-        with _as_a_group(process) if log else _in_the_foreground(process):
-            status = process.wait()
-        outcomes = read_outcomes(machine.folder)
+    """Recordings are kept only in `output`. With a `log` the command has no terminal."""
+    with (
+        simulated_machine(card, request.gpus) as machine,
+        _real_folder(output) as recordings,
+        _real_folder(cache_folder()) as adapters,
+    ):
+        shared, store = machine.folder / "shared", machine.folder / "store"
+        shared.mkdir()
+        store.mkdir()
+        folders = ((shared, "*"), (recordings, _RECORDINGS), (adapters, "adapter-*"))
+        writable = [(folder, pattern) for folder, pattern in folders if folder is not None]
+        shadow = Shadow(store, writable, real_gpu_files(), is_off=request.has_real_saves)
+        settings = Settings(request, card.name, str(shared))
+
+        abandoned: list[str] = []
+        with (
+            shadow.start(command, _environment(machine, settings), log) as job,
+            contextlib.nullcontext() if log else _in_the_foreground(job),
+        ):
+            if (status := job.wait_for_command()) == 0:
+                abandoned = wait_for_background(job, lambda: read_outcomes(shared))
+
+        outcomes = read_outcomes(shared)
         for each in outcomes:
             if each.obstacle:
                 raise CaulkError(each.obstacle)
-        return Trial(card, status, outcomes, effects.diverted_paths(machine.folder))
+            status = status or job.statuses.get(each.pid, 0)
+        changes = None if shadow.is_off else keep_downloads(job.changes, store, shared)
+        return Trial(card, status, outcomes, changes, job.refused, abandoned)
+
+
+def _environment(machine: Machine, settings: Settings) -> dict[str, str]:
+    environment = machine.environment | effects.logger_environment(Path(settings.folder))
+    # The program may well move its home or its caches, and would then compile the adapter again.
+    environment["CAULK_CACHE_DIR"] = str(cache_folder().absolute())
+    return settings.added_to(environment)
 
 
 @contextlib.contextmanager
-def _as_a_group(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+def _real_folder(folder: Path | None) -> Iterator[Path | None]:
+    """Makes the folder if it can, and afterwards removes what it made, if that is empty."""
+    missing = []
+    if folder is not None:
+        missing = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
     try:
-        yield
+        yield folder if folder is not None and os.path.isdir(folder) else None
     finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        for each in missing:
+            with contextlib.suppress(OSError):
+                each.rmdir()
 
 
 @contextlib.contextmanager
-def _in_the_foreground(process: "subprocess.Popen[bytes]") -> Iterator[None]:
-    """Signals are the program's to answer. It gets the terminal's interrupt without help."""
-    passed_on = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-    earlier = {each: signal.signal(each, lambda n, _: process.send_signal(n)) for each in passed_on}
-    earlier[signal.SIGINT] = signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _in_the_foreground(job: Job) -> Iterator[None]:
+    """Signals are the command's to answer, and after it they are those of what it has left."""
+
+    def pass_on(number: int, _: object) -> None:
+        if job.command is None or job.command in job.statuses:
+            # A shell has its background jobs ignore an interrupt.
+            sent = signal.SIGKILL if number == signal.SIGINT else number
+            process_tree.send(sent, (each.pid for each in job.processes()))
+        # The command gets the terminal's interrupt without help.
+        elif number != signal.SIGINT:
+            process_tree.send(number, [job.command])
+
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+    earlier = {each: signal.signal(each, pass_on) for each in numbers}
     try:
         yield
     finally:

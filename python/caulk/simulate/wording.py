@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from .._holders.table import format_size
 from .cards import GIB, Card
+from .changes import changes_worth_telling
 from .outcome import Outcome, Peak
 from .trial import Trial
 
@@ -31,10 +32,10 @@ def spare(trial: Trial) -> str:
 
 
 def warning(card: Card, has_real_saves: bool) -> str:
-    saves = "Its saves are real." if has_real_saves else "Its checkpoints go to a temporary folder."
+    saves = "Its saves are real." if has_real_saves else "None of your files will change."
     return (
         f"simulating {describe(card)}. No kernel runs, so the program's numbers mean nothing.\n"
-        f"caulk: {saves} Experiment loggers are off. Whatever else it does still happens."
+        f"caulk: {saves} Online loggers are off, but it can still use the network."
     )
 
 
@@ -50,6 +51,8 @@ def verdict(trial: Trial) -> Iterator[str]:
     card = describe(trial.card)
     if trial.has_run_out:
         yield f"It does not fit {card}."
+    elif trial.refused and not trial.peak.reserved:
+        yield f"No answer: the program needs {trial.refused[0]}."
     elif not trial.has_succeeded:
         yield f"No answer: the program {how_it_failed(trial)}."
     elif not trial.peak.reserved:
@@ -103,8 +106,24 @@ def limits(trial: Trial) -> Iterator[str]:
         yield f"{count} depended on values, which were guessed: {_short(guessed)}."
     if read := _summed(each.numbers_read_at for each in trial.outcomes):
         yield f"Made-up numbers were read at {_short(read)}; what they decide is a guess too."
-    if trial.spared:
-        yield f"Left as they were: {_first_few([os.path.relpath(each) for each in trial.spared])}."
+
+
+def side_effects(trial: Trial) -> Iterator[str]:
+    if trial.refused:
+        yield f"{refusal(trial)}."
+    if trial.abandoned:
+        yield f"Left idle in the background, and so ended: {_first_few(trial.abandoned)}."
+    by_kind = changes_worth_telling(trial.changes or [])
+    if deeds := [f"{kind} {_first_few(names)}" for kind, names in by_kind.items() if names]:
+        yield f"None of your files changed. A real run would have {'; '.join(deeds)}."
+
+
+def refusal(trial: Trial) -> str:
+    launcher = trial.refused[0]
+    return (
+        f"It was not let run {launcher}, whose command would reach real GPUs and real files. "
+        f"To simulate that command, start it without {launcher}, or put caulk inside it"
+    )
 
 
 def _summed(counts: Iterable[Mapping[str, int]]) -> collections.Counter[str]:

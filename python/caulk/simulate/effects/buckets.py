@@ -1,10 +1,9 @@
-"""Drops what a checkpoint's save would change in remote storage, through fsspec."""
+"""Drops what the program would change in remote storage, through fsspec."""
 
 import functools
 import os
 from typing import Any
 
-from .checkpoints import callers_say_saving
 from .patching import Function, wrap
 
 _REMOTE_PROTOCOLS = frozenset(
@@ -40,12 +39,8 @@ _CHANGES = [
 ]
 
 
-def _change(original: Function, /, *arguments: Any, **options: Any) -> Any:
-    return None if callers_say_saving() else original(*arguments, **options)
-
-
 def _open(original: Function, path: Any, mode: str = "rb", *rest: Any, **options: Any) -> Any:
-    if set(mode).isdisjoint("wax+") or not callers_say_saving():
+    if set(mode).isdisjoint("wax+"):
         return original(path, mode, *rest, **options)
     return open(os.devnull, "wb" if "b" in mode else "w")
 
@@ -57,7 +52,7 @@ def _make_file_system(make: Function, /, *arguments: Any, **options: Any) -> Any
     # fsspec hands out the same instance again.
     if _REMOTE_PROTOCOLS.intersection(protocols) and not isinstance(system.open, functools.partial):
         for name in _CHANGES:
-            setattr(system, name, functools.partial(_change, getattr(system, name)))
+            setattr(system, name, lambda *_, **__: None)
         system.open = functools.partial(_open, system.open)
     return system
 

@@ -1,5 +1,6 @@
 """Turns experiment trackers off, or sends those that have no switch to the run's folder."""
 
+import os
 from pathlib import Path
 
 from .patching import override, skip
@@ -41,6 +42,7 @@ def logger_environment(folder: Path) -> dict[str, str]:
 
 def silence_loggers(folder: Path) -> None:
     """Overrules the program's own arguments, which the trackers prefer to the environment."""
+    os.environ.update(logger_environment(folder))
     events = str(folder / "tensorboard")
     override("tensorboard.summary.writer.event_file_writer:EventFileWriter.__init__", logdir=events)
     override("tensorboardX.event_file_writer:EventFileWriter.__init__", logdir=events)

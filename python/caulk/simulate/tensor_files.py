@@ -1,35 +1,17 @@
-"""Saves tensors to sparse files, one tensor at a time: a checkpoint may not fit disk or memory."""
+"""Saves safetensors one tensor at a time. The library first copies them all to the host, whose
+memory may be much smaller than the simulated card's.
+"""
 
-import contextlib
 import ctypes
-import functools
-import io
 import json
 import os
 import sys
 from typing import Any
 
-from . import sparse
-from .files import Files
-from .patching import Function, wrap
+from .effects.patching import Function, wrap
 
 # The safetensors format begins with the header's length in as many bytes, and aligns data to them.
 _WORD = 8
-
-
-def _torch_save(
-    files: Files, save: Function, /, obj: Any, f: Any, *arguments: Any, **options: Any
-) -> Any:
-    if not isinstance(f, (str, os.PathLike)):
-        # Buffers in memory have no descriptor.
-        with contextlib.suppress(AttributeError, io.UnsupportedOperation):
-            files.adopt(f.fileno())
-        return save(obj, f, *arguments, **options)
-    if not os.path.isdir(os.path.dirname(f) or "."):
-        # PyTorch has its own words for this.
-        raise RuntimeError(f"Parent directory {os.path.dirname(f)} does not exist.")
-    with sparse.create(files.path_to_save_at(f)) as file:
-        return save(obj, file, *arguments, **options)
 
 
 def _are_plain(tensors: Any, types: dict[Any, str]) -> bool:
@@ -64,9 +46,7 @@ def _header(tensors: dict[str, Any], types: dict[Any, str], metadata: Any) -> by
     return len(text).to_bytes(_WORD, "little") + text
 
 
-def _safetensors_save(
-    files: Files, save_file: Function, /, tensors: Any, filename: Any, metadata: Any = None
-) -> None:
+def _save(save_file: Function, /, tensors: Any, filename: Any, metadata: Any = None) -> None:
     names_of_types = getattr(sys.modules["safetensors.torch"], "_TYPES", {})
     types = {dtype: name for name, dtype in names_of_types.items()}
     if not _are_plain(tensors, types):
@@ -74,14 +54,16 @@ def _safetensors_save(
         return
     # With the widest elements first, every tensor is aligned.
     tensors = dict(sorted(tensors.items(), key=lambda item: -item[1].element_size()))
-    with sparse.create(files.path_to_save_at(filename)) as file:
+    # A new file, since tensors that were loaded from the old one may still be mapped to it.
+    partial = f"{os.fsdecode(filename)}.{os.getpid()}.partial"
+    with open(partial, "wb") as file:
         file.write(_header(tensors, types, metadata))
         for tensor in tensors.values():
             if tensor.nbytes:
                 on_host = tensor.detach().cpu()
                 file.write((ctypes.c_ubyte * tensor.nbytes).from_address(on_host.data_ptr()))
+    os.replace(partial, filename)
 
 
-def divert(files: Files) -> None:
-    wrap("torch:save", functools.partial(_torch_save, files))
-    wrap("safetensors.torch:save_file", functools.partial(_safetensors_save, files))
+def save_one_by_one() -> None:
+    wrap("safetensors.torch:save_file", _save)
