@@ -117,7 +117,7 @@ def test_a_diagnosis_shows_the_label_that_a_line_always_had(way_in, tmp_path):
         record()
         held = []
         for step in range(2):
-            torch.cuda.memory._set_memory_metadata("the cache")
+            torch.cuda.memory._set_memory_metadata("kv cache")
             held.append(mib(2000))
             torch.cuda.memory._set_memory_metadata(f"step {step}")
             held.append(mib(1500))
@@ -130,7 +130,7 @@ def test_a_diagnosis_shows_the_label_that_a_line_always_had(way_in, tmp_path):
         screen("convert", tmp_path / "job.pickle", tmp_path / name)
     for name in ("job.pickle", "job.trace", "again.pickle"):
         said = screen("diagnose", tmp_path / name)
-        assert '("the cache")' in said and '("step' not in said
+        assert '("kv cache")' in said and '("step' not in said
 
 
 def test_a_tracker_that_throws_harms_neither_the_job_nor_other_trackers(capfd):

@@ -125,6 +125,7 @@ def test_a_fatal_snapshot_notes_the_process_the_program_and_the_names(run, alloc
         "rescues": 0,
         "optimizer_steps": 3,
         "are_names_partial": False,
+        "are_attributes_from_code": True,
     }
     assert result.notes("oom", "program") == {
         "optimizer": "Adam",

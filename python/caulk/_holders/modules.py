@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from . import inert
-from .paths import Path
+from .paths import Name, Part, Path
 
 
 def _table(module: object, name: str) -> list[tuple[str, Any]]:
@@ -25,7 +25,7 @@ def parameters_in(model: object) -> Iterator[Any]:
             pending += (child for _, child in _table(module, "_modules"))
 
 
-def weights_of(modules: list[tuple[Any, Path]], names: dict[int, str]) -> list[tuple[Any, Path]]:
+def weights_of(modules: list[tuple[Any, Path]], names: dict[int, Name]) -> list[tuple[Any, Path]]:
     """Those of one model share a pattern, so that they take one row and not hundreds.
 
     Adds the name of each module to `names`, by identity.
@@ -40,7 +40,8 @@ def weights_of(modules: list[tuple[Any, Path]], names: dict[int, str]) -> list[t
                 continue
             names[id(module)] = path.name
             for table in ("parameters", "buffers"):
-                shared = model_path.then(f".{table}()")._replace(kind="weights", module=path.name)
+                shared = model_path.then(Part(f".{table}()"))
+                shared = shared._replace(kind="weights", module=path.name)
                 for key, tensor in _table(module, f"_{table}"):
                     exact = path.attribute(key, type(module)).exact
                     weights.append((tensor, shared._replace(exact=exact)))

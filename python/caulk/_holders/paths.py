@@ -1,4 +1,4 @@
-"""Spells the way from a root to an object as a Python programmer would write it."""
+"""Finds the way from a root to an object, as a Python programmer would write it."""
 
 import collections
 import functools
@@ -14,7 +14,6 @@ from . import inert
 from .deadline import Deadline
 from .heap import are_among
 
-_ANY_ITEM = "[…]"
 # A dict with more keys than this is a collection, and one with fewer is a record with fields.
 _MOST_FIELDS = 8
 # A longer key is more likely the job's data, such as a prompt, than the name of a field.
@@ -75,37 +74,53 @@ class Step(NamedTuple):
         return self.owner is not None and issubclass(self.owner, torch.nn.Module)
 
 
+class Part(NamedTuple):
+    """Of a name. It may hold the job's data, so only a `Speller` makes text of it."""
+
+    text: str
+    # The item's key or the attribute's name that is in the text.
+    key: Key = None
+    # The key names a field of a record, and not one of many items.
+    is_field: bool = False
+
+
+Name = tuple[Part, ...]
+
+ANY_ITEM = Part("[…]")
+
+
 class Path(NamedTuple):
     # The steps, with items made alike and repeats dropped, so that a pile has one pattern.
-    pattern: tuple[str, ...]
-    exact: str | None
+    pattern: Name
+    exact: Name | None
     variable: Variable | None = None
     steps: tuple[Step, ...] = ()
     # As far as the objects on the way show it.
     kind: Kind = "variable"
-    module: str | None = None
+    module: Name | None = None
     # If the object is a dict whose keys are written as attributes, the class that has those.
     namespace_of: type | None = None
 
     @staticmethod
     def of(name: str, **details: Any) -> "Path":
-        return Path((name,), name, **details)
+        root = (Part(name),)
+        return Path(root, root, **details)
 
     @property
-    def name(self) -> str:
-        return self.exact or "".join(self.pattern)
+    def name(self) -> Name:
+        return self.exact or self.pattern
 
-    def then(self, words: str, exact: str | None = None, step: Step = Step()) -> "Path":  # noqa: B008
-        pattern = (*self.pattern, words)
+    def then(self, part: Part, exact: Part | None = None, step: Step = Step()) -> "Path":  # noqa: B008
+        pattern = (*self.pattern, part)
         for length in range(1, _LONGEST_LINK + 1):
             link = pattern[-length:]
-            if link == pattern[-2 * length : -length] and link != (_ANY_ITEM,):
+            if link == pattern[-2 * length : -length] and link != (ANY_ITEM,):
                 pattern = pattern[:-length]
                 break
-        name = self.exact and self.exact + (exact or words)
+        name = self.exact and (*self.exact, exact or part)
         if len(pattern) > _LONGEST_NAME:
             pattern = self.pattern
-        if name and len(name) > _LONGEST_NAME:
+        if name and sum(len(each.text) for each in name) > _LONGEST_NAME:
             name = None
         steps = (*self.steps, step) if len(self.steps) < _MOST_STEPS else (Step(),) * _MOST_STEPS
         return Path(pattern, name, self.variable, steps, self.kind, self.module)
@@ -121,13 +136,13 @@ class Path(NamedTuple):
         return self._replace(exact=self.exact if self.exact == other.exact else None, steps=steps)
 
     def item(self, key: Key, is_field: bool = False) -> "Path":
-        exact = _ANY_ITEM if key is None else f"[{key!r}]"
-        return self.then(exact if is_field else _ANY_ITEM, exact, Step(key, is_item=True))
+        exact = ANY_ITEM if key is None else Part(f"[{key!r}]", key, is_field)
+        return self.then(exact if is_field else ANY_ITEM, exact, Step(key, is_item=True))
 
     def attribute(self, name: str, owner: type) -> "Path":
         if name.isdigit():
-            return self.then(_ANY_ITEM, f"[{name}]")
-        path = self.then(f".{name}", step=Step(name, owner=owner))
+            return self.then(ANY_ITEM, Part(f"[{name}]", name))
+        path = self.then(Part(f".{name}", name), step=Step(name, owner=owner))
         if name == "state" and issubclass(owner, torch.optim.Optimizer):
             return path._replace(kind="optimizer_state")
         return path._replace(kind="key_value_cache") if names_key_values(name) else path
@@ -147,7 +162,7 @@ def of_nameless(value: object) -> Path:
     return Path.of(f"<{inert.class_name(type(value))}>")
 
 
-def spell(paths: dict[int, Path], links: list[tuple[Any, list[Any]]], deadline: Deadline) -> None:
+def extend(paths: dict[int, Path], links: list[tuple[Any, list[Any]]], deadline: Deadline) -> None:
     """Adds the path of each child in `links` to `paths`, by identity."""
     for parent, children in deadline.bound(links):
         path = paths.get(id(parent)) or of_nameless(parent)
@@ -159,7 +174,7 @@ def spell(paths: dict[int, Path], links: list[tuple[Any, list[Any]]], deadline: 
         for child, step in deadline.bound(_steps(parent, path, wanted)):
             paths.setdefault(id(child), step)
         is_cache = type(parent) is _CACHED_FUNCTION
-        unknown = path.then(".<cache>" if is_cache else ".…")
+        unknown = path.then(Part(".<cache>" if is_cache else ".…"))
         if is_cache:
             unknown = unknown._replace(kind="function_cache")
         for child_id in wanted:
@@ -185,7 +200,7 @@ def _steps(parent: Any, path: Path, wanted: set[int]) -> Iterator[tuple[object, 
                     yield child, path.item(index if is_ordered else None)
     if type(parent) is FunctionType:
         for name, cell in zip(parent.__code__.co_freevars, parent.__closure__ or (), strict=False):
-            yield cell, path.then(f".<closure>.{name}")
+            yield cell, path.then(Part(f".<closure>.{name}"))
     if not any(type(parent) is plain for plain in (dict, list, tuple)):
         yield from _member_steps(parent, path, wanted)
 

@@ -12,7 +12,7 @@ from .heap import ROOTS, Heap, Walk, held_from_outside
 from .ledger import Ledger
 from .modules import weights_of
 from .optimizers import Optimizers
-from .paths import Path
+from .paths import Name, Part, Path
 from .roots import Root, Roots, is_users
 from .source.keeping import Keepings
 from .table import Through
@@ -56,7 +56,7 @@ class Search:
         self.ledger = Ledger()
         self.optimizers = Optimizers()
         # By the module's identity.
-        self.module_names: dict[int, str] = {}
+        self.module_names: dict[int, Name] = {}
         self._heap = heap
         self._keepings = keepings
         self._roots = roots
@@ -158,7 +158,7 @@ class Search:
         found = self._share(_SHARE_FOR_SIFTING).bound(walk.found)
         targets = [each for each in found if matters(each[0])]
         deadline = self._share(_SHARE_FOR_NAMES)
-        paths.spell(known, walk.links_to(targets, deadline), deadline)
+        paths.extend(known, walk.links_to(targets, deadline), deadline)
         return [
             (value, known.get(id(value)) or paths.of_nameless(value))
             for value, origin in targets
@@ -187,7 +187,7 @@ class Search:
     def _claim_gradients(self, named: list[Root], through: Through) -> None:
         for tensor, path in self._deadline.bound(named):
             if (gradient := tensors.gradient_of(tensor)) is not None:
-                path = path.then(".grad")
+                path = path.then(Part(".grad"))
                 if tensors.is_trained(tensor) and self.optimizers.leave_out(tensor):
                     path = path._replace(kind="orphan_gradients")
                 for part in self._tensors_under([gradient]):

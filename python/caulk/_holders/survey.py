@@ -21,6 +21,7 @@ from .sharing import kept_only_by
 from .source.keeping import Keeping
 from .source.reader import SourceReader
 from .source.stores import Form
+from .spelling import Speller
 from .table import Holder, Holders, SourceLine
 
 # The same as `caulk.holders()` takes by default.
@@ -106,6 +107,7 @@ def survey(at_refusal: bool, ended_by: BaseException | None = None) -> Survey:
 class _Surveyor:
     def __init__(self, roots: Roots, deadline: Deadline) -> None:
         self._roots = roots
+        self._speller = Speller()
         self._source = SourceReader(roots.running_files)
         with contextlib.closing(Heap(SOUGHT, roots.fences)) as heap, tensors.no_overrides():
             self.search = Search(heap, roots, self._source.keepings, deadline)
@@ -124,8 +126,9 @@ class _Surveyor:
     def row(self, account: Account, kept_at: SourceLine | None) -> Holder:
         path, largest = account.path, account.largest
         running = path.variable.running_module if path.variable else 0
+        module = path.module or self.search.module_names.get(running)
         return Holder(
-            name=path.name,
+            name=self._speller.spell(path.name),
             bytes=account.bytes,
             device=largest.device,
             through=account.through,
@@ -133,7 +136,7 @@ class _Surveyor:
             shape=largest.shape,
             dtype=str(largest.dtype).removeprefix("torch."),
             function=path.variable and (path.variable.function or None),
-            module=path.module or self.search.module_names.get(running),
+            module=self._speller.spell(module) if module else None,
             kept_at=kept_at,
         )
 
@@ -166,7 +169,8 @@ class _Surveyor:
         with tensors.no_overrides():
             asking = list(filter(tensors.is_trained, parameters_in(module)))
         is_left_out = asking and all(map(self.search.optimizers.leave_out, asking))
-        return self.search.module_names.get(id(module)) if is_left_out else None
+        name = self.search.module_names.get(id(module))
+        return self._speller.spell(name) if name and is_left_out else None
 
     def _described(self, account: Account, deadline: Deadline) -> NamedHolder:
         may_read = not deadline.has_passed()
@@ -192,6 +196,7 @@ class _Surveyor:
             index: account.path.variable
             for index, account in enumerate(accounts)
             if account.path.variable is not None
+            and account.path.variable.name.isidentifier()
             and account.bytes >= _LEAST_SHARE_TO_DELETE * named[account.largest.device]
         }
         uses = {v: self._source.last_use(v) for v in deadline.bound(set(variables.values()))}

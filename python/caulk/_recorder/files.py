@@ -1,5 +1,6 @@
 """Names the snapshots' files, and writes each whole or not at all."""
 
+import functools
 import os
 import pickle
 from pathlib import Path
@@ -9,6 +10,8 @@ Snapshot = dict[str, Any]
 
 # The newest that memory_viz reads.
 _PICKLE_PROTOCOL = 4
+# Nobody asks for a snapshot, and it quotes source files that others may have no right to read.
+_OWNER_ONLY = 0o600
 
 
 def file_stem() -> str:
@@ -30,7 +33,9 @@ def write(snapshot: Snapshot, path: Path) -> None:
     partial = path.with_name(f".{path.name}.partial")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with partial.open("wb") as file:
+        # One that is left over would keep its mode.
+        partial.unlink(missing_ok=True)
+        with open(partial, "xb", opener=functools.partial(os.open, mode=_OWNER_ONLY)) as file:
             pickle.dump(snapshot, file, protocol=_PICKLE_PROTOCOL)
         partial.replace(path)
     finally:

@@ -80,6 +80,7 @@ def _of_process(process: Process, occasion: Occasion, names: Survey | None) -> d
         "rescues": process.rescues,
         "optimizer_steps": process.optimizer_steps,
         "are_names_partial": names is None or names.is_partial,
+        "are_attributes_from_code": True,
     }
 
 

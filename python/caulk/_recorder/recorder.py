@@ -22,6 +22,7 @@ from .._undisturbed import undisturbed
 from . import cards, ending, files, messages
 from .files import Snapshot
 from .notes import Moment, Occasion, Process, notes_for
+from .redaction import redact
 from .settings import Settings
 from .signals import SnapshotSignal
 from .watcher import Watcher
@@ -215,6 +216,7 @@ class Recorder:
         path = files.path_for(self._settings.folder, reason)
         try:
             snapshot = snapshot or torch.cuda.memory._snapshot()
+            redact(snapshot, self._settings.keeps_names)
             snapshot["caulk"] = notes_for(snapshot, occasion, moment, self._process, self._settings)
             self._process.snapshots += 1
             files.write(snapshot, path)

@@ -21,7 +21,7 @@ def last_use(variable: Variable, file: SourceFile, flows: Flows) -> SourceLine |
     if _is_read_from(flow, variable.name, now):
         return None
     if loop := _finished_loop_with_last_use(flow, variable):
-        header = file.words(loop).partition("\n")[0][: LONGEST_LINE - 1].removesuffix(":")
+        header = file.words(loop)[: LONGEST_LINE - 1].removesuffix(":")
         return SourceLine(file.path, loop.lineno, header + ":")
     mentions = _latest_mentions(flow, variable.name, now)
     if len(mentions) != 1:

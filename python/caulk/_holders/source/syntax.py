@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from ..._library import LOADED_AT
 from ..table import SourceLine
+from .redaction import redacted
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -20,7 +21,7 @@ LONGEST_LINE = 160
 
 
 class SourceFile:
-    """One that cannot be read or parsed is empty."""
+    """One that cannot be read or parsed is empty. What it quotes has no private literal."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -45,13 +46,19 @@ class SourceFile:
             return False
 
     def line(self, number: int) -> SourceLine:
-        return SourceLine(self.path, number, self._lines[number - 1].strip()[:LONGEST_LINE])
+        text = redacted(self.tree, number, self._lines[number - 1])
+        return SourceLine(self.path, number, text[:LONGEST_LINE])
 
     def words(self, node: ast.expr | ast.stmt) -> str:
-        """As they were written, or on one line if they took several or are not in the file."""
+        """As they were written, or on one line if they took several or are not in the file.
+
+        A compound statement is given by its header.
+        """
         if node.end_lineno is None or node.lineno != node.end_lineno:
-            return ast.unparse(node)
-        return self._lines[node.lineno - 1].encode()[node.col_offset : node.end_col_offset].decode()
+            text = ast.unparse(node)
+            return redacted(ast.parse(text), 1, text.partition("\n")[0])
+        line = self._lines[node.lineno - 1]
+        return redacted(self.tree, node.lineno, line, node.col_offset, node.end_col_offset)
 
 
 class SourceFiles(dict[str, SourceFile]):
