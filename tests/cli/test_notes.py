@@ -21,6 +21,7 @@ PROCESS = {
     "rescues": 5,
     "optimizer_steps": 60,
     "are_names_partial": True,
+    "are_attributes_from_code": True,
 }
 PROGRAM = {
     "optimizer": "AdamW",
@@ -39,7 +40,7 @@ HOLDER = {
     "shape": [8, 0, 16000],
     "dtype": "float16",
     "module": "model.lm_head",
-    "kept_at": {"file": "/my work/train.py", "line": 21, "text": "kept.append(a % b)  # why"},
+    "kept_at": {"file": "/my work/train.py", "line": 21, "text": "kept.append(a % b)"},
     "form": "adds_item",
     "target": "kept",
     "value": "a % b",
@@ -173,12 +174,12 @@ def test_each_refusal_keeps_its_shortage(trace, lines, tmp_path):
 
 
 def test_names_are_made_printable_and_short(write, trace, lines, tmp_path):
-    snapshot = noted(mid_run(), holders=[{"name": "\x1b[2J", "value": "é" * 10_000}])
-    expected = ["0", r"name=\x1b[2J", "value=" + "é" * 248 + "…"]
+    snapshot = noted(mid_run(), holders=[{"function": "\x1b[2J", "value": "é" * 10_000}])
+    expected = ["0", r"function=\x1b[2J", "value=" + "é" * 248 + "…"]
     assert starting("holder", lines(snapshot)) == [expected]
     again = convert(write(pickle.dumps(snapshot)), tmp_path / "again.trace")
     assert starting("holder", lines(again)) == [expected]
-    assert r"holder 0 name=\x1b" in lines(trace("alloc a 1;holder 7 name=%1B"))
+    assert r"holder 0 function=\x1b" in lines(trace("alloc a 1;holder 7 function=%1B"))
 
 
 @pytest.mark.parametrize(

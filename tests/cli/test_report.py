@@ -328,8 +328,11 @@ def test_text_from_a_trace_stays_text(report, tmp_path):
 @needs_browser
 def test_names_and_source_stay_text_of_a_bounded_length(report, write):
     markup = "</script><img src=x>\u202e"
-    holder = dict.fromkeys(["name", "function", "dtype", "module"], markup + "é" * 5000)
-    holder["kept_at"] = {"file": "d/" * 100 + "a.py", "line": 2, "text": holder["name"]}
+    holder = dict.fromkeys(["function", "dtype"], markup + "é" * 5000)
+    # Any other markup in a name is taken for the job's data.
+    holder |= dict.fromkeys(["name", "module"], "<img src=x>." + "é" * 200)
+    holder["kept_at"] = {"file": "d/" * 100 + "a.py", "line": 2, "text": holder["dtype"]}
+    holder["target"] = "é" * 200
     images, table, tooltip, selection = evaluate(
         report(write(leaky_snapshot(holder | {"shape": [1] * 1000}))),
         """[(pointer("move", 1), document.images.length), text("holders"), text("tooltip"),
@@ -338,7 +341,8 @@ def test_names_and_source_stay_text_of_a_bounded_length(report, write):
     )
     assert images == 0 and selection == ["auto", "auto"]
     for shown in (table, tooltip):
-        assert shown.count("</script><img src=x>") == shown.count("é…") == 5
+        assert shown.count("<img src=x>") == shown.count("é…") == 5
+        assert shown.count("</script>") == 3
         assert "d/a.py:2" in shown and "\u202e" not in shown and len(shown) < 1000
 
 

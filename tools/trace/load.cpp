@@ -7,6 +7,7 @@
 
 #include "tools/trace/data/readers.hpp"
 #include "tools/trace/io/decoders.hpp"
+#include "tools/trace/privacy/redaction.hpp"
 #include "tools/trace/profiler.hpp"
 #include "tools/trace/reject.hpp"
 #include "tools/trace/rmm_log.hpp"
@@ -118,6 +119,7 @@ Trace read_trace(std::unique_ptr<Input> input) {
   std::erase_if(trace.devices, [](const DeviceTrace& each) {
     return each.operations == 0 && (!each.layout || each.layout->segments.empty());
   });
+  redact(trace);
   return trace;
 }
 

@@ -9,6 +9,7 @@
 namespace caulk::trace {
 
 // Reads a file of any known format, telling them apart by content. Throws `Error`, naming the file.
+// The result is redacted, so nothing that shows or converts it can pass on a secret.
 Trace load(const std::string& path, Meter& meter);
 
 // The same, of an input that is already open. Its errors name no file.

@@ -59,6 +59,7 @@ constexpr auto fields_of(const ProcessNotes& /*notes*/) {
       NoteField("rescues", &ProcessNotes::rescues),
       NoteField("optimizer_steps", &ProcessNotes::optimizer_steps),
       NoteField("are_names_partial", &ProcessNotes::are_names_partial),
+      NoteField("are_attributes_from_code", &ProcessNotes::are_attributes_from_code),
       NoteField("simulated_card", &ProcessNotes::simulated_card),
   };
 }

@@ -70,7 +70,8 @@ struct SourceLine {
 };
 
 struct NamedHolder {
-  // Such as "model.outputs[…]['logits']", where "[…]" stands for any item.
+  // Such as "model.outputs[…]['logits']", where "[…]" stands for any item. Here and in
+  // source, any other "…" stands for something that may be private.
   std::string name{};
   // The function that the name is local to; empty for a global.
   std::string function{};
@@ -129,6 +130,8 @@ struct ProcessNotes {
   std::size_t optimizer_steps = 0;
   // The search for names ran out of time, or could not see into autograd graphs.
   bool are_names_partial = false;
+  // The recorder has left out each attribute whose name is in none of the job's code.
+  bool are_attributes_from_code = false;
   // As `caulk run --simulate` named it; empty on a real GPU.
   std::string simulated_card{};
 };

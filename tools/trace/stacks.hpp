@@ -1,6 +1,7 @@
 // The call stacks and names of a recording, each kept once.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -66,6 +67,11 @@ class Stacks {
   void note_label(StackId stack, std::string_view label);
   // Empty unless all its requests had the same.
   std::string_view label_of(StackId stack) const;
+  void replace_labels(const std::invocable<TextId> auto& replacement) {
+    for (std::optional<TextId>& label : labels_) {
+      if (label) label = replacement(*label);
+    }
+  }
 
   // Also holds labels, and the names of marks.
   Texts texts;

@@ -134,8 +134,11 @@ void FindingWriter::tell(const diagnose::RetainedActivations& retained) {
       retained.proof == kNotOptimized
           ? fmt::format(
                 "No optimizer has the weights of {0}. Unless you need their gradients, call "
-                "{0}.requires_grad_(False) once, after you make it.",
-                shown(retained.module))
+                "{1} once, after you make it.",
+                shown(retained.module),
+                is_shown_whole(retained.module)
+                    ? fmt::format("{}.requires_grad_(False)", retained.module)
+                    : "its requires_grad_(False)")
       : retained.is_shared_with_training
           ? fmt::format(
                 "Training runs {} too, so turn autograd off only for the passes that do not train: "

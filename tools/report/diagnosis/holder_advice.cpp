@@ -32,15 +32,18 @@ std::string at_store(const trace::NamedHolder& holder) {
 }
 
 std::string how_to_detach_state(const trace::NamedHolder& holder, std::string_view calls) {
-  const std::string state = shown(holder.target.empty() ? holder.name : holder.target);
+  const std::string& state = holder.target.empty() ? holder.name : holder.target;
   const bool has_parts = holder.name.ends_with(']') && !state.ends_with(']');
   const std::string when = holder.reaches_backward || holder.kept_at.line == 0
                                ? "once a step, after the backward pass"
                                : "right after " + describe(holder.kept_at);
-  return fmt::format(
-      "{} carries its autograd graph from each step into the next. Cut it {}:\n  {}", state, when,
-      has_parts ? fmt::format("{0} = type({0})(each{1} for each in {0})", state, calls)
-                : fmt::format("{0} = {0}{1}", state, calls));
+  const std::string advice = fmt::format(
+      "{} carries its autograd graph from each step into the next. Cut it {}:", shown(state), when);
+  if (!is_shown_whole(state))
+    return fmt::format("{} replace each tensor in it with what {} returns.", advice, calls);
+  return has_parts
+             ? fmt::format("{0}\n  {1} = type({1})(each{2} for each in {1})", advice, state, calls)
+             : fmt::format("{0}\n  {1} = {1}{2}", advice, state, calls);
 }
 
 std::string how_to_delete(const trace::NamedHolder& holder, Bytes bytes) {
@@ -62,7 +65,7 @@ std::string FindingWriter::say(const diagnose::StoreLess& store) const {
                   store.moves_to_cpu ? ".cpu()" : "");
   std::string text = fmt::format(
       "{}, {}.", at_store(holder),
-      holder.value.empty() || is_kept_by_library(holder)
+      !is_shown_whole(holder.value) || is_kept_by_library(holder)
           ? fmt::format("call {} on each tensor that goes into {}", calls, shown(holder.name))
           : fmt::format("store\n  {}{}\nin place of {}", as_operand(holder.value), calls,
                         shown(holder.value)));
@@ -90,7 +93,7 @@ std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
   using enum diagnose::ChangeHolder::Change;
   const trace::NamedHolder& holder = *change.holder;
   const std::string name = shown(holder.name);
-  const std::string value = holder.value.empty() ? "part" : as_operand(holder.value);
+  const std::string value = is_shown_whole(holder.value) ? as_operand(holder.value) : "part";
   switch (change.change) {
     case kDetachState: return how_to_detach_state(holder, ".detach()");
     case kMakeStateALeaf: return how_to_detach_state(holder, ".detach().requires_grad_()");
@@ -133,7 +136,7 @@ std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
           "{}, keep the exception's message, {}, and not the exception. Its traceback keeps every "
           "variable of the calls that failed.",
           at_store(holder),
-          fmt::format("repr({})", holder.value.empty() ? "error" : shown(holder.value)));
+          fmt::format("repr({})", is_shown_whole(holder.value) ? holder.value : "error"));
     // IPython has references of its own, which survive both clear_frames() and clearing `sys`.
     case kClearLastTraceback:
       return "Python keeps the traceback of the last error, and with it every variable of the "

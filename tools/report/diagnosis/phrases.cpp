@@ -6,6 +6,7 @@
 
 #include "tools/report/wording.hpp"
 #include "tools/trace/printable.hpp"
+#include "tools/trace/privacy/public_text.hpp"
 
 namespace caulk::report {
 namespace {
@@ -54,6 +55,11 @@ std::string contents_of(const diagnose::NamedMemory& named) {
 std::string shown(std::string_view text) {
   constexpr std::size_t kLongest = 100;
   return printable(text.substr(0, kLongest));
+}
+
+bool is_shown_whole(std::string_view code) {
+  return !code.empty() && shown(code) == code &&
+         code.find(trace::kPlaceholder) == std::string_view::npos;
 }
 
 std::string describe(const diagnose::Place& place) {

@@ -22,6 +22,8 @@ std::string describe(const diagnose::Failure& failure);
 
 // A name or a piece of source, cut to a length that a sentence can carry.
 std::string shown(std::string_view text);
+// Whether `shown` gives code that can be pasted: all of it, and with no placeholder.
+bool is_shown_whole(std::string_view code);
 // It is a key in JSON too.
 std::string_view name_of(diagnose::Role role);
 
