@@ -138,7 +138,7 @@ def test_a_failed_run_leaves_no_secret(tmp_path, options, marks):
 
     # Python's own traceback quotes the line that failed.
     assert "SECRET" not in errors[errors.rindex("caulk: GPU 0 ran out") :]
-    assert "chiefly <Cycle>.parts['…']" in errors
+    assert ("chiefly <Cycle>.parts['…']" in errors) == ("--allocator=pytorch" not in options)
     for path in folder.iterdir():
         assert b"SECRET" not in path.read_bytes() and b"5551234567" not in path.read_bytes()
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
