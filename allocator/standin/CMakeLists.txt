@@ -2,6 +2,7 @@
 # LD_PRELOAD or by linking it first. It has a directory of its own, so that nothing finds it by
 # accident.
 caulk_objects(cuda_double_objects
+  autograd_exit.cpp
   card.cpp
   gaps.cpp
   hooks.cpp
