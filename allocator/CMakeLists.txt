@@ -90,6 +90,11 @@ target_link_options(caulk PRIVATE
 set_target_properties(caulk PROPERTIES
   SOVERSION 0 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
+# The Python package loads it, under either allocator.
+add_library(caulk_signal_hold MODULE torch/signal_hold.c)
+target_link_libraries(caulk_signal_hold PRIVATE caulk_flags Threads::Threads)
+add_dependencies(caulk caulk_signal_hold)
+
 if(CAULK_BUILD_TESTS)
   # The same core with its assertions on and its internals visible, for the tests. A sanitized
   # build ships nothing, so there it is the only core.

@@ -10,7 +10,7 @@ foreach(target caulk_cli caulk_check)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
 endforeach()
 
-install(TARGETS caulk caulk_boot caulk_cli caulk_check caulk_shadow
+install(TARGETS caulk caulk_boot caulk_signal_hold caulk_cli caulk_check caulk_shadow
   LIBRARY DESTINATION caulk/lib RUNTIME DESTINATION caulk/bin)
 # On no RPATH, so that a real run never takes it for the driver.
 install(TARGETS cuda_double LIBRARY DESTINATION caulk/double)

@@ -10,12 +10,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import IO
 
 from . import _overrides
 from ._library import PREFIX, SOURCES, library, say
+from ._signal_hold import holding_signals, let_handlers_run
 
 OLDEST, NEWEST_TESTED = (2, 8), (2, 16)
+# How long a signal may wait while the adapter compiles: too short for a person to notice.
+_SECONDS_PER_POLL = 0.1
 
 
 class UnavailableError(Exception):
@@ -83,6 +88,34 @@ def _failure(target: Path) -> UnavailableError:
     return UnavailableError(f"the adapter did not compile (see {target.with_suffix('.log')})")
 
 
+def _wait_for_lock(lock: IO[str]) -> None:
+    """Returns at once on a file system that has no locks."""
+    while True:
+        try:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        except (BlockingIOError, PermissionError):
+            time.sleep(_SECONDS_PER_POLL)
+            let_handlers_run()
+        except OSError:
+            return
+
+
+def _errors_of(command: list[str]) -> str | None:
+    """None if the command succeeds."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, errors="replace") as child:
+        errors = None
+        try:
+            while errors is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    _, errors = child.communicate(timeout=_SECONDS_PER_POLL)
+                let_handlers_run()
+        finally:
+            child.kill()
+    return None if child.returncode == 0 else errors
+
+
 def _compile(flags: list[str], target: Path) -> None:
     import torch
 
@@ -95,13 +128,13 @@ def _compile(flags: list[str], target: Path) -> None:
     command += [str(SOURCES / "allocator/torch/adapter/adapter.cpp"), f"-L{PREFIX / 'lib'}"]
     command += [f"-L{Path(torch.__file__).parent / 'lib'}"]
     command += ["-lcaulk", "-ltorch_cuda", "-lc10_cuda", "-lc10"]
-    run = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-    if run.returncode != 0:
-        target.with_suffix(".log").write_text(f"{shlex.join(command)}\n{run.stderr}")
+    if (errors := _errors_of(command)) is not None:
+        target.with_suffix(".log").write_text(f"{shlex.join(command)}\n{errors}")
         raise _failure(target)
     partial.replace(target)
 
 
+@holding_signals
 def load() -> ctypes.CDLL:
     import torch
 
@@ -119,8 +152,7 @@ def load() -> ctypes.CDLL:
             # Ranks that start together wait for the first. Without locks, the rename keeps it safe.
             with target.with_suffix(".lock").open("w") as lock:
                 earlier_log = _identity(target.with_suffix(".log"))
-                with contextlib.suppress(OSError):
-                    fcntl.lockf(lock, fcntl.LOCK_EX)
+                _wait_for_lock(lock)
                 if _identity(target.with_suffix(".log")) != earlier_log:
                     raise _failure(target)
                 if not target.exists():

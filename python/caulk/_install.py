@@ -13,6 +13,7 @@ from typing import Any
 from . import _adapter, _neighbours, _options
 from ._hooks import pluggable_allocator
 from ._library import CaulkError, check, library, say, say_once
+from ._signal_hold import holding_signals
 
 _is_installed = False
 _has_stood_aside = False
@@ -101,6 +102,7 @@ def _arrange_rescues(adapter: ctypes.CDLL) -> None:
 
     from ._rescue import rescuer
 
+    @holding_signals
     def attach() -> None:
         torch._C._cuda_attach_out_of_memory_observer(rescuer.collect)
         torch._C._cuda_attach_out_of_memory_observer(rescuer.on_rescue)
@@ -179,6 +181,7 @@ def _wrap(
     setattr(owner, name, wrapper)
 
 
+@holding_signals
 def _make_shareable(storage: Any) -> None:
     assert _loaded_adapter is not None
     has_moved = ctypes.c_bool()

@@ -13,7 +13,7 @@ _SECONDS_AT_ONCE = 3.0
 _allowance = Allowance(_SECONDS_AT_ONCE)
 # One survey would find the objects of another, as when the threads of DataParallel all fail.
 _lock = threading.Lock()
-# Longer than a survey. A signal's handler may be waiting for the very one that it has interrupted.
+# Longer than a survey. A finalizer may be waiting for the very one that it has interrupted.
 _SECONDS_TO_WAIT = 5
 
 

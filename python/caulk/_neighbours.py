@@ -11,6 +11,7 @@ import sys
 
 from . import _options
 from ._library import library, say_once
+from ._signal_hold import holding_signals
 
 # PyTorch reads the first of these that is set.
 _REGISTER_HOOK = (
@@ -41,6 +42,7 @@ class Neighbours:
         self.chosen_backing: str | None = None
         self._has_green_context = False
 
+    @holding_signals
     def look_around(self) -> None:
         for module in list(sys.modules):
             self.find_spec(module)
@@ -57,6 +59,7 @@ class Neighbours:
         self._has_green_context = True
         self._give_up_pages("a green context has been made current")
 
+    @holding_signals
     def _give_up_pages(self, reason: str) -> None:
         if not _options.uses_pages():
             return
@@ -71,6 +74,7 @@ class Neighbours:
                 r"(expandable_segments:\s*)True", r"\1False", os.environ[name]
             )
 
+    @holding_signals
     def follow_settings(self, settings: str) -> None:
         """For a change that the program makes to PyTorch's allocator while it runs."""
         options, _ = _options.from_pytorch(settings)

@@ -7,26 +7,32 @@ from typing import ParamSpec, TypeVar
 
 from torch._C._dynamo.eval_frame import set_eval_frame
 
+from ._signal_hold import holding_signals
+
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
 def undisturbed(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Turns off the collector, which would free the garbage that is to be reported, and
-    torch.compile, which would compile every function that is called between two of its graphs.
+    """Holds signals. Turns off the collector, which would free the garbage that is to be reported,
+    and torch.compile, which would compile every function that is called between two of its graphs.
 
     It is no context manager, since making one, like any new object, can start a collection.
     """
+    held = holding_signals(function)
 
     @functools.wraps(function)
     def wrapper(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
         was_collecting = gc.isenabled()
-        gc.disable()
-        compiler = set_eval_frame(None)
+        # Outside `held`, a signal's handler may raise after any call.
         try:
-            return function(*arguments, **options)
+            gc.disable()
+            compiler = set_eval_frame(None)
+            try:
+                return held(*arguments, **options)
+            finally:
+                set_eval_frame(compiler)
         finally:
-            set_eval_frame(compiler)
             if was_collecting:
                 gc.enable()
 

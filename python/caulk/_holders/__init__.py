@@ -3,6 +3,7 @@
 import gc
 import sys
 
+from .._signal_hold import holding_signals
 from .deadline import Deadline
 from .table import Holder, Holders, SourceLine
 
@@ -26,7 +27,7 @@ def holders(*, source: bool = True, seconds: float = 2.0) -> Holders:
             return Holders()
         from .survey import table_of_holders
 
-        return table_of_holders(Deadline.after(seconds), with_source=source)
+        return holding_signals(table_of_holders)(Deadline.after(seconds), with_source=source)
     finally:
         if was_collecting:
             gc.enable()

@@ -18,6 +18,7 @@ from .._holders.survey import Survey
 from .._library import say, say_once
 from .._naming import names_at_refusal, names_now
 from .._rescue import rescuer
+from .._signal_hold import holding_signals
 from .._undisturbed import undisturbed
 from . import cards, ending, files, messages
 from .files import Snapshot
@@ -88,7 +89,11 @@ class Recorder:
         if self._owner == os.getpid():
             self._on_exit(None)
 
+    @holding_signals
     def _start(self) -> None:
+        # PyTorch repeats its lazy calls if the start of CUDA was interrupted.
+        if self._owner == os.getpid():
+            return
         try:
             if self._settings.history > 0:
                 # The annotations include each optimizer's step, which any thread may take.
