@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import fcntl
+import functools
 import hashlib
 import os
 import shlex
@@ -37,12 +38,20 @@ def _cuda_include_folders(site: Path, major: str) -> list[Path]:
     ]
 
 
-def compile_flags() -> list[str]:
+def supported_version() -> tuple[int, int]:
+    """PyTorch's, unless it is too old."""
     import torch
 
     major, minor = map(int, torch.__version__.split(".")[:2])
     if (major, minor) < OLDEST:
         raise UnavailableError(f"PyTorch {torch.__version__} is older than 2.{OLDEST[1]}")
+    return major, minor
+
+
+def compile_flags() -> list[str]:
+    import torch
+
+    major, minor = supported_version()
     package = Path(torch.__file__).parent
     if (major, minor) > NEWEST_TESTED:
         # The compiler finds a method that has changed, and this finds one that is new.
@@ -136,6 +145,21 @@ def _compile(flags: list[str], target: Path) -> None:
 
 @holding_signals
 def load() -> ctypes.CDLL:
+    if isinstance(adapter := _adapter_or_reason(), str):
+        raise UnavailableError(adapter)
+    return adapter
+
+
+# A failure is kept too, since a second try would take as long as the first.
+@functools.cache
+def _adapter_or_reason() -> ctypes.CDLL | str:
+    try:
+        return _build_and_load()
+    except UnavailableError as reason:
+        return str(reason)
+
+
+def _build_and_load() -> ctypes.CDLL:
     import torch
 
     flags = compile_flags()

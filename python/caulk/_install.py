@@ -8,7 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 from . import _adapter, _neighbours, _options
 from ._hooks import pluggable_allocator
@@ -16,9 +16,15 @@ from ._library import CaulkError, check, library, say, say_once
 from ._signal_hold import holding_signals
 
 _is_installed = False
+# Caulk was asked for, and has said why PyTorch's allocator stays.
 _has_stood_aside = False
 _loaded_adapter: ctypes.CDLL | None = None
 _watch = _neighbours.Neighbours()
+
+
+def allocator_in_force() -> Literal["caulk", "pytorch"]:
+    """It is final once CUDA has started. Until then, the program may still call `install()`."""
+    return "caulk" if _is_installed else "pytorch"
 
 
 def has_adapter() -> bool:
@@ -48,32 +54,63 @@ def install(**options: object) -> None:
     """
     import torch
 
-    global _is_installed, _has_stood_aside
-    if _has_stood_aside or (_is_installed and not options):
+    if _is_installed and not options:
         return
-    if torch.cuda.is_initialized():
+    if not torch.cuda.is_initialized():
+        _configure_and_install(options)
+    elif not _has_stood_aside:
         raise CaulkError(
             "caulk.install() came after PyTorch started CUDA. "
             "Move it above the first use of a GPU, such as .cuda(), set_device(), "
             "get_device_name() or pin_memory(), and above any import that does so. "
             "Or leave the script as it is, and use: caulk run -- python SCRIPT"
         )
-    _watch.chosen_backing = _options.configure(options).get("backing")
-    if torch.version.cuda is None:
-        say(f"not installed: PyTorch {torch.__version__} is not a CUDA build")
-        return
-    if _neighbours.is_memory_saver_preloaded():
+
+
+@holding_signals
+def install_or_stand_aside() -> str | None:
+    """For a program that did not ask for Caulk, and so may use all that the hooks lack.
+
+    Returns the fault, if one has left PyTorch's allocator in place.
+    """
+    global _has_stood_aside
+    try:
+        # First, since the rest changes the environment and speaks as if Caulk will serve.
+        if _obstacle() is None:
+            _adapter.load()
+        install()
+    except Exception as fault:
         _has_stood_aside = True
-        say(
-            "not installed: torch_memory_saver's preload mode is unsupported, since its pause() "
-            'would free nothing. PyTorch\'s allocator stays. Its hook_mode "torch" works with Caulk'
+        return str(fault)
+    return None
+
+
+def _obstacle() -> str | None:
+    import torch
+
+    if torch.version.cuda is None:
+        return f"PyTorch {torch.__version__} is not a CUDA build"
+    if _neighbours.is_memory_saver_preloaded():
+        return (
+            "torch_memory_saver's preload mode is unsupported, since its pause() would free "
+            'nothing. PyTorch\'s allocator stays. Its hook_mode "torch" works with Caulk'
         )
+    return None
+
+
+@holding_signals
+def _configure_and_install(options: dict[str, object]) -> None:
+    global _is_installed, _has_stood_aside
+    _watch.chosen_backing = _options.configure(options).get("backing")
+    if obstacle := _obstacle():
+        _has_stood_aside = True
+        say_once(f"not installed: {obstacle}")
         return
     _watch.look_around()
     if not _is_installed:
         _replace_allocator()
         _follow_the_program()
-        _is_installed = True
+        _is_installed, _has_stood_aside = True, False
 
 
 def _replace_allocator() -> None:

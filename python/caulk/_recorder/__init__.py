@@ -1,7 +1,6 @@
 """The flight recorder of `caulk run`. Nothing that goes wrong in it may harm the job."""
 
-from .files import file_stem
 from .recorder import Recorder
 from .settings import Settings
 
-__all__ = ["Recorder", "Settings", "file_stem"]
+__all__ = ["Recorder", "Settings"]

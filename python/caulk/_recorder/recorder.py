@@ -94,6 +94,9 @@ class Recorder:
         # PyTorch repeats its lazy calls if the start of CUDA was interrupted.
         if self._owner == os.getpid():
             return
+        # The program has chosen the hooks, and has been told that they give no snapshots.
+        if not _install.has_statistics():
+            return
         try:
             if self._settings.history > 0:
                 # The annotations include each optimizer's step, which any thread may take.

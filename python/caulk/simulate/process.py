@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import torch
 
-from .. import _run
+from .. import _install, _run
 from .._recorder import ending
 from .._undisturbed import undisturbed
 from .outcome import Outcome
@@ -52,7 +52,7 @@ class SimulatedProcess:
             hook.track_values(self._lines)
             self._outcome.tracks_values = True
         # That backend takes no observer, and is refused by name at its first request.
-        if self._recorder is not None and torch.cuda.get_allocator_backend() != "cudaMallocAsync":
+        if _install.has_statistics() and torch.cuda.get_allocator_backend() != "cudaMallocAsync":
             torch._C._cuda_attach_out_of_memory_observer(self._on_failure)
         ending.Ending(self._on_end, self._on_end).watch()
         self._outcome.write(Path(self._settings.folder))
