@@ -6,8 +6,10 @@ a pre-emption would be taken for a fault of Caulk's, or be dropped by the collec
 
 import ctypes
 import functools
+import inspect
 import signal
 import threading
+import traceback
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
@@ -58,6 +60,16 @@ def let_handlers_run() -> None:
                 _hold()
         except BaseException as error:
             raise _Interruption(error) from None
+
+
+def is_from_signal_handler(error: BaseException) -> bool:
+    """For code that runs too often to hold signals. Only a handler is given its caller's frame."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        names, rest, _keywords, values = inspect.getargvalues(frame)
+        arguments = [*map(values.get, names), *(values.get(rest) or () if rest else ())]
+        if frame.f_back is not None and any(each is frame.f_back for each in arguments):
+            return True
+    return False
 
 
 def _is_main_thread() -> bool:

@@ -1,6 +1,7 @@
 """The values that a program reads from the simulated GPU."""
 
 import gc
+import signal
 
 import pytest
 from harness import torch, under
@@ -127,3 +128,23 @@ def test_values_keep_no_tensor_alive():
         return torch.cuda.memory_allocated()
 
     assert tracked(program)[0] == 0
+
+
+@pytest.mark.parametrize("takes_rest", [False, True])
+def test_an_exception_from_a_signal_handler_is_not_taken_for_a_kernels_refusal(takes_rest):
+    def give_up(number, frame):
+        raise RuntimeError("pre-empted")
+
+    def give_up_whatever(*_):
+        raise RuntimeError("pre-empted")
+
+    def program():
+        from caulk.simulate.values import host
+
+        ids = torch.arange(4, device="cuda")
+        signal.signal(signal.SIGUSR1, give_up_whatever if takes_rest else give_up)
+        host.outputs_of = lambda *_: signal.raise_signal(signal.SIGUSR1)
+        with pytest.raises(RuntimeError, match="pre-empted"):
+            ids + 1
+
+    tracked(program)

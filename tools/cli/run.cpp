@@ -96,7 +96,7 @@ void add_run(CLI::App& app, std::vector<std::string> program) {
       ->capture_default_str();
   command.add_flag("--dump-at-exit", run->dumps_at_exit, "Write a snapshot at exit too");
   command.add_flag("--no-names", run->omits_names,
-                   "Leave the names of variables and lines of source out of snapshots");
+                   "Leave variables' names, lines of source and annotations out of snapshots");
   command.add_flag("--trace", run->traces, "Also record the whole run in Caulk's own format");
   CLI::Option* const card =
       run->simulation.add_options(command, "--simulate", "Use no GPU, but simulate this one");

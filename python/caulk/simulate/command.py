@@ -46,7 +46,10 @@ def main(encoded: str, *program: str) -> int:
 
 def _run(program: Sequence[str], card: Card, request: Request) -> int:
     trial = run_trial(program, card, request, Path(os.environ["CAULK_RUN_FOLDER"]))
-    paragraphs = ["\n".join(wording.verdict(trial))]
+    verdict = list(wording.verdict(trial))
+    if trial.outcomes and not trial.uses_caulk and os.environ["CAULK_RUN_ALLOCATOR"] == "caulk":
+        verdict.append("That is under PyTorch's allocator, since Caulk's could not be used.")
+    paragraphs = ["\n".join(verdict)]
     limits = [*(wording.limits(trial) if trial.outcomes else ()), *wording.side_effects(trial)]
     if limits:
         paragraphs += ["\n".join(limits)]

@@ -74,11 +74,20 @@ class _Fit:
                 *(each.replace("{}", str(number)) for each in self.program),
             ]
             trial = run_trial(command, self.card, self.request, log=log)
-            if _is_too_large(trial) or (trial.has_succeeded and trial.peak.reserved):
+            is_other_allocator = (
+                self.allocator == "caulk" and trial.outcomes and not trial.uses_caulk
+            )
+            has_answer = _is_too_large(trial) or (trial.has_succeeded and trial.peak.reserved)
+            if has_answer and not is_other_allocator:
                 return trial
             log.seek(0)
             last_lines = log.read().decode(errors="replace").splitlines()[-_ERROR_LINES_SHOWN:]
         write_error("".join(f"{line}\n" for line in last_lines))
+        if has_answer:
+            raise CaulkError(
+                "Caulk's allocator could not be used, so there is no answer for it. For PyTorch's, "
+                f"use: caulk run --simulate {self.card.name} --allocator pytorch"
+            )
         if trial.refused:
             raise CaulkError(wording.refusal(trial))
         if trial.has_succeeded:

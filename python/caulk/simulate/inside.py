@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
+from .._adapter import UnavailableError, supported_version
 from .._imports import after_import
 from .._library import CaulkError
 from . import downloads, effects, tensor_files
@@ -42,6 +43,10 @@ def start() -> None:
                 f"PyTorch {torch.__version__} is not a CUDA build. A simulation needs one, though "
                 "no GPU. On Linux, PyPI has it: pip install --force-reinstall torch",
             )
+        try:
+            supported_version()
+        except UnavailableError as reason:
+            _give_up(settings, f"{reason}, so it cannot be simulated")
         process = importlib.import_module("caulk.simulate.process")
         process.SimulatedProcess(settings, stand_in).start()
 

@@ -18,6 +18,8 @@ class Peak:
 class Outcome:
     pid: int
     rank: str | None = None
+    # "caulk" or "pytorch". Without a compiler it is PyTorch's, whatever was asked.
+    allocator: str = "pytorch"
     # When it started CUDA, and when it last wrote this.
     started_at: float = 0
     written_at: float = 0

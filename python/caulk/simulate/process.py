@@ -48,6 +48,7 @@ class SimulatedProcess:
     def _on_cuda_start(self) -> None:
         # A forked worker is another process than the one that imported PyTorch.
         self._outcome.pid, self._outcome.started_at = os.getpid(), time.time()
+        self._outcome.allocator = _install.allocator_in_force()
         if self._settings.request.tracks_values and hook.is_possible():
             hook.track_values(self._lines)
             self._outcome.tracks_values = True

@@ -50,6 +50,10 @@ class Trial:
         return not self.has_run_out and (self.status == 0 or self.stopped is not None)
 
     @property
+    def uses_caulk(self) -> bool:
+        return any(each.allocator == "caulk" for each in self.outcomes)
+
+    @property
     def failures(self) -> int:
         return sum(each.failures for each in self.outcomes)
 

@@ -1,12 +1,12 @@
 """Repeats an operator on the host, so that its results have values too."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from ..._signal_hold import is_from_signal_handler
 from .guesses import MOST_GUESSED, Guesser, is_loss
 from .operators import Arguments, Call, map_tensors, outputs_of, tensors_in
 from .shadows import Shadows, Values
@@ -78,9 +78,12 @@ class Host:
         def values_of(tensor: torch.Tensor) -> torch.Tensor:
             return changed[id(tensor)] if id(tensor) in changed else self._shadows.read(tensor)
 
-        with contextlib.suppress(KeyError, *_REFUSALS):
+        try:
             arguments = self.arguments_for(call, values_of)
             return outputs_of(call.operator, arguments, call.operator.overload(**arguments))
+        except (KeyError, *_REFUSALS) as error:
+            if is_from_signal_handler(error):
+                raise
         return []
 
 
