@@ -39,11 +39,11 @@ caulk_objects(caulk_process
 set(core_sources
   api/allocator.cpp
   api/options.cpp
+  api/overflow_reporter.cpp
   core/blocks/heap.cpp
   core/blocks/size_trie.cpp
   core/accounts/budget.cpp
   core/accounts/ledger.cpp
-  core/accounts/overflow_reporter.cpp
   core/accounts/recorder.cpp
   core/streams/deferred_frees.cpp
   core/streams/fences.cpp

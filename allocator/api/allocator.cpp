@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "allocator/api/overflow_reporter.hpp"
 #include "allocator/core/engine/locked_engine.hpp"
 
 namespace caulk {
@@ -13,7 +14,8 @@ using Role = core::Recorder::Role;
 Allocator::Allocator(std::shared_ptr<Device> device, const Options& options) {
   if (device == nullptr) throw Error(ErrorCode::kInvalidArgument, "the device is null");
   options.validate();
-  engine_ = std::make_unique<core::LockedEngine>(std::move(device), options);
+  reporter_ = std::make_unique<OverflowReporter>(device->ordinal());
+  engine_ = std::make_unique<core::LockedEngine>(std::move(device), options, *reporter_);
 }
 
 Allocator::~Allocator() = default;
@@ -117,6 +119,7 @@ void Allocator::add_free_memory_callback(FreeMemoryCallback callback) {
 }
 
 void Allocator::set_overflow_hooks(OverflowHooks hooks) {
+  reporter_->speak_through(std::exchange(hooks.say, nullptr));
   engine_->set_overflow_hooks(std::move(hooks));
 }
 

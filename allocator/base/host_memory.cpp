@@ -52,7 +52,7 @@ std::size_t left_in_groups(const std::string& root, const GroupFiles& files, std
 
 }  // namespace
 
-std::size_t spare_host_memory(const std::string& root) {
+std::size_t spare_host_memory(std::size_t pinned, const std::string& root) {
   // For the rest of the job, such as its loaders' next batches.
   constexpr std::size_t kLeftOver = kGiB;
   const std::optional<std::size_t> kibibytes = number_in(root + "/proc/meminfo", "MemAvailable:");
@@ -61,11 +61,18 @@ std::size_t spare_host_memory(const std::string& root) {
   for (std::string line; std::getline(groups, line);) {
     for (const GroupFiles& files : {kVersion1, kVersion2}) {
       const std::string tag = files.tag;
-      if (const std::size_t at = line.find(tag); at != std::string::npos)
-        left = std::min(left, left_in_groups(root, files, line.substr(at + tag.size())));
+      if (const std::size_t at = line.find(tag); at != std::string::npos) {
+        const std::size_t in_group = left_in_groups(root, files, line.substr(at + tag.size()));
+        left = std::min(left, in_group - std::min(in_group, pinned));
+      }
     }
   }
   return left - std::min(left, kLeftOver);
+}
+
+bool node_has_memory(int node, const std::string& root) {
+  return number_in(absl::StrCat(root, "/sys/devices/system/node/node", node, "/meminfo"),
+                   "MemTotal:") != 0;
 }
 
 }  // namespace caulk

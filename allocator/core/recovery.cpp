@@ -4,78 +4,68 @@
 
 namespace caulk::core {
 
-Block* Recovery::refill(PoolArena& arena, std::size_t size) {
-  return try_in_order(kRoutine, arena, size);
-}
-
-Block* Recovery::recover(PoolArena& arena, std::size_t size) {
-  if (Block* const block = refill(arena, size)) return block;
-  // Nothing can make room for more than the whole budget, and a capture forbids every wait.
-  if (size > budget_.ceiling() || fences_.is_capturing(arena.stream)) return nullptr;
-  const Fences::LastResort last_resort(fences_);
-  return try_in_order(kLastResorts, arena, size);
-}
-
-// The whole cache goes first, so that only the shortfall is left for the host.
-Block* Recovery::overflow(const PoolArena& asked, std::size_t size, Backing& host) {
-  PoolArena& arena = asked.pool.overflow_arena(asked.stream, asked.band, host);
-  if (Block* const block = arena.find(size)) return block;
-  release_idle(Sweep::kAll);
-  return host.grow(arena, size);
-}
-
-Block* Recovery::try_in_order(std::span<const Remedy> remedies, PoolArena& arena,
-                              std::size_t size) {
-  for (const Remedy remedy : remedies) {
-    if (Block* const block = (this->*remedy)(arena, size)) return block;
+Block* Recovery::try_remedies(const Attempt& attempt, Stage stage) {
+  for (const Remedy& remedy : kRemedies) {
+    if (remedy.stage > stage || !can_help(remedy, attempt)) continue;
+    if (Block* const block = (this->*remedy.apply)(attempt)) return block;
   }
   return nullptr;
 }
 
+bool Recovery::can_help(const Remedy& remedy, const Attempt& attempt) const {
+  if (remedy.stage == Stage::kRoutine) return true;
+  if (attempt.fencer == nullptr) return false;
+  // Nothing can make room on the card for more than the whole budget.
+  return remedy.stage == Stage::kOverflow ? attempt.host != nullptr
+                                          : attempt.size <= budget_.ceiling();
+}
+
 // For a remedy that has made room somewhere: the cheaper ones may now succeed.
-Block* Recovery::try_again(PoolArena& arena, std::size_t size) {
-  Block* const block = refill(arena, size);
-  return block != nullptr ? block : take_from_busy_streams(arena, size);
+Block* Recovery::try_again(const Attempt& attempt) {
+  Block* const block = try_remedies(attempt, Stage::kRoutine);
+  return block != nullptr ? block : take_from_busy_streams(attempt);
 }
 
-Block* Recovery::collect_finished_frees(PoolArena& arena, std::size_t size) {
-  deferred_.collect();
-  return arena.find(size);
+Block* Recovery::collect_finished_frees(const Attempt& attempt) {
+  deferred_.collect(attempt.fencer);
+  return attempt.arena.find(attempt.size);
 }
 
-Block* Recovery::grow(PoolArena& arena, std::size_t size) {
-  return arena.backing.grow(arena, size);
+Block* Recovery::grow(const Attempt& attempt) {
+  return attempt.arena.backing.grow(attempt.arena, attempt.size, attempt.fencer);
 }
 
 // This comes after growth because a busy stream may hold a collective that is waiting for us.
-Block* Recovery::take_from_busy_streams(PoolArena& arena, std::size_t size) {
-  if (Block* const block = arena.find(size)) return block;
-  return arena.backing.reuse_idle(arena, size);
+Block* Recovery::take_from_busy_streams(const Attempt& attempt) {
+  if (Block* const block = attempt.arena.find(attempt.size)) return block;
+  attempt.fencer->bring_foreign_streams_within_reach();
+  return attempt.arena.backing.reuse_idle(attempt.arena, attempt.size, *attempt.fencer);
 }
 
-Block* Recovery::wait_for_pending_frees(PoolArena& arena, std::size_t size) {
-  return deferred_.wait_and_collect() ? try_again(arena, size) : nullptr;
+Block* Recovery::wait_for_pending_frees(const Attempt& attempt) {
+  return deferred_.wait_and_collect(*attempt.fencer) ? try_again(attempt) : nullptr;
 }
 
 // Each backing gives up more and more, and the request is tried again after every step that
 // changed something.
-Block* Recovery::release_to_make_room(PoolArena& arena, std::size_t size) {
+Block* Recovery::release_to_make_room(const Attempt& attempt) {
+  Fencer& fencer = *attempt.fencer;
   Block* block = nullptr;
   const auto is_served_after = [&](bool has_changed) {
-    return has_changed && (block = try_again(arena, size)) != nullptr;
+    return has_changed && (block = try_again(attempt)) != nullptr;
   };
   for (Backing* const backing : backings_) {
-    if (is_served_after(backing->drain_pools())) break;
-    if (backing == &arena.backing && backing->reuses_all_idle()) continue;
-    if (is_served_after(backing->release_some(size))) break;
-    if (is_served_after(backing->release_idle(Sweep::kAll))) break;
+    if (is_served_after(backing->drain_pools(fencer))) break;
+    if (backing == &attempt.arena.backing && backing->reuses_all_idle()) continue;
+    if (is_served_after(backing->release_some(attempt.size, fencer))) break;
+    if (is_served_after(backing->release_idle(Sweep::kAll, fencer))) break;
   }
   return block;
 }
 
 // A graph that was captured behind the allocator's back may use a sticky pool's idle memory, so it
 // is taken only in place of an error.
-Block* Recovery::open_sticky_pools(PoolArena& arena, std::size_t size) {
+Block* Recovery::open_sticky_pools(const Attempt& attempt) {
   std::vector<Pool*> opened;
   for (auto& [id, pool] : pools_.all()) {
     if (pool.state == PoolState::kSticky) opened.push_back(&pool);
@@ -86,29 +76,40 @@ Block* Recovery::open_sticky_pools(PoolArena& arena, std::size_t size) {
   };
   set_states(PoolState::kOpen);
   const absl::Cleanup close = [&] { set_states(PoolState::kSticky); };
-  Block* const block = try_again(arena, size);
-  return block != nullptr ? block : release_to_make_room(arena, size);
+  Block* const block = try_again(attempt);
+  return block != nullptr ? block : release_to_make_room(attempt);
 }
 
 // Takes the smallest gap that fits between the live blocks of another of the pool's arenas. It
-// comes last because the guest then pins memory that its own stream cannot reuse.
-Block* Recovery::borrow_a_gap(PoolArena& arena, std::size_t size) {
+// comes so late because the guest then pins memory that its own stream cannot reuse.
+Block* Recovery::borrow_a_gap(const Attempt& attempt) {
+  const PoolArena& arena = attempt.arena;
   Block* best = nullptr;
   arena.pool.for_each_arena([&](const PoolArena& lender) {
-    Block* const block = &lender.backing == &arena.backing ? lender.best_fit(size) : nullptr;
+    Block* const block =
+        &lender.backing == &arena.backing ? lender.best_fit(attempt.size) : nullptr;
     if (block == nullptr || (best != nullptr && best->size <= block->size)) return;
-    if (fences_.place(lender.stream, block->freed_at)) best = block;
+    if (attempt.fencer->place(lender.stream, block->freed_at)) best = block;
   });
-  if (best != nullptr) fences_.order_after(arena.stream, arena_of(*best).stream, best->freed_at);
+  if (best != nullptr)
+    attempt.fencer->order_after(arena.stream, arena_of(*best).stream, best->freed_at);
   return best;
 }
 
-void Recovery::release_idle(Sweep sweep) {
-  const Fences::LastResort last_resort(fences_);
-  deferred_.wait_and_collect();
+// The whole cache goes first, so that only the shortfall is left for the host.
+Block* Recovery::overflow(const Attempt& attempt) {
+  const PoolArena& asked = attempt.arena;
+  PoolArena& arena = asked.pool.overflow_arena(asked.stream, asked.band, *attempt.host);
+  if (Block* const block = arena.find(attempt.size)) return block;
+  release_idle(Sweep::kAll, *attempt.fencer);
+  return attempt.host->grow(arena, attempt.size, attempt.fencer);
+}
+
+void Recovery::release_idle(Sweep sweep, Fencer& fencer) {
+  deferred_.wait_and_collect(fencer);
   for (Backing* const backing : backings_) {
-    backing->drain_pools();
-    backing->release_idle(sweep);
+    backing->drain_pools(fencer);
+    backing->release_idle(sweep, fencer);
   }
 }
 

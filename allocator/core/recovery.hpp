@@ -3,7 +3,7 @@
 
 #include <array>
 #include <cstddef>
-#include <span>
+#include <cstdint>
 #include <vector>
 
 #include "allocator/core/accounts/budget.hpp"
@@ -13,52 +13,70 @@
 
 namespace caulk::core {
 
-// Calls need a DeviceScope. A block returned is free, large enough, and safe on the arena's stream.
+// How far a request may go. The program has a turn, with the lock dropped, before each new stage.
+enum class Stage : std::uint8_t {
+  // Remedies that do not depend on a busy stream.
+  kRoutine,
+  kLastResorts,
+  kOverflow,
+};
+
+// One try at a request, under one hold of the lock.
+struct Attempt {
+  PoolArena& arena;
+  std::size_t size = 0;
+  // Null during a capture, which allows only the routine remedies.
+  Fencer* fencer = nullptr;
+  // Null if the request may not overflow.
+  Backing* host = nullptr;
+};
+
+// Calls need a DeviceScope.
 class Recovery {
  public:
   // The backings give up their idle memory in the order given.
-  Recovery(const Budget& budget, Fences& fences, DeferredFrees& deferred, PoolTable& pools,
+  Recovery(const Budget& budget, DeferredFrees& deferred, PoolTable& pools,
            const std::vector<Backing*>& backings)
-      : budget_(budget), fences_(fences), deferred_(deferred), pools_(pools), backings_(backings) {}
+      : budget_(budget), deferred_(deferred), pools_(pools), backings_(backings) {}
 
-  // Tries the routine remedies, which do not depend on a busy stream.
-  Block* refill(PoolArena& arena, std::size_t size);
-  // Tries those again, and then the rest. The block may lie in another arena of the same pool.
-  Block* recover(PoolArena& arena, std::size_t size);
-  // For a request that those have failed, outside any capture. The block lies in an arena of
-  // `host`.
-  Block* overflow(const PoolArena& asked, std::size_t size, Backing& host);
+  // Tries the remedies in order, up to the last of `stage`. A block returned is free, large enough
+  // and safe on the arena's stream, but may lie in another arena of the same pool.
+  Block* try_remedies(const Attempt& attempt, Stage stage);
 
   // Returns idle memory to the driver, waiting for the work that used it.
-  void release_idle(Sweep sweep);
+  void release_idle(Sweep sweep, Fencer& fencer);
 
  private:
-  using Remedy = Block* (Recovery::*)(PoolArena& arena, std::size_t size);
+  Block* collect_finished_frees(const Attempt& attempt);
+  Block* grow(const Attempt& attempt);
+  Block* take_from_busy_streams(const Attempt& attempt);
+  Block* wait_for_pending_frees(const Attempt& attempt);
+  Block* release_to_make_room(const Attempt& attempt);
+  Block* open_sticky_pools(const Attempt& attempt);
+  Block* borrow_a_gap(const Attempt& attempt);
+  Block* overflow(const Attempt& attempt);
 
-  Block* collect_finished_frees(PoolArena& arena, std::size_t size);
-  Block* grow(PoolArena& arena, std::size_t size);
-  Block* take_from_busy_streams(PoolArena& arena, std::size_t size);
-  Block* wait_for_pending_frees(PoolArena& arena, std::size_t size);
-  Block* release_to_make_room(PoolArena& arena, std::size_t size);
-  Block* open_sticky_pools(PoolArena& arena, std::size_t size);
-  Block* borrow_a_gap(PoolArena& arena, std::size_t size);
-
-  // The order of both lists is the policy, and docs/how-it-works.md gives its reasons.
-  static constexpr std::array<Remedy, 2> kRoutine = {
-      &Recovery::collect_finished_frees,
-      &Recovery::grow,
-  };
-  static constexpr std::array<Remedy, 5> kLastResorts = {
-      &Recovery::take_from_busy_streams, &Recovery::wait_for_pending_frees,
-      &Recovery::release_to_make_room,   &Recovery::open_sticky_pools,
-      &Recovery::borrow_a_gap,
+  struct Remedy {
+    Stage stage;
+    Block* (Recovery::*apply)(const Attempt& attempt);
   };
 
-  Block* try_in_order(std::span<const Remedy> remedies, PoolArena& arena, std::size_t size);
-  Block* try_again(PoolArena& arena, std::size_t size);
+  // This order is the policy, and docs/how-it-works.md gives its reasons.
+  static constexpr std::array<Remedy, 8> kRemedies = {{
+      {Stage::kRoutine, &Recovery::collect_finished_frees},
+      {Stage::kRoutine, &Recovery::grow},
+      {Stage::kLastResorts, &Recovery::take_from_busy_streams},
+      {Stage::kLastResorts, &Recovery::wait_for_pending_frees},
+      {Stage::kLastResorts, &Recovery::release_to_make_room},
+      {Stage::kLastResorts, &Recovery::open_sticky_pools},
+      {Stage::kLastResorts, &Recovery::borrow_a_gap},
+      {Stage::kOverflow, &Recovery::overflow},
+  }};
+
+  bool can_help(const Remedy& remedy, const Attempt& attempt) const;
+  Block* try_again(const Attempt& attempt);
 
   const Budget& budget_;
-  Fences& fences_;
   DeferredFrees& deferred_;
   PoolTable& pools_;
   const std::vector<Backing*>& backings_;

@@ -43,11 +43,13 @@ void Machine::note_guards() { has_guards = true; }
 Machine::Machine() {
   require_guards();
   for (int ordinal = 0; ordinal < std::ssize(card_.visible); ++ordinal) {
-    gpus_.push_back(SimulatedDevice::create(
-        {.ordinal = ordinal,
-         .capacity = card_.capacity - card_.context,
-         .has_virtual_memory = setting("CAULK_DOUBLE_NO_VMM", nullptr) == nullptr,
-         .host_capacity = parse_size(setting("CAULK_DOUBLE_HOST_CAPACITY", "1TiB"))}));
+    const SimulatedDeviceConfig config{
+        .ordinal = ordinal,
+        .capacity = card_.capacity - card_.context,
+        .has_virtual_memory = setting("CAULK_DOUBLE_NO_VMM", nullptr) == nullptr,
+        .host_capacity = parse_size(setting("CAULK_DOUBLE_HOST_CAPACITY", "1TiB"))};
+    gpus_.push_back(gpus_.empty() ? SimulatedDevice::create(config)
+                                  : gpus_.front()->add_gpu(config));
   }
   machine_has_started = true;
 }
@@ -90,7 +92,7 @@ Stream Machine::create_stream(int device) {
   const std::lock_guard lock(mutex_);
   std::uintptr_t handle = kSpacing;
   while (streams_.contains(handle)) handle += kSpacing;
-  gpu(device).launch(Stream::from_handle(handle));
+  gpu(device).create_stream(Stream::from_handle(handle));
   streams_[handle] = device;
   return Stream::from_handle(handle);
 }

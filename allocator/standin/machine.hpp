@@ -84,14 +84,16 @@ class Machine {
   // Not 0, so that a caller who never asks is found out.
   static constexpr int kNearestNode = 1;
   static bool has_peer_access();
-  // CAULK_DOUBLE_RDMA: pages for it are "absent", "refused" though advertised, or it "works".
+  // CAULK_DOUBLE_RDMA: pages for it are "absent", "refused" though advertised,
+  // "inaccessible" as under WSL2, or it "works".
   static std::string_view rdma();
   // CAULK_DOUBLE_HOST_PAGES: they are "absent", "refused" though advertised, "refused_by_node" as
-  // in a container, or it "works".
+  // in a container, "node_is_full", or it "works".
   static std::string_view host_pages();
   // CAULK_DOUBLE_FAULT, for a driver that breaks what Caulk relies on. With "alias", a page answers
   // with its first address. With "unmap", a kernel faults if any page is unmapped while it runs.
-  // With "seam", a copy from both the card and the host comes out wrong.
+  // With "seam", a copy from both the card and the host comes out wrong, and with "host_copy" one
+  // from the host alone does. With "residency", access is refused as under WSL2 past half the card.
   static std::string_view fault();
   void note_kernel() { has_kernel_ = true; }
   void note_unmap();

@@ -20,6 +20,7 @@
 
 namespace caulk {
 
+class OverflowReporter;
 namespace core {
 class LockedEngine;
 }
@@ -97,7 +98,7 @@ class CAULK_API Allocator {
   bool try_record_stream(const void* pointer, Stream stream);
 
   /// Promises that the stream exists until `retire_stream`. Its idle memory then passes to other
-  /// streams behind an event, where it would otherwise take a wait for the whole device.
+  /// streams behind an event of its own, where the taker would otherwise wait for the whole device.
   void keep_stream(Stream stream);
   /// Says that the stream is about to be destroyed. Its blocks stay valid, and its cache passes to
   /// a later stream.
@@ -115,7 +116,7 @@ class CAULK_API Allocator {
   void set_backing(BackingKind backing);
 
   /// Lets another GPU read and write this one's pages, present and future. Segments need
-  /// `cudaDeviceEnablePeerAccess` instead, so call both.
+  /// `cudaDeviceEnablePeerAccess` instead, so call both. Throws if that GPU can be no peer.
   void enable_peer_access(int peer);
 
   [[nodiscard]] PoolId create_pool(PoolKind kind = PoolKind::kPrivate);
@@ -171,6 +172,7 @@ class CAULK_API Allocator {
   void check_invariants() const;
 
  private:
+  std::unique_ptr<OverflowReporter> reporter_;
   std::unique_ptr<core::LockedEngine> engine_;
 };
 

@@ -19,6 +19,14 @@ enum class PageHandle : std::uint64_t {};
 /// Which captures forbid the calling thread's unsafe calls. The values are CUDA's.
 enum class CaptureMode { kGlobal = 0, kThreadLocal = 1, kRelaxed = 2 };
 
+enum class StreamOwner {
+  /// `synchronize` and `record_all` are sure to cover only these.
+  kThisContext,
+  /// A green context, or one that the program made, on the same GPU.
+  kAnotherContext,
+  kAnotherGpu,
+};
+
 struct MemoryInfo {
   std::size_t free = 0;
   std::size_t total = 0;
@@ -34,6 +42,10 @@ class CAULK_API Device {
   virtual ~Device() = default;
 
   virtual int ordinal() const = 0;
+  /// Whether `record_all` can be used, as with a driver for CUDA 12.5 or later.
+  virtual bool can_record_all() const = 0;
+  /// It does not fail for a stream that exists.
+  virtual StreamOwner owner_of(Stream stream) = 0;
 
   virtual void push_context() = 0;
   virtual void pop_context() noexcept = 0;
@@ -72,21 +84,17 @@ class CAULK_API Device {
   virtual void synchronize() = 0;
   /// Whether an event recorded on `stream` now would join or break a graph capture.
   virtual bool is_capturing(Stream stream) = 0;
-  /// A number that no other stream has had, even one with the same handle. Not during a capture.
-  virtual std::uint64_t identify(Stream stream) { return stream.handle(); }
-  /// Whether `record_all` can be used, and would come after this stream's work.
-  virtual bool is_covered_by_all(Stream /*stream*/) { return false; }
   /// Records an event after the work of every stream, even destroyed ones. It breaks any capture.
-  virtual void record_all(Event event) {
-    synchronize();
-    record_event(event, Stream{});
-  }
+  virtual void record_all(Event event) = 0;
+
+  /// Whether `set_access` can open this device's pages to the device numbered `peer`.
+  virtual bool can_be_accessed_by(int peer) = 0;
 
   /// What the sizes of pages in the host's memory must be a multiple of; `nullopt` where the GPU
   /// cannot map any. Call it before `create_host_page`.
-  virtual std::optional<std::size_t> host_page_granularity() { return std::nullopt; }
+  virtual std::optional<std::size_t> host_page_granularity() = 0;
   /// It is mapped and released as any other page is. `nullopt` if the host is short of memory.
-  virtual std::optional<PageHandle> create_host_page(std::size_t /*size*/) { return std::nullopt; }
+  virtual std::optional<PageHandle> create_host_page(std::size_t size) = 0;
 };
 
 /// Makes a device's context current and lifts the capture ban, then puts both back.

@@ -20,6 +20,11 @@ struct OverflowHooks {
   /// Gets the lines that tell of overflow; an empty one silences them. It must not throw or call
   /// the allocator, whose lock may be held. It may run on a thread of Caulk's own.
   Say say = [](const std::string& line) { std::fprintf(stderr, "caulk: %s\n", line.c_str()); };
+
+  /// Runs unlocked, on the requesting thread, for each request that finds the card full. With
+  /// false, the request fails as it would without overflow: its caller may have a leaner way to go
+  /// on.
+  std::function<bool()> allows{};
 };
 
 }  // namespace caulk

@@ -79,6 +79,9 @@ struct SimulatedDeviceConfig {
   bool can_record_all = true;
   /// For pages in host memory. With 0, the device cannot map any.
   std::size_t host_capacity = kUnlimited;
+  bool has_peer_access = true;
+  /// A larger reservation of addresses is refused, as on a Jetson.
+  std::size_t largest_reservation = kUnlimited;
 };
 
 /// What has happened on a simulated device so far.
@@ -118,7 +121,12 @@ struct DeviceReport {
 class CAULK_API SimulatedDevice : public Device {
  public:
   static std::shared_ptr<SimulatedDevice> create(const SimulatedDeviceConfig& config = {});
+  /// Another GPU of the same machine. A stream belongs to the GPU that first saw its handle. Its
+  /// work may use any GPU's blocks, and may wait for any GPU's events.
+  virtual std::shared_ptr<SimulatedDevice> add_gpu(const SimulatedDeviceConfig& config) = 0;
 
+  /// Makes a stream that has no work yet. `launch` does so too, for a handle that is not in use.
+  virtual void create_stream(Stream stream) = 0;
   /// One host operation, which puts work on `stream`.
   virtual void launch(Stream stream) = 0;
   /// One host operation: a block becomes live, and work on `stream` writes to it.
@@ -133,7 +141,7 @@ class CAULK_API SimulatedDevice : public Device {
   virtual Extent mapping_at(Address address) const = 0;
 
   /// How much of a range is in host memory.
-  virtual std::size_t bytes_on_host(Address /*address*/, std::size_t /*size*/) const { return 0; }
+  virtual std::size_t bytes_on_host(Address address, std::size_t size) const = 0;
 
   virtual void begin_capture(Stream stream, CaptureMode mode) = 0;
   /// False if a forbidden call invalidated the capture.
@@ -150,10 +158,7 @@ class CAULK_API SimulatedDevice : public Device {
 
   virtual DeviceReport report() const = 0;
   /// As `memory_info`, but no driver call is counted or charged.
-  virtual MemoryInfo peek_memory() {
-    const DeviceScope scope(*this);
-    return memory_info();
-  }
+  virtual MemoryInfo peek_memory() = 0;
 };
 
 }  // namespace caulk

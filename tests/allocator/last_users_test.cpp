@@ -14,7 +14,8 @@ namespace {
 TEST(LastUsers, AgreesWithATableOfEveryByte) {
   constexpr std::size_t kBytes = 3000;
   Rules rules;
-  Timeline timeline(1, rules);
+  Timeline::Shared machine;
+  Timeline timeline(machine, 0, 1, rules);
   const std::array streams = {timeline.open({}), timeline.open(Stream::from_handle(0x100))};
   LastUsers users(timeline);
   std::vector<Work> table(kBytes);

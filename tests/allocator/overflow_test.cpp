@@ -2,7 +2,7 @@
 #include <future>
 #include <vector>
 
-#include "allocator/core/accounts/overflow_reporter.hpp"
+#include "allocator/api/overflow_reporter.hpp"
 #include "tests/allocator/program.hpp"
 
 namespace caulk::testing {
@@ -227,14 +227,17 @@ TEST(Overflow, InEveryStepIsSaidOnceButALaterSpikeIsNews) {
   EXPECT_EQ(program.said.size(), 13);
 }
 
-TEST(OverflowReporter, SaysSoWhenASpellLasts) {
+TEST(OverflowReports, SaySoWhenASpellLasts) {
   const auto warning = std::make_shared<std::promise<std::string>>();
-  core::OverflowReporter reporter(0, std::chrono::milliseconds(1));
+  OverflowReporter reporter(0, std::chrono::milliseconds(1));
   reporter.speak_through([warning](const std::string& line) {
     if (line.find("without a break") != std::string::npos) warning->set_value(line);
   });
-  reporter.begin(kMiB, "model.py:7", 0);
-  EXPECT_THAT(warning->get_future().get(), HasSubstr("since a tensor from model.py:7 went there"));
+  reporter.on_begin(kMiB, "model.py:7", 0);
+  reporter.after_request();
+  std::future<std::string> line = warning->get_future();
+  ASSERT_EQ(line.wait_for(std::chrono::minutes(2)), std::future_status::ready);
+  EXPECT_THAT(line.get(), HasSubstr("since a tensor from model.py:7 went there"));
 }
 
 TEST(Overflow, HostPagesCostByTheirSize) {

@@ -115,7 +115,7 @@ Finding outlive_streams() {
     CUstream reader = make_stream();
     rig.kernels.delay(5ms, reader);
     rig.check_on_other_stream(*allocator, shared, reader);
-    const bool may_go_early = gpu()->is_covered_by_all(reader);
+    const bool may_go_early = gpu()->can_record_all();
     if (may_go_early) CAULK_DRIVER(cuStreamDestroy, 4000, reader);
     rig.check_and_free(*allocator, shared);
     if (!may_go_early) CAULK_DRIVER(cuStreamDestroy, 4000, reader);

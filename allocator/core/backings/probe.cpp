@@ -98,7 +98,10 @@ ProbeResult probe_host_pages(Device& device) {
     trial.map(first + size, size, *on_host);
     device.set_access(first, 2 * size, device.ordinal());
     const Address across = first + size - sizeof kPattern / 2;
-    return trial.carries_word(across, across) ? "" : "a copy across the seam went wrong";
+    if (!trial.carries_word(across, across)) return "a copy across the seam went wrong";
+    // The driver calls such an address the host's, though the CPU cannot reach it.
+    return trial.carries_word(first + size, first + size) ? ""
+                                                          : "a copy from host pages went wrong";
   });
 }
 

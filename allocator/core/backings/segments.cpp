@@ -14,9 +14,9 @@ bool keep_enough(std::vector<Block*>& segments, std::size_t bytes) {
 
 }  // namespace
 
-Block* SegmentBacking::grow(PoolArena& arena, std::size_t size) {
+Block* SegmentBacking::grow(PoolArena& arena, std::size_t size, Fencer* fencer) {
   const std::size_t preferred = preferred_segment_size(size);
-  collect_garbage(arena, size);
+  if (fencer != nullptr) collect_garbage(size, *fencer);
   if (Block* const block = add_segment(arena, preferred)) return block;
   const std::size_t least = round_up(size, kSegmentUnit);
   return least < preferred ? add_segment(arena, least) : nullptr;
@@ -29,23 +29,23 @@ Block* SegmentBacking::add_segment(PoolArena& arena, std::size_t size) {
 }
 
 // Releases the longest idle segments until one more would fit under the soft limit.
-void SegmentBacking::collect_garbage(const PoolArena& arena, std::size_t size) {
+void SegmentBacking::collect_garbage(std::size_t size, Fencer& fencer) {
   const std::size_t target = budget_.soft_limit(size);
   const std::size_t spent = budget_.spent() + preferred_segment_size(size);
-  if (spent <= target || fences_.is_capturing(arena.stream)) return;
+  if (spent <= target) return;
   std::vector<Block*> segments = releasable_segments();
   keep_enough(segments, spent - target);
-  release(segments);
+  release(segments, fencer);
 }
 
 // Only a close fit changes streams. Cutting up a large idle segment would pin what could be freed.
-Block* SegmentBacking::reuse_idle(PoolArena& arena, std::size_t size) {
+Block* SegmentBacking::reuse_idle(PoolArena& arena, std::size_t size, Fencer& fencer) {
   for (Block* const segment : releasable_segments()) {
     PoolArena& owner = arena_of(*segment);
     const bool fits = segment->size >= size && segment->size <= preferred_segment_size(size);
     if (!fits || &owner.pool != &arena.pool) continue;
-    if (!fences_.place(owner.stream, segment->freed_at)) continue;
-    fences_.order_after(arena.stream, owner.stream, segment->freed_at);
+    if (!fencer.place(owner.stream, segment->freed_at)) continue;
+    fencer.order_after(arena.stream, owner.stream, segment->freed_at);
     ledger_.enter_departure(segment->extent(), owner);
     ledger_.enter_arrival(segment->extent(), arena);
     heap_.move_span(segment, arena);
@@ -56,21 +56,21 @@ Block* SegmentBacking::reuse_idle(PoolArena& arena, std::size_t size) {
 }
 
 // Oversize segments serve few requests, so they go before the rest of the cache.
-bool SegmentBacking::release_some(std::size_t size) {
+bool SegmentBacking::release_some(std::size_t size, Fencer& fencer) {
   std::vector<Block*> segments = releasable_segments();
   std::erase_if(segments,
                 [](const Block* each) { return each->size < each->arena->rules.max_split_size; });
   if (!keep_enough(segments, size)) return false;
-  release(segments);
+  release(segments, fencer);
   return true;
 }
 
-bool SegmentBacking::release_idle(Sweep sweep) {
+bool SegmentBacking::release_idle(Sweep sweep, Fencer& fencer) {
   std::vector<Block*> segments = releasable_segments();
   if (sweep == Sweep::kReleasedPools) {
     std::erase_if(segments, [](const Block* each) { return !arena_of(*each).pool.is_released(); });
   }
-  release(segments);
+  release(segments, fencer);
   return !segments.empty();
 }
 
@@ -80,11 +80,11 @@ void SegmentBacking::release_all() {
   }
 }
 
-void SegmentBacking::release(const std::vector<Block*>& segments) {
+void SegmentBacking::release(const std::vector<Block*>& segments, Fencer& fencer) {
   if (segments.empty()) return;
   // cuMemFree usually waits for the whole device but does not promise to. Waiting here adds no
   // delay, and also covers a draining pool's graph.
-  streams_.synchronize_device();
+  fencer.wait_for_device();
   for (Block* const segment : segments) {
     device_.free_segment(segment->address);
     forget(segment);

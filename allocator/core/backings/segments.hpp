@@ -7,35 +7,28 @@
 #include "allocator/core/accounts/budget.hpp"
 #include "allocator/core/backings/segmented.hpp"
 #include "allocator/core/streams/fences.hpp"
-#include "allocator/core/streams/stream_table.hpp"
 
 namespace caulk::core {
 
 class SegmentBacking final : public SegmentedBacking {
  public:
-  SegmentBacking(Device& device, Heap& heap, Ledger& ledger, const Budget& budget, Fences& fences,
-                 StreamTable& streams, std::size_t max_split_size)
-      : SegmentedBacking(heap, ledger, max_split_size),
-        device_(device),
-        budget_(budget),
-        fences_(fences),
-        streams_(streams) {}
+  SegmentBacking(Device& device, Heap& heap, Ledger& ledger, const Budget& budget,
+                 std::size_t max_split_size)
+      : SegmentedBacking(heap, ledger, max_split_size), device_(device), budget_(budget) {}
 
-  Block* grow(PoolArena& arena, std::size_t size) override;
-  Block* reuse_idle(PoolArena& arena, std::size_t size) override;
-  bool release_some(std::size_t size) override;
-  bool release_idle(Sweep sweep) override;
+  Block* grow(PoolArena& arena, std::size_t size, Fencer* fencer) override;
+  Block* reuse_idle(PoolArena& arena, std::size_t size, Fencer& fencer) override;
+  bool release_some(std::size_t size, Fencer& fencer) override;
+  bool release_idle(Sweep sweep, Fencer& fencer) override;
   void release_all() override;
 
  private:
   Block* add_segment(PoolArena& arena, std::size_t size);
-  void collect_garbage(const PoolArena& arena, std::size_t size);
-  void release(const std::vector<Block*>& segments);
+  void collect_garbage(std::size_t size, Fencer& fencer);
+  void release(const std::vector<Block*>& segments, Fencer& fencer);
 
   Device& device_;
   const Budget& budget_;
-  Fences& fences_;
-  StreamTable& streams_;
 };
 
 }  // namespace caulk::core

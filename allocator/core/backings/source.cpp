@@ -14,14 +14,15 @@ std::optional<Loan> SourceBacking::loan_for(const PoolArena& arena, std::size_t 
   return Loan{source->second, arena.pool.id, arena.stream.handle, preferred_segment_size(size)};
 }
 
-void SourceBacking::accept(const Loan& granted, PoolArena& arena) {
+Block* SourceBacking::accept(const Loan& granted, PoolArena& arena) {
   const Address start = address_of(granted.pointer);
   if (heap_.block_containing(start) != nullptr) {
     throw Error(ErrorCode::kInvalidArgument,
                 "a pool's source gave memory that is already this allocator's");
   }
-  adopt(arena, {start, start + granted.size});
+  Block* const segment = adopt(arena, {start, start + granted.size});
   ledger_.enter_loan(granted.size);
+  return segment;
 }
 
 Loan SourceBacking::loan_of(const Block& first, const Extent& segment) const {
@@ -30,9 +31,9 @@ Loan SourceBacking::loan_of(const Block& first, const Extent& segment) const {
           pointer_to(segment.begin)};
 }
 
-std::vector<Loan> SourceBacking::end_idle_loans() {
+std::vector<Loan> SourceBacking::end_idle_loans(Fencer& fencer) {
   const std::vector<Block*> segments = releasable_segments();
-  if (!segments.empty()) streams_.synchronize_device();
+  if (!segments.empty()) fencer.wait_for_device();
   std::vector<Loan> loans;
   loans.reserve(segments.size());
   for (Block* const segment : segments) {

@@ -12,7 +12,7 @@
 
 #include "allocator/core/backings/segmented.hpp"
 #include "allocator/core/pools/pool_table.hpp"
-#include "allocator/core/streams/stream_table.hpp"
+#include "allocator/core/streams/fences.hpp"
 #include "caulk/allocator.hpp"
 
 namespace caulk::core {
@@ -33,11 +33,13 @@ class SourceBacking final : public SegmentedBacking {
  public:
   using Sources = std::vector<std::shared_ptr<SegmentSource>>;
 
-  SourceBacking(Heap& heap, Ledger& ledger, StreamTable& streams, std::size_t max_split_size)
-      : SegmentedBacking(heap, ledger, max_split_size), streams_(streams) {}
+  SourceBacking(Heap& heap, Ledger& ledger, std::size_t max_split_size)
+      : SegmentedBacking(heap, ledger, max_split_size) {}
 
   // It grows only through `accept`.
-  Block* grow(PoolArena& /*arena*/, std::size_t /*size*/) override { return nullptr; }
+  Block* grow(PoolArena& /*arena*/, std::size_t /*size*/, Fencer* /*fencer*/) override {
+    return nullptr;
+  }
   // This one does call the sources, since the engine is destroyed unlocked.
   void release_all() override;
 
@@ -46,16 +48,16 @@ class SourceBacking final : public SegmentedBacking {
 
   // What to ask for, to serve a block of `size`; `nullopt` if the arena's pool has no source.
   std::optional<Loan> loan_for(const PoolArena& arena, std::size_t size) const;
-  void accept(const Loan& granted, PoolArena& arena);
+  // Returns the new segment.
+  Block* accept(const Loan& granted, PoolArena& arena);
   // Takes the idle segments of released pools out of the heap. The caller must repay them.
-  std::vector<Loan> end_idle_loans();
+  std::vector<Loan> end_idle_loans(Fencer& fencer);
   // Hands over the sources whose pools are gone, so that none is destroyed under the lock.
   Sources detach_unused(const PoolTable& pools);
 
  private:
   Loan loan_of(const Block& first, const Extent& segment) const;
 
-  StreamTable& streams_;
   std::map<PoolId, std::shared_ptr<SegmentSource>> sources_;
 };
 

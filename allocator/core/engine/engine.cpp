@@ -22,14 +22,13 @@ std::string why_not_live(const Block* block, Address address) {
 
 }  // namespace
 
-Engine::Engine(std::shared_ptr<Device> device, const Options& options)
-    : device_(std::move(device)), options_(options) {}
+Engine::Engine(std::shared_ptr<Device> device, const Options& options, SpellListener& listener)
+    : device_(std::move(device)), options_(options), listener_(listener) {}
 
 Engine::~Engine() {
   try {
     const DeviceScope scope(*device_);
-    streams_.synchronize_device();
-    fences_.destroy_events();
+    fences_.shut_down();
     for (Backing* const backing : backings_) backing->release_all();
   } catch (const std::exception&) {
     // The context is broken or gone, or a source has failed, and a destructor has nobody to tell.
@@ -42,7 +41,7 @@ std::unique_ptr<Backing> Engine::try_pages() {
   const ProbeResult probe = probe_pages(*device_);
   why_no_pages_ = probe.why_not;
   if (probe.granularity == 0) return nullptr;
-  return std::make_unique<PageBacking>(*device_, heap_, ledger_, budget_, fences_, streams_,
+  return std::make_unique<PageBacking>(*device_, heap_, ledger_, budget_,
                                        PageCutter(options_, budget_, probe.granularity));
 }
 
@@ -68,8 +67,9 @@ void Engine::set_backing(BackingKind backing) {
 
 void Engine::apply_backing() {
   if (has_yet_to_try_pages()) {
-    // The trial unmaps, so the end of the capture comes back here.
-    if (fences_.has_open_capture()) return;
+    // The trial unmaps, so it is left to the first miss after a capture.
+    const DeviceScope scope(*device_);
+    if (!fences_.unless_capturing()) return;
     pages_ = try_pages();
     overflow_ = try_overflow();
     backings_ = list_backings();
@@ -82,55 +82,49 @@ void Engine::apply_backing() {
   for (const int peer : peers_) enable_peer_access(peer);
 }
 
-Address Engine::refill(const Request& request, std::optional<Loan>& loan) {
+Answer Engine::try_serve(PendingRequest& pending) {
   const DeviceScope scope(*device_);
-  const std::size_t size = size_for(request.bytes);
-  PoolArena& arena = arena_for(request, size);
-  const Fences::Visit visit(fences_, arena.stream);
-  Block* const block = recovery_.refill(arena, size);
+  StreamState& stream = streams_.get(pending.request.stream);
+  streams_.note_arenas(stream);
+  std::optional<Fencer> fencer = fences_.unless_capturing(&stream);
+  if (fencer && has_yet_to_try_pages()) apply_backing();
+
+  const std::size_t size = size_for(pending.request.bytes);
+  PoolArena& arena = arena_for(pending.request, size);
+  Attempt attempt{arena, size, fencer ? &*fencer : nullptr};
+  if (fencer && pending.is_overflow_allowed && may_overflow(arena, size))
+    attempt.host = overflow_.get();
+  // A loan serves the request before the lock is dropped, or another thread could take it.
+  Block* const block = pending.granted ? sources_.accept(*pending.granted, arena)
+                                       : recovery_.try_remedies(attempt, pending.stage);
+  pending.granted.reset();
   pools_.forget_spent();
-  if (block != nullptr) return hand_out(block, size, request.bytes, arena);
-  loan = sources_.loan_for(arena, size);
-  if (!loan) ledger_.enter_retry();
-  return {};
+  return block != nullptr ? finish(*block, attempt, pending) : next_turn(attempt, pending);
 }
 
-Address Engine::recover(const Request& request, std::optional<Shortage>& shortage) {
-  return last_steps(request, ledger_.overflow() == 0 ? &shortage : nullptr, "");
-}
-
-Address Engine::recover_or_overflow(const Request& request, std::string_view place) {
-  return last_steps(request, nullptr, place);
-}
-
-Address Engine::last_steps(const Request& request, std::optional<Shortage>* stop,
-                           std::string_view place) {
-  const DeviceScope scope(*device_);
-  const std::size_t size = size_for(request.bytes);
-  PoolArena& arena = arena_for(request, size);
-  const Fences::Visit visit(fences_, arena.stream);
-  Block* block = recovery_.recover(arena, size);
-  if (block == nullptr && may_overflow(arena, size)) {
-    if (stop != nullptr) {
-      ledger_.enter_shortage(stop->emplace(shortage_for(request.bytes, arena)), size, arena);
-      return {};
-    }
-    block = recovery_.overflow(arena, size, *overflow_);
-  }
-  pools_.forget_spent();
-  if (block == nullptr) {
-    const Shortage shortage = shortage_for(request.bytes, arena);
-    ledger_.enter_refusal(shortage, size, arena);
-    throw OutOfMemory(shortage);
-  }
-  const Address address = hand_out(block, size, request.bytes, arena);
-  if (block->arena->rules.is_overflow) begin_overflow(*block, place);
+Address Engine::finish(Block& block, const Attempt& attempt, const PendingRequest& pending) {
+  const Address address = hand_out(&block, attempt.size, pending.request.bytes, attempt.arena);
+  if (block.arena->rules.is_overflow) begin_overflow(block, pending.place);
   // A block borrowed from another stream must not go back to it before this one is done.
-  if (&arena_of(*block).stream != &arena.stream) {
-    arena.stream.has_borrowed = true;
-    deferred_.share(*block, arena.stream);
-  }
+  if (&arena_of(block).stream != &attempt.arena.stream) deferred_.lend(block, attempt.arena.stream);
   return address;
+}
+
+Answer Engine::next_turn(const Attempt& attempt, const PendingRequest& pending) {
+  if (pending.stage == Stage::kRoutine) {
+    if (std::optional<Loan> loan = sources_.loan_for(attempt.arena, attempt.size)) return *loan;
+    ledger_.enter_retry();
+    return NeedsCallbacks{};
+  }
+  const bool can_overflow = pending.stage == Stage::kLastResorts && attempt.host != nullptr;
+  if (can_overflow && ledger_.overflow() > 0) return NeedsOverflow{};
+  const Shortage shortage = shortage_for(pending.request.bytes, attempt.fencer == nullptr);
+  if (can_overflow) {
+    ledger_.enter_shortage(shortage, attempt.size, attempt.arena);
+    return NeedsOverflow{shortage};
+  }
+  ledger_.enter_refusal(shortage, attempt.size, attempt.arena);
+  throw OutOfMemory(shortage);
 }
 
 void Engine::free_with_care(Block& block) {
@@ -163,8 +157,9 @@ void Engine::retire_stream(Stream stream) {
 
 void Engine::empty_cache(Sweep sweep) {
   const DeviceScope scope(*device_);
-  if (fences_.is_any_capturing()) return;
-  recovery_.release_idle(sweep);
+  std::optional<Fencer> fencer = fences_.unless_capturing();
+  if (!fencer) return;
+  recovery_.release_idle(sweep, *fencer);
   if (overflow_ != nullptr && sweep == Sweep::kAll) overflow_->release_kept_pages();
   pools_.forget_spent();
   // After the frees that it completed, so that a replay releases their memory too.
@@ -175,6 +170,11 @@ void Engine::empty_cache(Sweep sweep) {
 void Engine::enable_peer_access(int peer) {
   if (peer < 0) throw Error(ErrorCode::kInvalidArgument, absl::StrCat("there is no GPU ", peer));
   const DeviceScope scope(*device_);
+  // With no page mapped yet, nothing below would find this out, and every later request would fail.
+  if (peer != device_->ordinal() && !device_->can_be_accessed_by(peer)) {
+    throw Error(ErrorCode::kInvalidArgument,
+                absl::StrCat("GPU ", peer, " has no peer access to GPU ", device_->ordinal()));
+  }
   for (Backing* const backing : backings_) backing->enable_peer_access(peer);
   peers_.insert(peer);
 }

@@ -9,15 +9,16 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "allocator/core/accounts/budget.hpp"
 #include "allocator/core/accounts/ledger.hpp"
-#include "allocator/core/accounts/overflow_reporter.hpp"
 #include "allocator/core/backings/overflow/overflow_backing.hpp"
 #include "allocator/core/backings/segments.hpp"
 #include "allocator/core/backings/source.hpp"
 #include "allocator/core/blocks/heap.hpp"
+#include "allocator/core/engine/spell_listener.hpp"
 #include "allocator/core/pools/pool_table.hpp"
 #include "allocator/core/recovery.hpp"
 #include "allocator/core/streams/deferred_frees.hpp"
@@ -34,27 +35,44 @@ struct Request {
   std::optional<PoolId> pool;
 };
 
+// A request that has missed the cache, and what the program's turns have brought it so far.
+struct PendingRequest {
+  Request request;
+  Stage stage = Stage::kRoutine;
+  // From the pool's source. The engine takes it out when it accepts it.
+  std::optional<Loan> granted{};
+  bool was_refused_a_loan = false;
+  bool is_overflow_allowed = false;
+  // Where the request comes from, for the user.
+  std::string place{};
+};
+
+struct NeedsCallbacks {};
+struct NeedsOverflow {
+  // Set unless some live block has overflowed already.
+  std::optional<Shortage> new_spell;
+};
+
+// The block, or else the turn that the program must have before the next try. A `Loan` is what to
+// ask the pool's source for.
+using Answer = std::variant<Address, Loan, NeedsCallbacks, NeedsOverflow>;
+
 class Engine {
  public:
-  Engine(std::shared_ptr<Device> device, const Options& options);
+  Engine(std::shared_ptr<Device> device, const Options& options, SpellListener& listener);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
   ~Engine();
 
-  // A request goes through up to four steps, and the lock is dropped between them. Each gives a
-  // null address for the next to go on, and the last two may throw `OutOfMemory`.
+  // Null if the cache has no block for it.
   Address take_cached(const Request& request) {
     const std::size_t size = size_for(request.bytes);
     const PoolArena& arena = arena_for(request, size);
     Block* const block = arena.find(size);
     return block != nullptr ? hand_out(block, size, request.bytes, arena) : Address{};
   }
-  // If it fails and the pool has a source, it sets `loan` to what the source should be asked for.
-  Address refill(const Request& request, std::optional<Loan>& loan);
-  // It stops short of beginning a spell of overflow, and then sets `shortage`.
-  Address recover(const Request& request, std::optional<Shortage>& shortage);
-  // `place` is where the request comes from, for the user.
-  Address recover_or_overflow(const Request& request, std::string_view place);
+  // Throws `OutOfMemory` when no turn is left.
+  Answer try_serve(PendingRequest& pending);
 
   // These two are false for an address that is neither null nor a live block's.
   bool deallocate(Address address) {
@@ -80,7 +98,6 @@ class Engine {
   void set_limit(Amount limit);
   std::size_t limit() const { return budget_.limit(); }
   Ledger& ledger() { return ledger_; }
-  OverflowReporter& reporter() { return reporter_; }
 
   // In engine_pools.cpp.
   PoolId create_pool(PoolKind kind, std::shared_ptr<SegmentSource> source);
@@ -88,7 +105,6 @@ class Engine {
   void end_pool_scope(PoolId pool);
   void release_pool(PoolId pool);
   void allocate_at(Address address, std::size_t request);
-  void accept_loan(const Loan& granted, std::size_t request);
   // Also moves the sources that no pool needs any more into `unused`.
   std::vector<Loan> end_idle_loans(SourceBacking::Sources& unused);
 
@@ -118,7 +134,8 @@ class Engine {
     return block->address;
   }
 
-  Address last_steps(const Request& request, std::optional<Shortage>* stop, std::string_view place);
+  Address finish(Block& block, const Attempt& attempt, const PendingRequest& pending);
+  Answer next_turn(const Attempt& attempt, const PendingRequest& pending);
 
   void recycle(Block& block) {
     ledger_.enter_free(block);
@@ -131,7 +148,7 @@ class Engine {
   std::unique_ptr<OverflowBacking> try_overflow();
   std::size_t overflow_limit() const;
   std::string why_no_overflow() const;
-  bool may_overflow(const PoolArena& arena, std::size_t size);
+  bool may_overflow(const PoolArena& arena, std::size_t size) const;
   void begin_overflow(Block& block, std::string_view place);
   void end_overflow(const Block& block);
 
@@ -143,7 +160,7 @@ class Engine {
   std::vector<Backing*> list_backings();
   Backing& backing_for(PoolKind kind);
 
-  Shortage shortage_for(std::size_t request, const PoolArena& arena);
+  Shortage shortage_for(std::size_t request, bool is_capturing) const;
   std::size_t pinned_idle() const;
   Options options_in_effect() const;
   void record_present_state(const Recorder& recorder) const;
@@ -151,6 +168,7 @@ class Engine {
   // Each member is built from those above it.
   const std::shared_ptr<Device> device_;
   const Options options_;
+  SpellListener& listener_;
   Heap heap_;
   Recorder recorder_{device_->ordinal()};
   Ledger ledger_{heap_, recorder_};
@@ -158,9 +176,8 @@ class Engine {
   Fences fences_{*device_, heap_};
   StreamTable streams_{*device_, recorder_, fences_};
   DeferredFrees deferred_{*device_, heap_, ledger_, fences_};
-  SegmentBacking segments_{
-      *device_, heap_, ledger_, budget_, fences_, streams_, options_.max_split_size};
-  SourceBacking sources_{heap_, ledger_, streams_, options_.max_split_size};
+  SegmentBacking segments_{*device_, heap_, ledger_, budget_, options_.max_split_size};
+  SourceBacking sources_{heap_, ledger_, options_.max_split_size};
   BackingKind wanted_backing_ = options_.backing;
   std::string why_no_pages_;
   // Null until pages are wanted, and where they do not work.
@@ -170,10 +187,9 @@ class Engine {
   std::unique_ptr<OverflowBacking> overflow_ = try_overflow();
   std::vector<Backing*> backings_ = list_backings();
   PoolTable pools_{heap_, backing_for(PoolKind::kPrivate)};
-  Recovery recovery_{budget_, fences_, deferred_, pools_, backings_};
+  Recovery recovery_{budget_, deferred_, pools_, backings_};
   // Those that may reach the pages, kept for pages that are first wanted later.
   std::set<int> peers_;
-  OverflowReporter reporter_{device_->ordinal()};
   // The most host memory in use during the latest spell of overflow.
   std::size_t most_in_spell_ = 0;
 };

@@ -148,7 +148,7 @@ std::size_t Engine::available() const {
   return all - std::min(all, held - ledger_.overflow());
 }
 
-Shortage Engine::shortage_for(std::size_t request, const PoolArena& arena) {
+Shortage Engine::shortage_for(std::size_t request, bool is_capturing) const {
   const MemoryInfo card = device_->memory_info();
   return {.device = device_->ordinal(),
           .request = request,
@@ -160,7 +160,7 @@ Shortage Engine::shortage_for(std::size_t request, const PoolArena& arena) {
           .device_total = card.total,
           .limit = budget_.limit(),
           .headroom = budget_.headroom(),
-          .during_capture = fences_.is_capturing(arena.stream),
+          .during_capture = is_capturing,
           .holders = largest_holders(heap_),
           .on_loan = ledger_.on_loan(),
           .overflow = ledger_.overflow(),

@@ -11,8 +11,8 @@ std::unique_ptr<OverflowBacking> Engine::try_overflow() {
   const ProbeResult probe = probe_host_pages(*device_);
   why_no_overflow_ = probe.why_not;
   if (probe.granularity == 0) return nullptr;
-  return std::make_unique<OverflowBacking>(*device_, heap_, ledger_, budget_, streams_,
-                                           probe.granularity, options_.overflow.of(budget_.card()));
+  return std::make_unique<OverflowBacking>(*device_, heap_, ledger_, budget_, probe.granularity,
+                                           options_.overflow.of(budget_.card()));
 }
 
 // Whoever chooses segments needs memory that other processes or a network card can use.
@@ -30,11 +30,10 @@ std::string Engine::why_no_overflow() const {
 
 // Other pools are for graphs and network cards. One would replay at the speed of the bus for good,
 // and the other expects the card's memory.
-bool Engine::may_overflow(const PoolArena& arena, std::size_t size) {
+bool Engine::may_overflow(const PoolArena& arena, std::size_t size) const {
   const std::size_t limit = overflow_limit();
   return limit > 0 && arena.pool.kind == PoolKind::kPrivate &&
-         size <= available() + limit - ledger_.overflow() && !fences_.is_capturing(arena.stream) &&
-         !fences_.is_any_capturing();
+         size <= available() + limit - ledger_.overflow();
 }
 
 void Engine::begin_overflow(Block& block, std::string_view place) {
@@ -44,14 +43,14 @@ void Engine::begin_overflow(Block& block, std::string_view place) {
   if (bytes == 0) return;
   ledger_.enter_overflow(bytes);
   most_in_spell_ = std::max(is_first ? 0 : most_in_spell_, ledger_.overflow());
-  if (is_first) reporter_.begin(bytes, place, ledger_.stats().allocations);
+  if (is_first) listener_.on_begin(bytes, place, ledger_.stats().allocations);
 }
 
 void Engine::end_overflow(const Block& block) {
   const std::size_t bytes = overflow_->bytes_on_host(block);
   if (bytes == 0) return;
   ledger_.enter_overflow_freed(bytes);
-  if (ledger_.overflow() == 0) reporter_.end(most_in_spell_, ledger_.stats().allocations);
+  if (ledger_.overflow() == 0) listener_.on_end(most_in_spell_, ledger_.stats().allocations);
 }
 
 }  // namespace caulk::core

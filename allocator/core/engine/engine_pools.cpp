@@ -42,10 +42,10 @@ void Engine::allocate_at(Address address, std::size_t request) {
     const bool is_usable = is_free(block) && !block->arena->rules.is_overflow;
     return is_usable && size <= block->end() - address ? block : nullptr;
   };
-  if (find() == nullptr && !fences_.has_open_capture()) {
+  if (find() == nullptr) {
     const DeviceScope scope(*device_);
-    const Fences::LastResort last_resort(fences_);
-    deferred_.wait_and_collect();
+    if (std::optional<Fencer> fencer = fences_.unless_capturing())
+      deferred_.wait_and_collect(*fencer);
   }
   Block* const block = find();
   if (block == nullptr || size == 0 || raw(address) % kAlignment != 0) {
@@ -57,14 +57,12 @@ void Engine::allocate_at(Address address, std::size_t request) {
   hand_out(heap_.split_free(block, address), size, request, arena);
 }
 
-void Engine::accept_loan(const Loan& granted, std::size_t request) {
-  sources_.accept(granted, arena_for({request, granted.stream, granted.pool}, size_for(request)));
-}
-
 std::vector<Loan> Engine::end_idle_loans(SourceBacking::Sources& unused) {
-  if (!sources_.has_sources() || fences_.has_open_capture()) return {};
+  if (!sources_.has_sources()) return {};
   const DeviceScope scope(*device_);
-  std::vector<Loan> loans = sources_.end_idle_loans();
+  std::optional<Fencer> fencer = fences_.unless_capturing();
+  if (!fencer) return {};
+  std::vector<Loan> loans = sources_.end_idle_loans(*fencer);
   pools_.forget_spent();
   unused = sources_.detach_unused(pools_);
   return loans;

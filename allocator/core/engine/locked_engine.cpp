@@ -1,10 +1,24 @@
 #include "allocator/core/engine/locked_engine.hpp"
 
+#include <variant>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "caulk/sizes.hpp"
 
 namespace caulk::core {
+namespace {
+
+// A callback that allocates must not start itself again. Each caller's lambda has its own flag.
+template <typename Callback>
+void unless_running(Callback callback) {
+  thread_local bool is_running = false;
+  if (std::exchange(is_running, true)) return;
+  const absl::Cleanup finish = [] { is_running = false; };
+  callback();
+}
+
+}  // namespace
 
 Address LockedEngine::allocate_nothing_or_throw(std::size_t bytes) {
   if (bytes == 0) return {};
@@ -13,43 +27,63 @@ Address LockedEngine::allocate_nothing_or_throw(std::size_t bytes) {
                            format_size(kMaxRequest), ", so this size has probably overflowed"));
 }
 
-// The program gets its turn between the routine remedies and the last resorts, and again before
-// overflow.
-Address LockedEngine::allocate_after_miss(Request request) {
-  std::optional<Loan> loan;
-  const Address address = change([&](Engine& engine) { return engine.refill(request, loan); });
-  if (address != Address{}) return address;
-
-  if (loan) {
-    // The scopes may change while the lock is dropped, and the request must follow its loan.
-    request.pool = loan->pool;
-    take_loan(*loan, request.bytes);
-  } else {
-    run_free_memory_callbacks();
-    repay_idle_loans();
+// Each turn leads to a later stage, or brings a loan that serves the request. So the loop ends.
+Address LockedEngine::allocate_after_miss(const Request& request) {
+  PendingRequest pending{request};
+  const absl::Cleanup repay_if_unused = [&] {
+    if (pending.granted) pending.granted->repay();
+  };
+  for (;;) {
+    const Answer answer = change([&](Engine& engine) { return engine.try_serve(pending); });
+    if (const Address* const address = std::get_if<Address>(&answer)) {
+      if (pending.stage == Stage::kOverflow) listener_.after_request();
+      return *address;
+    }
+    if (const Loan* const loan = std::get_if<Loan>(&answer)) {
+      ask_source(*loan, pending);
+    } else if (const auto* const overflow = std::get_if<NeedsOverflow>(&answer)) {
+      announce_overflow(*overflow, pending);
+    } else {
+      let_program_free_memory(pending);
+    }
   }
-  std::optional<Shortage> shortage;
-  const Address recovered =
-      change([&](Engine& engine) { return engine.recover(request, shortage); });
-  if (!shortage) return recovered;
+}
 
-  const std::string place = run_overflow_hook(*shortage);
-  return change([&](Engine& engine) { return engine.recover_or_overflow(request, place); });
+void LockedEngine::ask_source(Loan loan, PendingRequest& pending) {
+  // The scopes may change while the lock is dropped, and the request must follow its loan.
+  pending.request.pool = loan.pool;
+  if (loan.ask()) {
+    pending.granted = std::move(loan);
+  } else if (std::exchange(pending.was_refused_a_loan, true)) {
+    pending.stage = Stage::kLastResorts;
+  } else {
+    // The source draws on the same card as the program and the cache.
+    run_free_memory_callbacks();
+    empty_cache(Sweep::kAll);
+  }
+}
+
+void LockedEngine::let_program_free_memory(PendingRequest& pending) {
+  pending.stage = Stage::kLastResorts;
+  run_free_memory_callbacks();
+  repay_idle_loans();
+  if (options_.overflow == Amount{}) return;
+  const auto allows = callbacks_.use([](const Callbacks& all) { return all.allows_overflow; });
+  pending.is_overflow_allowed = !allows || allows();
+}
+
+void LockedEngine::announce_overflow(const NeedsOverflow& overflow, PendingRequest& pending) {
+  pending.stage = Stage::kOverflow;
+  const auto hook = callbacks_.use([](const Callbacks& all) { return all.before_overflow; });
+  if (hook && overflow.new_spell)
+    unless_running([&] { pending.place = hook(*overflow.new_spell); });
 }
 
 void LockedEngine::set_overflow_hooks(OverflowHooks hooks) {
-  callbacks_.use([&](Callbacks& callbacks) { callbacks.before_overflow.swap(hooks.before); });
-  change([&](Engine& engine) { engine.reporter().speak_through(std::move(hooks.say)); });
-}
-
-std::string LockedEngine::run_overflow_hook(const Shortage& shortage) {
-  // A hook that allocates must not start itself again.
-  thread_local bool running = false;
-  const auto hook = callbacks_.use([](const Callbacks& all) { return all.before_overflow; });
-  if (running || !hook) return "";
-  running = true;
-  const absl::Cleanup finish = [] { running = false; };
-  return hook(shortage);
+  callbacks_.use([&](Callbacks& callbacks) {
+    callbacks.before_overflow.swap(hooks.before);
+    callbacks.allows_overflow.swap(hooks.allows);
+  });
 }
 
 void LockedEngine::add_free_memory_callback(FreeMemoryCallback callback) {
@@ -59,27 +93,10 @@ void LockedEngine::add_free_memory_callback(FreeMemoryCallback callback) {
 }
 
 void LockedEngine::run_free_memory_callbacks() {
-  // A callback that allocates must not start the callbacks again.
-  thread_local bool running = false;
-  if (running) return;
-  const auto callbacks = callbacks_.use([](const Callbacks& all) { return all.free_memory; });
-  running = true;
-  const absl::Cleanup finish = [] { running = false; };
-  for (const FreeMemoryCallback& callback : callbacks) callback();
-}
-
-void LockedEngine::take_loan(Loan loan, std::size_t request) {
-  if (!loan.ask()) {
-    // The source draws on the same card as the cache.
-    empty_cache(Sweep::kAll);
-    if (!loan.ask()) return;
-  }
-  try {
-    change([&](Engine& engine) { engine.accept_loan(loan, request); });
-  } catch (...) {
-    loan.repay();
-    throw;
-  }
+  unless_running([&] {
+    const auto callbacks = callbacks_.use([](const Callbacks& all) { return all.free_memory; });
+    for (const FreeMemoryCallback& callback : callbacks) callback();
+  });
 }
 
 void LockedEngine::repay_idle_loans() {

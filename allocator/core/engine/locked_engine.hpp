@@ -15,8 +15,12 @@ namespace caulk::core {
 
 class LockedEngine : public Guarded<Engine> {
  public:
-  LockedEngine(std::shared_ptr<Device> device, const Options& options)
-      : Guarded("the allocator", device, options), device_(std::move(device)), options_(options) {}
+  // The listener must outlive it.
+  LockedEngine(std::shared_ptr<Device> device, const Options& options, SpellListener& listener)
+      : Guarded("the allocator", device, options, listener),
+        device_(std::move(device)),
+        options_(options),
+        listener_(listener) {}
 
   Address allocate(std::size_t bytes, Stream stream, std::optional<PoolId> pool) {
     // One comparison catches both: 0 wraps around.
@@ -41,6 +45,7 @@ class LockedEngine : public Guarded<Engine> {
   // It takes no lock, so that other threads go on meanwhile.
   void synchronize(Stream stream);
   void add_free_memory_callback(FreeMemoryCallback callback);
+  // All but `say`, which is the listener's.
   void set_overflow_hooks(OverflowHooks hooks);
   const Options& options() const { return options_; }
 
@@ -48,17 +53,20 @@ class LockedEngine : public Guarded<Engine> {
   struct Callbacks {
     std::vector<FreeMemoryCallback> free_memory;
     decltype(OverflowHooks::before) before_overflow;
+    decltype(OverflowHooks::allows) allows_overflow;
   };
 
   static Address allocate_nothing_or_throw(std::size_t bytes);
-  Address allocate_after_miss(Request request);
+  Address allocate_after_miss(const Request& request);
+  void ask_source(Loan loan, PendingRequest& pending);
+  void let_program_free_memory(PendingRequest& pending);
+  void announce_overflow(const NeedsOverflow& overflow, PendingRequest& pending);
   void run_free_memory_callbacks();
-  std::string run_overflow_hook(const Shortage& shortage);
-  void take_loan(Loan loan, std::size_t request);
   void repay_idle_loans();
 
   const std::shared_ptr<Device> device_;
   const Options options_;
+  SpellListener& listener_;
   Guarded<Callbacks> callbacks_{"the list of callbacks"};
 };
 

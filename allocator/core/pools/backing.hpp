@@ -8,6 +8,7 @@
 
 namespace caulk::core {
 
+class Fencer;
 struct PoolArena;
 
 // Whose idle memory goes back to the driver.
@@ -15,6 +16,7 @@ enum class Sweep : std::uint8_t { kAll, kReleasedPools };
 
 // A call that returns a block returns a free one in `arena`, of at least `size` bytes and safe to
 // use on the arena's stream; or null. If the driver fails a call, no memory has been lost.
+// One that returns a bool says whether it changed anything.
 // The defaults suit a backing that has nothing of that kind to offer.
 class Backing {
  public:
@@ -27,19 +29,19 @@ class Backing {
 
   // Takes more memory, within the budget. It takes none from a busy stream, and waits only where it
   // must release memory first: for a soft limit, or because the driver has run out of mappings.
-  virtual Block* grow(PoolArena& arena, std::size_t size) = 0;
-
-  // The next four are never called during a capture. Those that return a bool say whether they
-  // changed anything.
+  // `fencer` is null during a capture.
+  virtual Block* grow(PoolArena& arena, std::size_t size, Fencer* fencer) = 0;
 
   // Brings over idle memory from other arenas, even those of busy streams.
-  virtual Block* reuse_idle(PoolArena& /*arena*/, std::size_t /*size*/) { return nullptr; }
+  virtual Block* reuse_idle(PoolArena& /*arena*/, std::size_t /*size*/, Fencer& /*fencer*/) {
+    return nullptr;
+  }
   // Waits until the idle memory of draining pools can be reused.
-  virtual bool drain_pools() { return false; }
+  virtual bool drain_pools(Fencer& /*fencer*/) { return false; }
   // Releases what is likeliest to make room for `size` bytes, short of everything.
-  virtual bool release_some(std::size_t /*size*/) { return false; }
+  virtual bool release_some(std::size_t /*size*/, Fencer& /*fencer*/) { return false; }
   // Returns releasable memory to the driver, after a wait for the whole device.
-  virtual bool release_idle(Sweep /*sweep*/) { return false; }
+  virtual bool release_idle(Sweep /*sweep*/, Fencer& /*fencer*/) { return false; }
 
   // Whether `reuse_idle` can draw on all that `release_idle` would release. If so, releasing is no
   // help to this backing's own requests.

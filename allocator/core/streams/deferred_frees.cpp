@@ -8,90 +8,98 @@
 namespace caulk::core {
 namespace {
 
-// A stream that is not kept may be gone by the free. So the next miss places a fence for the whole
-// device instead: a free could come in the middle of any capture, but a miss seldom does.
-bool is_fenced_with_all(const StreamState& stream) {
-  return !stream.is_kept && stream.is_covered_by_all;
-}
-
-// Where neither is possible, the block waits for the stream's next miss, or for a full card.
-bool is_fenced_at_free(const StreamState& stream) {
-  return stream.is_kept || !(stream.is_covered_by_all || stream.has_borrowed);
+std::size_t slot_of(const StreamState* stream) {
+  return stream != nullptr ? stream->slot : kUnlimited;
 }
 
 }  // namespace
 
+// A foreign handle is asked about each time, since it may have gone to a stream of another GPU.
 void DeferredFrees::share(Block& block, StreamState& stream) {
-  auto& streams = sharers_[&block];
-  const Sharer sharer{&stream, stream.number};
-  if (std::ranges::count(streams, sharer) == 0) streams.push_back(sharer);
+  Proof proof = Proof::kHandle;
+  if (stream.kind == StreamKind::kForeign &&
+      device_.owner_of(stream.handle) == StreamOwner::kThisContext)
+    proof = device_.can_record_all() ? Proof::kDevice : Proof::kHandleAtFree;
+  add_sharer(block, {&stream, stream.number, proof});
+}
+
+// The program does not know of the loan, so it need not keep the stream until the free.
+void DeferredFrees::lend(Block& block, StreamState& borrower) {
+  add_sharer(block, {&borrower, borrower.number, Proof::kDevice});
+}
+
+void DeferredFrees::add_sharer(Block& block, const Sharer& sharer) {
+  auto& sharers = sharers_[&block];
+  if (std::ranges::count(sharers, sharer) == 0) sharers.push_back(sharer);
   block.needs_care = true;
-  if (stream.is_kept) return;
-  try {
-    const DeviceScope scope(device_);
-    const Fences::Visit visit(fences_, stream);
-    stream.is_covered_by_all = device_.is_covered_by_all(stream.handle);
-  } catch (const DriverError&) {
-    // The work is already queued, so this must not fail. Nearly every stream is covered.
-    stream.is_covered_by_all = true;
-    stream.is_in_doubt = true;
-  }
 }
 
 void DeferredFrees::defer(Block& block) {
-  const Streams streams = streams_sharing(block);
-  sharers_.erase(&block);
-  for (StreamState* stream : streams) {
-    Queue& queue = queues_[stream->slot];
-    queue.stream = stream;
+  ledger_.enter_pending_free(block);
+  const auto shared = sharers_.extract(&block);
+  for (const Sharer& sharer : shared.mapped()) {
+    if (!sharer.is_current()) continue;
+    StreamState* const awaited = fence_at_free(sharer, block.freed_at);
+    Queue& queue = queues_[slot_of(awaited)];
+    queue.stream = awaited;
     queue.blocks.push_back(&block);
     ++block.awaited_streams;
   }
-  ledger_.enter_pending_free(block);
-  if (streams.empty()) return recycle(block);
-
-  try {
-    const DeviceScope scope(device_);
-    for (StreamState* stream : streams) {
-      if (!is_fenced_at_free(*stream)) continue;
-      const Fences::Visit visit(fences_, *stream);
-      fences_.place_on_visited(*stream, block.freed_at);
-    }
-  } catch (const DriverError&) {
-    // The free itself has succeeded. A later miss makes up for any missing fence, and reports the
-    // error if it lasts.
-    return;
-  }
+  if (block.awaited_streams == 0) recycle(block);
 }
 
-void DeferredFrees::collect() {
+// Returns the stream whose fence the block is to wait for, or null for the whole device. The fence
+// for that is left to the next miss: it breaks any capture, and a free may come in an unseen one.
+StreamState* DeferredFrees::fence_at_free(const Sharer& sharer, Tick freed_at) {
+  const Proof proof = sharer.stream->kind == StreamKind::kForeign ? sharer.proof : Proof::kHandle;
+  if (proof == Proof::kDevice) return nullptr;
+  try {
+    const DeviceScope scope(device_);
+    if (fences_.place_on_handle(*sharer.stream, freed_at)) return sharer.stream;
+  } catch (const DriverError&) {
+    // The free itself has succeeded. A later miss makes up for the fence, and reports the error if
+    // it lasts.
+  }
+  return proof == Proof::kHandle ? sharer.stream : nullptr;
+}
+
+void DeferredFrees::collect(Fencer* fencer) {
   for (auto entry = queues_.begin(); entry != queues_.end();) {
     Queue& queue = entry->second;
-    place_fence(queue);
-    fences_.poll(*queue.stream);
+    place_fence(queue, fencer);
+    fences_.poll(progress_of(queue));
     recycle_finished(queue);
     entry = queue.blocks.empty() ? queues_.erase(entry) : std::next(entry);
   }
 }
 
-bool DeferredFrees::wait_and_collect() {
+bool DeferredFrees::wait_and_collect(Fencer& fencer) {
   if (queues_.empty()) return false;
   for (auto& [slot, queue] : queues_) {
-    if (place_fence(queue)) fences_.wait(*queue.stream, queue.blocks.back()->freed_at);
+    if (place_fence(queue, &fencer)) {
+      fencer.wait(progress_of(queue), queue.blocks.back()->freed_at);
+    } else if (queue.stream == nullptr) {
+      fencer.wait_for_device();
+    }
   }
-  collect();
+  collect(&fencer);
   return true;
 }
 
+Progress& DeferredFrees::progress_of(const Queue& queue) {
+  return queue.stream != nullptr ? queue.stream->progress : fences_.whole_device();
+}
+
 // Whether a fence now follows all of the queue's frees.
-bool DeferredFrees::place_fence(Queue& queue) {
+bool DeferredFrees::place_fence(const Queue& queue, Fencer* fencer) {
   const Tick latest = queue.blocks.back()->freed_at;
-  if (is_fenced_with_all(*queue.stream)) fences_.place_on_all(*queue.stream, latest);
-  return queue.stream->has_fence_after(latest) || fences_.place(*queue.stream, latest);
+  if (queue.stream != nullptr) return fences_.place_on_handle(*queue.stream, latest);
+  return fencer != nullptr && fencer->place_on_device(latest);
 }
 
 void DeferredFrees::recycle_finished(Queue& queue) {
-  while (!queue.blocks.empty() && queue.stream->has_finished(queue.blocks.front()->freed_at)) {
+  const Progress& progress = progress_of(queue);
+  while (!queue.blocks.empty() && progress.has_finished(queue.blocks.front()->freed_at)) {
     Block* const block = queue.blocks.front();
     queue.blocks.pop_front();
     if (--block->awaited_streams == 0) recycle(*block);
@@ -104,12 +112,11 @@ void DeferredFrees::recycle(Block& block) {
   ledger_.update_stranded_peak();
 }
 
-// A state passes to a new stream only once the old one has finished.
 DeferredFrees::Streams DeferredFrees::streams_sharing(const Block& block) const {
   Streams streams;
   if (!is_shared(block)) return streams;
-  for (const auto& [stream, number] : sharers_.at(&block)) {
-    if (stream->number == number) streams.push_back(stream);
+  for (const Sharer& sharer : sharers_.at(&block)) {
+    if (sharer.is_current()) streams.push_back(sharer.stream);
   }
   return streams;
 }
@@ -120,7 +127,7 @@ void DeferredFrees::verify() const {
   }
   std::map<const Block*, std::uint32_t> awaited;
   for (const auto& [slot, queue] : queues_) {
-    CAULK_VERIFY(queue.stream->slot == slot && !queue.blocks.empty());
+    CAULK_VERIFY(slot_of(queue.stream) == slot && !queue.blocks.empty());
     for (const Block* block : queue.blocks) ++awaited[block];
   }
   std::size_t pending = 0;

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <utility>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
@@ -22,31 +21,55 @@ class DeferredFrees {
   DeferredFrees(Device& device, Heap& heap, Ledger& ledger, Fences& fences)
       : device_(device), heap_(heap), ledger_(ledger), fences_(fences) {}
 
-  // Notes that a live block is used on `stream`, which is not its arena's.
+  // The program says that a live block is used on `stream`, which is not its arena's.
   void share(Block& block, StreamState& stream);
+  // The allocator has given `borrower` a block of another stream's arena.
+  void lend(Block& block, StreamState& borrower);
   bool is_shared(const Block& block) const { return sharers_.contains(&block); }
   // Takes a shared block that has just been freed. A driver error only delays its return.
   void defer(Block& block);
 
-  // Recycles the blocks whose streams have finished.
-  void collect();
+  // Recycles the blocks whose streams have finished. `fencer` is null during a capture.
+  void collect(Fencer* fencer);
   // Waits for every stream that is not capturing, then collects. False if nothing was pending.
-  bool wait_and_collect();
+  bool wait_and_collect(Fencer& fencer);
 
   Streams streams_sharing(const Block& block) const;
   void verify() const;
 
  private:
-  // A stream's state, and the number that it had then.
-  using Sharer = std::pair<StreamState*, std::uint64_t>;
+  // What a block waits for, if the stream that shares it is still foreign at the free.
+  enum class Proof : std::uint8_t {
+    // The progress of the whole device, since the stream may be gone by then.
+    kDevice,
+    // A fence on the stream if the free can place one, and otherwise the whole device. It is for an
+    // old driver, where the device's progress is known only by a wait.
+    kHandleAtFree,
+    // A fence on the stream, at the free or as soon after as can be. It is another context's.
+    kHandle,
+  };
+
+  struct Sharer {
+    StreamState* stream = nullptr;
+    // The state's number at the time. It passes to a new stream only once the old one has finished.
+    std::uint64_t number = 0;
+    Proof proof = Proof::kDevice;
+
+    bool is_current() const { return stream->number == number; }
+    bool operator==(const Sharer&) const = default;
+  };
 
   struct Queue {
+    // Null for the whole device.
     StreamState* stream = nullptr;
     // In the order of their frees.
     std::deque<Block*> blocks;
   };
 
-  bool place_fence(Queue& queue);
+  void add_sharer(Block& block, const Sharer& sharer);
+  StreamState* fence_at_free(const Sharer& sharer, Tick freed_at);
+  Progress& progress_of(const Queue& queue);
+  bool place_fence(const Queue& queue, Fencer* fencer);
   void recycle_finished(Queue& queue);
   void recycle(Block& block);
 
@@ -55,7 +78,7 @@ class DeferredFrees {
   Ledger& ledger_;
   Fences& fences_;
   absl::flat_hash_map<const Block*, absl::InlinedVector<Sharer, 2>> sharers_;
-  // By slot, so that blocks come back in the same order in every run.
+  // By the stream's slot, so that blocks come back in the same order in every run.
   absl::btree_map<std::size_t, Queue> queues_;
 };
 

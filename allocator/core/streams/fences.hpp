@@ -1,8 +1,13 @@
-// Proves that a stream is done with freed memory. All of the allocator's events are made here.
+// Proves that streams are done with freed memory. All of the allocator's events are made here.
+//
+// Memory changes streams only behind a fence, and is unmapped only once a fence has been seen to
+// finish, or the device has been waited for. Both of those, and unmapping itself, would break a
+// graph's capture. So they take a `Fencer`, which can be had only while no capture is in sight.
 #pragma once
 
 #include <cstddef>
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "allocator/core/blocks/heap.hpp"
@@ -11,92 +16,87 @@
 
 namespace caulk::core {
 
+class Fences;
+
+// It is good until the allocator's lock is dropped. Its calls need a DeviceScope.
+class Fencer {
+ public:
+  // Makes sure that a fence follows the stream's work on memory freed at `freed_at`. False for a
+  // foreign stream on a driver before CUDA 12.5, and for another context's stream that captures.
+  bool place(StreamState& stream, Tick freed_at);
+  bool place_on_device(Tick freed_at);
+  // Whether the stream is done with that memory. It places a fence if it can, and never waits.
+  bool has_finished(StreamState& stream, Tick freed_at);
+  // By what is known already, with no call of the driver.
+  bool is_known_finished(const StreamState& stream, Tick freed_at) const;
+
+  // Blocks the host until a fence that has been placed is passed.
+  void wait(StreamState& stream, Tick freed_at);
+  void wait(Progress& progress, Tick freed_at);
+  // Blocks only `waiter`, the calling thread's stream, until a fence that has been placed is
+  // passed.
+  void order_after(const StreamState& waiter, StreamState& stream, Tick freed_at);
+
+  // Blocks the host until every stream that has an arena is done with all that has been freed.
+  void wait_for_device();
+  // Does so only if `place` would otherwise fail for a foreign stream.
+  void bring_foreign_streams_within_reach();
+
+ private:
+  friend class Fences;
+  explicit Fencer(Fences& fences) : fences_(&fences) {}
+
+  Fences* fences_;
+};
+
+// Calls that reach the driver need a DeviceScope.
 class Fences {
  public:
-  // While this lasts, the stream exists even if it is not kept. It needs a DeviceScope.
-  class Visit {
-   public:
-    Visit(Fences& fences, StreamState& stream);
-    Visit(const Visit&) = delete;
-    Visit& operator=(const Visit&) = delete;
-    ~Visit() { fences_.visited_ = outer_; }
-
-   private:
-    Fences& fences_;
-    const StreamState* const outer_ = fences_.visited_;
-  };
-
-  // While this lasts, a stream that can take no fence is waited for with the whole device.
-  class LastResort {
-   public:
-    explicit LastResort(Fences& fences) : fences_(fences) { fences_.may_drain_ = true; }
-    LastResort(const LastResort&) = delete;
-    LastResort& operator=(const LastResort&) = delete;
-    ~LastResort() { fences_.may_drain_ = false; }
-
-   private:
-    Fences& fences_;
-  };
-
   Fences(Device& device, const Heap& heap) : device_(device), heap_(heap) {}
 
   // Every stream's state, which stays in place.
   std::deque<StreamState>& streams() { return streams_; }
+  Progress& whole_device() { return whole_device_; }
 
-  // Makes sure that a fence follows the free at `freed_at`. False where a capture forbids it, or
-  // the stream is out of reach.
-  bool place(StreamState& stream, Tick freed_at);
-  // The same, on the visited stream itself whatever the doubt, and on the whole device.
-  void place_on_visited(StreamState& stream, Tick freed_at);
-  void place_on_all(StreamState& stream, Tick freed_at);
-  // Whether `place` could succeed, but for a capture.
-  bool is_within_reach(const StreamState& stream) const { return may_drain_ || is_sure(stream); }
-  // A fence that stands for all later frees too, since the stream will get no more work.
-  void place_last(StreamState& stream);
-  // Takes note of the fences that have finished.
-  void poll(StreamState& stream);
-  // Whether the stream is done with memory freed at `freed_at`. Places a fence if it can.
-  bool has_finished(StreamState& stream, Tick freed_at);
-
-  // These two need a fence after `freed_at`. The first blocks the host, and the second only the
-  // calling thread's stream `waiter`.
-  void wait(StreamState& stream, Tick freed_at);
-  void order_after(const StreamState& waiter, const StreamState& stream, Tick freed_at);
-
-  // Waits for all work on the device, which finishes every stream.
-  void drain();
-  // The caller knows by other means that all work on the stream has finished.
-  void settle(StreamState& stream);
-
+  // A capture that the program has announced.
   void begin_capture() { ++open_captures_; }
   void end_capture() { --open_captures_; }
-  // Whether events, waits and releases on behalf of this stream are forbidden now.
-  bool is_capturing(const StreamState& stream);
-  // Whether a wait or a fence for the whole device is. It cannot ask the streams that are not kept.
-  bool is_any_capturing();
-  bool has_open_capture() const { return open_captures_ > 0; }
 
-  // Every stream must have been settled.
-  void destroy_events();
+  // Nothing during a capture that was announced, or that is on a kept stream or on `requester`.
+  std::optional<Fencer> unless_capturing(const StreamState* requester = nullptr);
+
+  // Makes sure that a fence on the stream's own handle follows the free at `freed_at`. The caller
+  // answers for the handle's being valid. False if the stream may be capturing.
+  bool place_on_handle(StreamState& stream, Tick freed_at);
+  // A fence that stands for all later frees too, since the stream will get no more work.
+  void place_last(StreamState& stream);
+  bool is_capturing(const StreamState& stream);
+
+  // Takes note of the fences that have finished.
+  void poll(Progress& progress);
+  // For a stream whose fences have all finished, and whose state passes to a new stream.
+  void restart(StreamState& stream) { stream.progress.finished = heap_.now(); }
+  // Waits for the device and for every fence, and destroys the events. It uses no stream's handle.
+  void shut_down();
 
  private:
-  bool exists(const StreamState& stream) const { return stream.is_kept || &stream == visited_; }
-  bool is_sure(const StreamState& stream) const { return exists(stream) && !stream.is_in_doubt; }
-  void check_identity(StreamState& stream);
-  static Stream reachable_handle(const StreamState& stream);
-  static const Fence& first_after(const StreamState& stream, Tick freed_at);
+  friend class Fencer;
+
+  Progress& progress_of(StreamState& stream) {
+    return stream.kind == StreamKind::kForeign ? whole_device_ : stream.progress;
+  }
+  void synchronize();
   void record(StreamState& stream, Tick covers);
-  Event next_event_for(StreamState& stream);
-  void add_fence(StreamState& stream, Tick covers);
-  void retire_oldest(StreamState& stream);
+  Event next_event_for(Progress& progress);
+  void add_fence(Progress& progress, Tick covers);
+  void retire_oldest(Progress& progress);
 
   Device& device_;
   const Heap& heap_;
   std::deque<StreamState> streams_;
+  Progress whole_device_;
   std::vector<Event> spare_events_;
   std::size_t open_captures_ = 0;
-  const StreamState* visited_ = nullptr;
-  bool may_drain_ = false;
 };
 
 }  // namespace caulk::core

@@ -3,17 +3,39 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <optional>
 
 #include "allocator/core/blocks/arena.hpp"
 #include "caulk/device.hpp"
 
 namespace caulk::core {
 
-// An event on a stream. It comes after every free up to `covers`.
+// An event that comes after every free up to `covers`.
 struct Fence {
   Event event{};
   Tick covers{};
+};
+
+// How far one stream, or the whole device, is known to have got.
+struct Progress {
+  // Those not yet seen to finish, oldest first.
+  std::deque<Fence> fences;
+  // It is done with all memory freed up to here.
+  Tick finished{};
+
+  bool has_finished(Tick freed_at) const { return freed_at <= finished; }
+  bool has_fence_after(Tick freed_at) const {
+    return has_finished(freed_at) || (!fences.empty() && freed_at <= fences.back().covers);
+  }
+};
+
+enum class StreamKind : std::uint8_t {
+  // It exists until it is retired, so it takes fences on its own handle.
+  kKept,
+  // It may be destroyed with no notice, and its handle may go to another stream. So its memory is
+  // known to be unused only by the progress of the whole device.
+  kForeign,
+  // It has had its last fence.
+  kRetired,
 };
 
 // What the allocator knows of one stream. When the stream is retired and its work has finished, a
@@ -23,31 +45,14 @@ struct StreamState : StreamName {
   std::size_t slot = 0;
   // For a per-thread stream, its thread; otherwise 0.
   std::uint64_t thread = 0;
-  bool retired = false;
-  // Whether it is sure to exist until it is retired. Any other may be destroyed with no notice, so
-  // its handle goes to the driver only during a *visit*: a call of the program's that names it.
-  bool is_kept = true;
-  // If it is not kept: whether a fence for the whole device would come after its work.
-  bool is_covered_by_all = false;
-  // It shares a block without the program's knowing, so it need not exist at that block's free.
-  bool has_borrowed = false;
-  // The driver's own number for it, as of the last visit.
-  std::optional<std::uint64_t> identity;
-  // Its handle has passed to another stream, so its fences say nothing of the earlier one's work.
-  // A wait for the whole device clears this.
-  bool is_in_doubt = false;
-
-  // Those not yet seen to finish, oldest first.
-  std::deque<Fence> fences;
-  // The stream is done with all memory freed up to here.
-  Tick finished{};
-
-  bool has_finished(Tick freed_at) const { return freed_at <= finished; }
-  // The same, for any stream that has had this handle.
-  bool is_known_done_with(Tick freed_at) const { return !is_in_doubt && has_finished(freed_at); }
-  bool has_fence_after(Tick freed_at) const {
-    return has_finished(freed_at) || (!fences.empty() && freed_at <= fences.back().covers);
-  }
+  StreamKind kind = StreamKind::kKept;
+  // False if it is kept or retired, and is another GPU's or another context's. A wait for this
+  // device then says nothing about it.
+  bool is_local = true;
+  // A stream that only shares other streams' blocks has none.
+  bool has_arenas = false;
+  // By the events on its own handle.
+  Progress progress;
 };
 
 }  // namespace caulk::core

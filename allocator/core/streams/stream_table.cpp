@@ -29,9 +29,8 @@ StreamState& StreamTable::look_up(Stream stream) {
     state->number = ++last_number_;
     state->handle = stream;
     state->thread = key.second;
-    state->is_kept = key.second != 0;
-    state->identity.reset();
-    state->has_borrowed = false;
+    state->kind = key.second != 0 ? StreamKind::kKept : StreamKind::kForeign;
+    state->is_local = true;
     by_key_[key] = state;
     if (key.second != 0) threads_.try_emplace(state->slot);
   }
@@ -48,8 +47,7 @@ StreamState& StreamTable::unused_state() {
     StreamState& state = **entry;
     if (!is_known_idle(state)) continue;
     retired_.erase(entry);
-    state.retired = false;
-    fences_.settle(state);
+    fences_.restart(state);
     return state;
   }
   StreamState& state = states_.emplace_back();
@@ -61,28 +59,25 @@ StreamState& StreamTable::unused_state() {
 bool StreamTable::is_known_idle(StreamState& retired) {
   try {
     const DeviceScope scope(device_);
-    fences_.poll(retired);
+    fences_.poll(retired.progress);
   } catch (const DriverError&) {
     return false;
   }
-  return retired.fences.empty();
-}
-
-// Keeping or retiring a stream puts trust in its handle, so the work of any earlier stream that had
-// the handle must be over first. False if a capture forbids the wait.
-bool StreamTable::clear_doubt(StreamState& stream) {
-  const Fences::Visit visit(fences_, stream);
-  if (stream.is_in_doubt && !fences_.is_any_capturing()) fences_.drain();
-  return !stream.is_in_doubt;
+  return retired.progress.fences.empty();
 }
 
 void StreamTable::keep(StreamState& stream) {
-  if (stream.is_kept) return;
-  if (stream.identity) {
-    const DeviceScope scope(device_);
-    if (!clear_doubt(stream)) return;
-  }
-  stream.is_kept = true;
+  if (stream.kind == StreamKind::kKept) return;
+  stream.is_local = device_.owner_of(stream.handle) == StreamOwner::kThisContext;
+  stream.kind = StreamKind::kKept;
+}
+
+// This device's progress says nothing of another GPU's stream, so such a one has to be kept.
+void StreamTable::note_arenas(StreamState& stream) {
+  stream.has_arenas = true;
+  if (stream.kind == StreamKind::kForeign &&
+      device_.owner_of(stream.handle) == StreamOwner::kAnotherGpu)
+    keep(stream);
 }
 
 void StreamTable::retire(StreamState& stream) {
@@ -93,7 +88,8 @@ void StreamTable::retire(StreamState& stream) {
   if (device_.is_capturing(stream.handle)) {
     throw Error(ErrorCode::kInvalidArgument, "a stream cannot be retired while it captures");
   }
-  if (clear_doubt(stream)) close(stream);
+  keep(stream);
+  close(stream);
 }
 
 // A thread's stream ends with it, and nobody says so. Looking only when the threads have doubled
@@ -116,7 +112,7 @@ void StreamTable::retire_streams_of_exited_threads() {
 
 void StreamTable::close(StreamState& stream) {
   fences_.place_last(stream);
-  stream.retired = true;
+  stream.kind = StreamKind::kRetired;
   retired_.push_back(&stream);
   by_key_.erase(Key{stream.handle.handle(), stream.thread});
   threads_.erase(stream.slot);

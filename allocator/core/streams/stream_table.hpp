@@ -30,10 +30,9 @@ class StreamTable {
   // Null for a stream that the allocator has not seen.
   StreamState* find(Stream stream);
   void keep(StreamState& stream);
+  // Before a request on the stream may be given new memory.
+  void note_arenas(StreamState& stream);
   void retire(StreamState& stream);
-
-  // Waits for all work on the device, which finishes every stream.
-  void synchronize_device() { fences_.drain(); }
 
  private:
   // The handle, and the thread for the per-thread stream.
@@ -44,7 +43,6 @@ class StreamTable {
   StreamState& unused_state();
   bool is_known_idle(StreamState& retired);
   void retire_streams_of_exited_threads();
-  bool clear_doubt(StreamState& stream);
   void close(StreamState& stream);
 
   Stream recent_handle_;

@@ -1,6 +1,9 @@
 // The Device interface over the CUDA driver. It translates, and holds no policy.
 #include <algorithm>
 #include <atomic>
+#include <map>
+#include <mutex>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -16,6 +19,9 @@ namespace {
 
 CUevent native(Event event) { return reinterpret_cast<CUevent>(event); }
 
+// The bytes of host memory in the pages of all GPUs.
+std::atomic<std::size_t> all_host_pages{0};
+
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(int ordinal) : driver_(cuda::Driver::get()), ordinal_(ordinal) {
@@ -26,6 +32,18 @@ class CudaDevice final : public Device {
   ~CudaDevice() override { driver_.cuDevicePrimaryCtxRelease(device_); }
 
   int ordinal() const override { return ordinal_; }
+
+  bool can_record_all() const override { return driver_.cuCtxRecordEvent != nullptr; }
+
+  StreamOwner owner_of(Stream stream) override {
+    if (stream.is_legacy() || stream == Stream::per_thread()) return StreamOwner::kThisContext;
+    CUcontext its = nullptr;
+    in_context(context_, [&] { driver_.cuStreamGetCtx(stream.native(), &its); });
+    if (its == context_) return StreamOwner::kThisContext;
+    CUdevice gpu = device_;
+    in_context(its, [&] { driver_.cuCtxGetDevice(&gpu); });
+    return gpu == device_ ? StreamOwner::kAnotherContext : StreamOwner::kAnotherGpu;
+  }
 
   void push_context() override { CAULK_CALL(cuCtxPushCurrent, context_); }
 
@@ -58,14 +76,14 @@ class CudaDevice final : public Device {
 
   std::optional<std::size_t> page_granularity() override {
     if (!has(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)) return std::nullopt;
-    const std::size_t granularity = granularity_of(page_properties());
-    asks_for_rdma_ = allows_rdma_pages(granularity);
-    return granularity;
+    granularity_ = granularity_of(page_properties());
+    asks_for_rdma_ = allows_rdma_pages();
+    return granularity_;
   }
 
   Address reserve_addresses(std::size_t size) override {
     CUdeviceptr address = 0;
-    CAULK_CALL(cuMemAddressReserve, &address, size, 0, 0, 0);
+    CAULK_CALL(cuMemAddressReserve, &address, size, granularity_, 0, 0);
     return Address{address};
   }
 
@@ -77,29 +95,52 @@ class CudaDevice final : public Device {
     return create(size, page_properties());
   }
 
-  // Containers often forbid the calls that choose a NUMA node, so the first kind of page is tried.
+  // Containers often forbid the calls that choose a NUMA node, so each kind of page is tried.
   std::optional<std::size_t> host_page_granularity() override {
     // An integrated GPU has the host's memory already.
     if (has(CU_DEVICE_ATTRIBUTE_INTEGRATED)) return std::nullopt;
+    std::vector<int> nodes;
     if (attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0) != 0) {
-      host_node_ = std::max(attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, 0), 0);
+      // A node may have no memory at all, and some drivers crash if they are asked for it.
+      const int nearest = std::max(attribute_or(CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID, 0), 0);
+      if (node_has_memory(nearest)) nodes.push_back(nearest);
+    }
+    if (attribute_or(CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0) != 0)
+      nodes.push_back(kAnyNode);
+
+    const std::lock_guard lock(host_mutex_);
+    host_nodes_.clear();
+    std::optional<std::size_t> granularity;
+    for (const int node : nodes) {
       try {
-        return granularity_by_trial(host_properties());
+        granularity =
+            std::max(granularity.value_or(0), granularity_by_trial(host_properties(node)));
+        host_nodes_.push_back(node);
       } catch (const DriverError&) {
-        if (!has_pages_on_any_node()) throw;
+        if (node == nodes.back() && host_nodes_.empty()) throw;
       }
     }
-    host_node_ = kAnyNode;
-    if (!has_pages_on_any_node()) return std::nullopt;
-    return granularity_by_trial(host_properties());
+    return granularity;
   }
 
+  // The driver keeps strictly to a node, so when the nearest is full, any other is asked for.
   std::optional<PageHandle> create_host_page(std::size_t size) override {
-    return size <= spare_host_memory() ? create(size, host_properties()) : std::nullopt;
+    const std::lock_guard lock(host_mutex_);
+    if (size > spare_host_memory(all_host_pages)) return std::nullopt;
+    for (const int node : host_nodes_) {
+      if (const std::optional<PageHandle> page = create(size, host_properties(node))) {
+        host_pages_[*page] = size;
+        all_host_pages += size;
+        return page;
+      }
+    }
+    return std::nullopt;
   }
 
   void release_page(PageHandle page) override {
     CAULK_CALL(cuMemRelease, static_cast<CUmemGenericAllocationHandle>(page));
+    const std::lock_guard lock(host_mutex_);
+    if (const auto on_host = host_pages_.extract(page)) all_host_pages -= on_host.mapped();
   }
 
   void map(Address address, std::size_t size, PageHandle page) override {
@@ -111,7 +152,10 @@ class CudaDevice final : public Device {
     access.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     access.location.id = accessor;
     access.flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    CAULK_CALL(cuMemSetAccess, raw(address), size, &access, 1);
+    const CUresult result = driver_.cuMemSetAccess(raw(address), size, &access, 1);
+    // Under WSL2, that is Windows' word for having no room to make the pages resident.
+    const bool is_short = result == CUDA_ERROR_NOT_READY;
+    driver_.check(is_short ? CUDA_ERROR_OUT_OF_MEMORY : result, "cuMemSetAccess");
   }
 
   void unmap(Address address, std::size_t size) override {
@@ -170,26 +214,26 @@ class CudaDevice final : public Device {
     return status != CU_STREAM_CAPTURE_STATUS_NONE;
   }
 
-  std::uint64_t identify(Stream stream) override {
-    unsigned long long identity = 0;  // NOLINT(google-runtime-int): CUDA's type.
-    CAULK_CALL(cuStreamGetId, stream.native(), &identity);
-    return identity;
-  }
+  void record_all(Event event) override { CAULK_CALL(cuCtxRecordEvent, context_, native(event)); }
 
-  bool is_covered_by_all(Stream stream) override {
-    if (driver_.cuCtxRecordEvent == nullptr) return false;
-    CUcontext its = nullptr;
-    CAULK_CALL(cuStreamGetCtx, stream.native(), &its);
-    return its == context_;
-  }
-
-  void record_all(Event event) override {
-    if (driver_.cuCtxRecordEvent == nullptr) return Device::record_all(event);
-    CAULK_CALL(cuCtxRecordEvent, context_, native(event));
+  bool can_be_accessed_by(int peer) override {
+    CUdevice other = 0;
+    int can = 0;
+    CAULK_CALL(cuDeviceGet, &other, peer);
+    CAULK_CALL(cuDeviceCanAccessPeer, &can, other, device_);
+    return can != 0;
   }
 
  private:
   static constexpr int kAnyNode = -1;
+
+  // For a query that must not throw. It runs even if the context cannot be made current.
+  template <typename Query>
+  void in_context(CUcontext context, Query query) {
+    const bool is_pushed = context != nullptr && driver_.cuCtxPushCurrent(context) == CUDA_SUCCESS;
+    query();
+    if (is_pushed) pop_context();
+  }
 
   std::optional<PageHandle> create(std::size_t size, const CUmemAllocationProp& properties) const {
     CUmemGenericAllocationHandle handle = 0;
@@ -206,19 +250,14 @@ class CudaDevice final : public Device {
     return granularity;
   }
 
-  std::size_t granularity_by_trial(const CUmemAllocationProp& properties) {
+  std::size_t granularity_by_trial(const CUmemAllocationProp& properties) const {
     const std::size_t granularity = granularity_of(properties);
     if (const std::optional<PageHandle> trial = create(granularity, properties))
-      release_page(*trial);
+      CAULK_CALL(cuMemRelease, static_cast<CUmemGenericAllocationHandle>(*trial));
     return granularity;
   }
 
-  bool has_pages_on_any_node() const {
-    return attribute_or(CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0) != 0;
-  }
-
-  CUmemAllocationProp host_properties() const {
-    const int node = host_node_;
+  static CUmemAllocationProp host_properties(int node) {
     CUmemAllocationProp properties{};
     properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location.type =
@@ -263,15 +302,27 @@ class CudaDevice final : public Device {
   }
 
   // A network card can register only pages that were made for it. Some systems advertise those and
-  // then refuse them, so one is tried.
-  bool allows_rdma_pages(std::size_t granularity) const {
+  // then refuse them, WSL2 as late as when access is granted. So one is tried, all the way.
+  bool allows_rdma_pages() {
     if (!has(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED)) return false;
     CUmemAllocationProp properties = page_properties();
     properties.allocFlags.gpuDirectRDMACapable = 1;
-    CUmemGenericAllocationHandle trial = 0;
-    if (driver_.cuMemCreate(&trial, granularity, &properties, 0) != CUDA_SUCCESS) return false;
-    CAULK_CALL(cuMemRelease, trial);
-    return true;
+    const std::size_t size = granularity_;
+    try {
+      const std::optional<PageHandle> page = create(size, properties);
+      if (!page) return false;
+      const absl::Cleanup release = [&] {
+        driver_.cuMemRelease(static_cast<CUmemGenericAllocationHandle>(*page));
+      };
+      const Address address = reserve_addresses(size);
+      const absl::Cleanup unreserve = [&] { driver_.cuMemAddressFree(raw(address), size); };
+      map(address, size, *page);
+      const absl::Cleanup unmap_page = [&] { driver_.cuMemUnmap(raw(address), size); };
+      set_access(address, size, ordinal_);
+      return true;
+    } catch (const DriverError&) {
+      return false;
+    }
   }
 
   CUmemAllocationProp page_properties() const {
@@ -288,7 +339,11 @@ class CudaDevice final : public Device {
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
   std::atomic<bool> asks_for_rdma_{false};
-  std::atomic<int> host_node_{kAnyNode};
+  std::atomic<std::size_t> granularity_{0};
+  std::mutex host_mutex_;
+  // Where host pages can be had, the nearest first.
+  std::vector<int> host_nodes_;
+  std::map<PageHandle, std::size_t> host_pages_;
 };
 
 }  // namespace

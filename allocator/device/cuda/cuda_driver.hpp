@@ -11,11 +11,13 @@
   X(cuGetErrorString, 6000)                   \
   X(cuDeviceGet, 2000)                        \
   X(cuDeviceGetCount, 2000)                   \
+  X(cuDeviceCanAccessPeer, 4000)              \
   X(cuDeviceGetAttribute, 2000)               \
   X(cuDevicePrimaryCtxRetain, 7000)           \
   X(cuDevicePrimaryCtxRelease, 11000)         \
   X(cuCtxPushCurrent, 4000)                   \
   X(cuCtxPopCurrent, 4000)                    \
+  X(cuCtxGetDevice, 2000)                     \
   X(cuCtxSynchronize, 2000)                   \
   X(cuThreadExchangeStreamCaptureMode, 10010) \
   X(cuMemGetInfo, 3020)                       \
@@ -39,7 +41,6 @@
   X(cuStreamCreate, 2000)                     \
   X(cuStreamDestroy, 4000)                    \
   X(cuStreamGetCtx, 9020)                     \
-  X(cuStreamGetId, 12000)                     \
   X(cuStreamWaitEvent, 3020)                  \
   X(cuStreamSynchronize, 2000)                \
   X(cuStreamIsCapturing, 10000)

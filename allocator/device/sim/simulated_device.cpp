@@ -1,6 +1,7 @@
 // Joins the parts of the simulation behind one lock, and counts, prices and fails calls.
 #include "caulk/simulated_device.hpp"
 
+#include <deque>
 #include <type_traits>
 #include <utility>
 
@@ -31,9 +32,15 @@ struct Injection {
   InjectedError error = InjectedError::kUnknown;
 };
 
-// All that the lock guards.
 struct Gpu {
-  explicit Gpu(const SimulatedDeviceConfig& settings) : config(settings) {}
+  Gpu(const SimulatedDeviceConfig& settings, Timeline::Shared& shared, std::deque<Gpu>& all)
+      : config(settings),
+        gpus(all),
+        timeline(shared, static_cast<int>(all.size()), config.lag, rules) {}
+
+  Gpu& owner_of(StreamId stream) {
+    return gpus.at(static_cast<std::size_t>(timeline.gpu_of(stream)));
+  }
 
   void count(DriverCall call, std::size_t units) {
     calls.at(static_cast<std::size_t>(call)) += units;
@@ -63,13 +70,14 @@ struct Gpu {
 
   StreamId uncaptured(Stream stream, const char* rule) {
     const StreamId id = timeline.find(stream);
-    captures.forbid_on(id, rule);
+    owner_of(id).captures.forbid_on(id, rule);
     return id;
   }
 
   const SimulatedDeviceConfig config;
+  std::deque<Gpu>& gpus;
   Rules rules;
-  Timeline timeline{config.lag, rules};
+  Timeline timeline;
   Captures captures{rules};
   Memory memory{config, rules, timeline};
   BlockWatch watch{config.ordinal, rules, timeline, memory};
@@ -78,6 +86,37 @@ struct Gpu {
   std::array<std::optional<Injection>, kDriverCallKinds> failures{};
   std::uint64_t total_us = 0;
   std::uint64_t host_waits = 0;
+};
+
+// One lock guards all of a machine's GPUs, since their streams wait for each other.
+struct Machine {
+  Timeline::Shared timeline;
+  std::deque<Gpu> gpus;
+};
+
+// One GPU, behind its machine's lock.
+class GuardedGpu {
+ public:
+  GuardedGpu(std::shared_ptr<Guarded<Machine>> machine, const SimulatedDeviceConfig& config)
+      : machine_(std::move(machine)), gpu_(machine_->change([&](Machine& each) {
+          return &each.gpus.emplace_back(config, each.timeline, each.gpus);
+        })) {}
+
+  const std::shared_ptr<Guarded<Machine>>& machine() const { return machine_; }
+
+  template <typename Body>
+  auto use(Body body) const {
+    return machine_->use([&](Machine&) { return body(*gpu_); });
+  }
+
+  template <typename Body>
+  auto change(Body body) const {
+    return machine_->change([&](Machine&) { return body(*gpu_); });
+  }
+
+ private:
+  const std::shared_ptr<Guarded<Machine>> machine_;
+  Gpu* const gpu_;
 };
 
 // A call counts once, but one that finds the card full does not count, and one over a range counts
@@ -110,14 +149,27 @@ class Simulation final : public SimulatedDevice {
     });
   }
 
-  const int ordinal_;
-  mutable Guarded<Gpu> gpu_;
+  const SimulatedDeviceConfig config_;
+  const GuardedGpu gpu_;
 
  public:
-  explicit Simulation(const SimulatedDeviceConfig& config)
-      : ordinal_(config.ordinal), gpu_("the simulated device", config) {}
+  Simulation(std::shared_ptr<Guarded<Machine>> machine, const SimulatedDeviceConfig& config)
+      : config_(config), gpu_(std::move(machine), config) {}
 
-  int ordinal() const override { return ordinal_; }
+  std::shared_ptr<SimulatedDevice> add_gpu(const SimulatedDeviceConfig& config) override {
+    return std::make_shared<Simulation>(gpu_.machine(), config);
+  }
+
+  int ordinal() const override { return config_.ordinal; }
+  bool can_record_all() const override { return config_.can_record_all; }
+  bool can_be_accessed_by(int /*peer*/) override { return config_.has_peer_access; }
+
+  StreamOwner owner_of(Stream stream) override {
+    return gpu_.change([&](Gpu& gpu) {
+      const bool is_own = &gpu.owner_of(gpu.timeline.find(stream)) == &gpu;
+      return is_own ? StreamOwner::kThisContext : StreamOwner::kAnotherGpu;
+    });
+  }
 
   void push_context() override {
     gpu_.use([&](Gpu& gpu) {
@@ -168,6 +220,8 @@ class Simulation final : public SimulatedDevice {
   Address reserve_addresses(std::size_t size) override {
     return call(DriverCall::kReserveAddresses, [&](Gpu& gpu) {
       gpu.require_virtual_memory();
+      if (size > gpu.config.largest_reservation)
+        throw DriverError(DriverError::kOutOfMemoryResult, "the reservation is too large");
       return gpu.memory.reserve(size);
     });
   }
@@ -222,6 +276,8 @@ class Simulation final : public SimulatedDevice {
 
   void set_access(Address address, std::size_t size, int accessor) override {
     call(DriverCall::kSetAccess, [&](Gpu& gpu) {
+      gpu.rules.require(gpu.config.has_peer_access || accessor == gpu.config.ordinal,
+                        "pages were opened to a GPU that is no peer");
       const PageCount pages{gpu.memory.set_access(address, size, accessor)};
       gpu.cover(DriverCall::kSetAccess, size);
       gpu.charge_by_size(kOpeningOnHost, gpu.memory.bytes_on_host(address, size));
@@ -299,22 +355,9 @@ class Simulation final : public SimulatedDevice {
   }
 
   bool is_capturing(Stream stream) override {
-    return call(DriverCall::kQueryCapture,
-                [&](Gpu& gpu) { return gpu.captures.includes(gpu.timeline.find(stream)); });
-  }
-
-  // It is too cheap to be counted.
-  std::uint64_t identify(Stream stream) override {
-    return gpu_.change([&](Gpu& gpu) {
-      return static_cast<std::uint64_t>(
-          gpu.uncaptured(stream, "a capturing stream was identified"));
-    });
-  }
-
-  bool is_covered_by_all(Stream stream) override {
-    return gpu_.change([&](Gpu& gpu) {
-      gpu.timeline.find(stream);
-      return gpu.config.can_record_all;
+    return call(DriverCall::kQueryCapture, [&](Gpu& gpu) {
+      const StreamId id = gpu.timeline.find(stream);
+      return gpu.owner_of(id).captures.includes(id);
     });
   }
 
@@ -324,6 +367,10 @@ class Simulation final : public SimulatedDevice {
       gpu.captures.forbid_during_any("an event was recorded for all streams during a capture");
       gpu.timeline.record_all(event);
     });
+  }
+
+  void create_stream(Stream stream) override {
+    gpu_.change([&](Gpu& gpu) { gpu.timeline.open(stream); });
   }
 
   void launch(Stream stream) override {
@@ -427,7 +474,8 @@ class Simulation final : public SimulatedDevice {
 namespace caulk {
 
 std::shared_ptr<SimulatedDevice> SimulatedDevice::create(const SimulatedDeviceConfig& config) {
-  return std::make_shared<sim::Simulation>(config);
+  return std::make_shared<sim::Simulation>(
+      std::make_shared<Guarded<sim::Machine>>("the simulated device"), config);
 }
 
 std::string_view name_of(DriverCall call) {

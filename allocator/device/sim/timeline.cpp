@@ -12,29 +12,31 @@ bool WorkSet::covers(const Work& work) const {
   });
 }
 
-Timeline::Key Timeline::key_of(Stream stream) {
-  if (stream.is_legacy()) return {};
-  return {stream.handle(), stream == Stream::per_thread() ? this_thread_number() : 0};
+Timeline::Key Timeline::key_of(Stream stream) const {
+  if (stream.is_legacy()) return {0, gpu_, 0};
+  if (stream == Stream::per_thread()) return {stream.handle(), gpu_, this_thread_number()};
+  return {stream.handle(), 0, 0};
 }
 
 StreamId Timeline::add_stream(const Key& key) {
-  const auto id = static_cast<StreamId>(streams_.size());
-  streams_.emplace_back();
-  ids_[key] = id;
-  if (key.second != 0) per_thread_streams_.push_back(id);
+  const auto id = static_cast<StreamId>(shared_.streams.size());
+  shared_.streams.push_back({gpu_});
+  shared_.ids[key] = id;
+  if (std::get<2>(key) != 0) per_thread_streams_.push_back(id);
   return id;
 }
 
 StreamId Timeline::open(Stream stream) {
   const Key key = key_of(stream);
-  const auto known = ids_.find(key);
-  return known == ids_.end() || state(known->second).destroyed ? add_stream(key) : known->second;
+  const auto known = shared_.ids.find(key);
+  return known == shared_.ids.end() || state(known->second).destroyed ? add_stream(key)
+                                                                      : known->second;
 }
 
 StreamId Timeline::find(Stream stream) {
   const Key key = key_of(stream);
-  const auto known = ids_.find(key);
-  if (known == ids_.end()) return add_stream(key);
+  const auto known = shared_.ids.find(key);
+  if (known == shared_.ids.end()) return add_stream(key);
   rules_.require(!state(known->second).destroyed, "a destroyed stream was used",
                  Result::kInvalidHandle);
   return known->second;
@@ -43,32 +45,35 @@ StreamId Timeline::find(Stream stream) {
 void Timeline::destroy(Stream stream) { state(open(stream)).destroyed = true; }
 
 Work Timeline::launch(StreamId stream) {
-  const Work work{stream, ++launches_, now_};
+  const Work work{stream, ++shared_.launches, shared_.now};
   state(stream).frontier.add(work);
   return work;
 }
 
 Event Timeline::create_event() {
-  const Event event{++last_event_};
-  events_[event] = {};
+  const Event event{++shared_.last_event};
+  shared_.events[event] = {};
+  ++event_count_;
   return event;
 }
 
 void Timeline::destroy_event(Event event) {
-  rules_.require(events_.erase(event) == 1, "an unknown event was destroyed",
+  rules_.require(shared_.events.erase(event) == 1, "an unknown event was destroyed",
                  Result::kInvalidHandle);
+  --event_count_;
 }
 
 WorkSet& Timeline::works_of(Event event) {
-  const auto found = events_.find(event);
-  rules_.require(found != events_.end(), "an unknown event was used", Result::kInvalidHandle);
+  const auto found = shared_.events.find(event);
+  rules_.require(found != shared_.events.end(), "an unknown event was used",
+                 Result::kInvalidHandle);
   return found->second;
 }
 
 WorkSet Timeline::frontier_of(StreamId stream) {
-  const auto legacy = ids_.find(Key{});
+  const auto legacy = shared_.ids.find(key_of(Stream{}));
   // The legacy stream waits for the blocking streams, which here are the per-thread ones.
-  if (legacy != ids_.end() && legacy->second == stream) {
+  if (legacy != shared_.ids.end() && legacy->second == stream) {
     for (const StreamId other : per_thread_streams_) {
       state(stream).frontier.add(state(other).frontier);
     }
@@ -79,14 +84,17 @@ WorkSet Timeline::frontier_of(StreamId stream) {
 
 void Timeline::record(Event event, StreamId stream) { works_of(event) = frontier_of(stream); }
 
-void Timeline::record_all(Event event) {
+WorkSet Timeline::frontier_of_gpu() {
   WorkSet all;
-  for (StreamState& stream : streams_) {
+  for (StreamState& stream : shared_.streams) {
+    if (stream.gpu != gpu_) continue;
     drop_proven(stream.frontier);
     all.add(stream.frontier);
   }
-  works_of(event) = all;
+  return all;
 }
+
+void Timeline::record_all(Event event) { works_of(event) = frontier_of_gpu(); }
 
 void Timeline::order_after(StreamId stream, Event event) {
   state(stream).frontier.add(works_of(event));
@@ -95,7 +103,7 @@ void Timeline::order_after(StreamId stream, Event event) {
 bool Timeline::query(Event event) {
   const WorkSet& works = works_of(event);
   const bool finished = std::all_of(works.begin(), works.end(), [&](const Work& work) {
-    return is_proven(work) || now_ - work.launched_at >= lag_;
+    return is_proven(work) || shared_.now - work.launched_at >= lag_;
   });
   if (finished) prove(works);
   return finished;
@@ -106,7 +114,9 @@ void Timeline::finish(Event event) { prove(works_of(event)); }
 void Timeline::finish(StreamId stream) { prove(frontier_of(stream)); }
 
 void Timeline::finish_all() {
-  for (StreamState& stream : streams_) stream.proven = launches_;
+  for (const StreamState& stream : shared_.streams) {
+    if (stream.gpu == gpu_) prove(stream.frontier);
+  }
 }
 
 void Timeline::prove(const WorkSet& works) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -54,17 +55,40 @@ class WorkSet {
   absl::InlinedVector<Work, 1> latest_;
 };
 
+// One GPU's view of the machine's streams and events.
 class Timeline {
+  struct StreamState {
+    int gpu = 0;
+    // Its own latest work, and all that it has been ordered after.
+    WorkSet frontier{};
+    std::uint64_t proven = 0;
+    bool destroyed = false;
+  };
+  // The handle; and for a default stream its GPU, and for the per-thread one its thread too.
+  using Key = std::tuple<std::uintptr_t, int, std::uint64_t>;
+
  public:
-  Timeline(std::uint64_t lag, Rules& rules) : lag_(lag), rules_(rules) {}
+  // What all the GPUs of a machine share.
+  struct Shared {
+    std::uint64_t now = 0;
+    std::uint64_t launches = 0;
+    std::uintptr_t last_event = 0;
+    std::vector<StreamState> streams;
+    absl::flat_hash_map<Key, StreamId> ids;
+    absl::flat_hash_map<Event, WorkSet> events;
+  };
+
+  Timeline(Shared& shared, int gpu, std::uint64_t lag, Rules& rules)
+      : shared_(shared), gpu_(gpu), lag_(lag), rules_(rules) {}
 
   // The stream that the program means. A destroyed handle becomes a new stream.
   StreamId open(Stream stream);
   // The stream that a driver call means. A destroyed handle is illegal.
   StreamId find(Stream stream);
   void destroy(Stream stream);
+  int gpu_of(StreamId stream) const { return state(stream).gpu; }
 
-  void tick() { ++now_; }
+  void tick() { ++shared_.now; }
   Work launch(StreamId stream);
   // The unproven work that an event recorded on `stream` now would wait for.
   WorkSet frontier_of(StreamId stream);
@@ -78,6 +102,7 @@ class Timeline {
   bool query(Event event);
   void finish(Event event);
   void finish(StreamId stream);
+  // This GPU's streams, and of the others only the work that those have waited for.
   void finish_all();
 
   bool is_proven(const Work& work) const { return work.sequence <= state(work.stream).proven; }
@@ -86,34 +111,25 @@ class Timeline {
   bool is_ordered_after(StreamId stream, const WorkSet& works) const;
   void drop_proven(WorkSet& works) const;
 
-  std::size_t event_count() const { return events_.size(); }
+  std::size_t event_count() const { return event_count_; }
 
  private:
-  struct StreamState {
-    // Its own latest work, and all that it has been ordered after.
-    WorkSet frontier;
-    std::uint64_t proven = 0;
-    bool destroyed = false;
-  };
-  // The handle, and the thread for the per-thread stream.
-  using Key = std::pair<std::uintptr_t, std::uint64_t>;
-
-  static Key key_of(Stream stream);
+  Key key_of(Stream stream) const;
+  WorkSet frontier_of_gpu();
   StreamId add_stream(const Key& key);
-  StreamState& state(StreamId id) { return streams_[static_cast<std::size_t>(id)]; }
-  const StreamState& state(StreamId id) const { return streams_[static_cast<std::size_t>(id)]; }
+  StreamState& state(StreamId id) { return shared_.streams[static_cast<std::size_t>(id)]; }
+  const StreamState& state(StreamId id) const {
+    return shared_.streams[static_cast<std::size_t>(id)];
+  }
   WorkSet& works_of(Event event);
   void prove(const WorkSet& works);
 
+  Shared& shared_;
+  const int gpu_;
   const std::uint64_t lag_;
   Rules& rules_;
-  std::uint64_t now_ = 0;
-  std::uint64_t launches_ = 0;
-  std::uintptr_t last_event_ = 0;
-  std::vector<StreamState> streams_;
   std::vector<StreamId> per_thread_streams_;
-  absl::flat_hash_map<Key, StreamId> ids_;
-  absl::flat_hash_map<Event, WorkSet> events_;
+  std::size_t event_count_ = 0;
 };
 
 }  // namespace caulk::sim

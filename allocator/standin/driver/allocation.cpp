@@ -155,9 +155,8 @@ CAULK_DOUBLE_API CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t size) 
   return on_current([&](Device& device) {
     std::uint64_t word = device.read_word(Address{from});
     if (size != sizeof word) refuse(kNotSupported);
-    if (Machine::fault() == "seam" &&
-        gpu(device.ordinal()).bytes_on_host(Address{from}, size) % size != 0)
-      word = 0;
+    const std::size_t on_host = gpu(device.ordinal()).bytes_on_host(Address{from}, size);
+    if (on_host > 0 && Machine::fault() == (on_host < size ? "seam" : "host_copy")) word = 0;
     std::memcpy(to, &word, size);
   });
 }
@@ -181,7 +180,9 @@ static CUmemGenericAllocationHandle create_on_host(Device& device, size_t size,
                                                    const CUmemAllocationProp& properties) {
   const bool is_by_node = properties.location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
   const std::string_view support = Machine::host_pages();
-  if (support != "works" && (support != "refused_by_node" || is_by_node)) refuse(kNotSupported);
+  if (support == "absent" || support == "refused" || (support == "refused_by_node" && is_by_node))
+    refuse(kNotSupported);
+  if (support == "node_is_full" && is_by_node) refuse(DriverError::kOutOfMemoryResult);
   if (properties.allocFlags.gpuDirectRDMACapable != 0 ||
       (is_by_node && properties.location.id != Machine::kNearestNode))
     refuse(kInvalidValue);
@@ -199,7 +200,8 @@ CAULK_DOUBLE_API CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size
     }
     if (properties->location.id != device.ordinal()) refuse(kInvalidDevice);
     const bool is_for_rdma = properties->allocFlags.gpuDirectRDMACapable != 0;
-    if (is_for_rdma && Machine::rdma() != "works") refuse(kInvalidDevice);
+    if (is_for_rdma && Machine::rdma() != "works" && Machine::rdma() != "inaccessible")
+      refuse(kInvalidDevice);
     const PageHandle page = or_out_of_memory(device.create_page(size));
     Pages::get().note_made(page, is_for_rdma);
     *handle = static_cast<CUmemGenericAllocationHandle>(page);
@@ -224,6 +226,11 @@ CAULK_DOUBLE_API CUresult cuMemSetAccess(CUdeviceptr address, size_t size,
   return on_any([&](Device& device) {
     if (access->location.id != device.ordinal() && !Machine::has_peer_access())
       refuse(kInvalidDevice);
+    const std::optional<Pages::Facts> page = Pages::get().at(Address{address});
+    if (Machine::rdma() == "inaccessible" && page && page->is_for_rdma) refuse(CUDA_ERROR_UNKNOWN);
+    if (Machine::fault() == "residency" &&
+        gpu(device.ordinal()).report().used > Machine::get().card().capacity / 2)
+      refuse(kNotReady);
     for (size_t i = 0; i < count; ++i)
       device.set_access(Address{address}, size, gpu(access[i].location.id).ordinal());
   });
@@ -277,16 +284,9 @@ CAULK_DOUBLE_API CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CAULK_DOUBLE_API CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
-  return on_current([&](const Device& device) {
-    *context = context_of(Machine::get().device_of(stream, device.ordinal()));
-  });
-}
-
-CAULK_DOUBLE_API CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
-  return on_current([&](const Device& current) {
-    in_context(Machine::get().device_of(stream, current.ordinal()),
-               [&](Device& device) { *id = device.identify(stream); });
-  });
+  const int current =
+      contexts.depth > 0 ? contexts.devices.at(contexts.depth - 1) : current_device();
+  return driver_call([&] { *context = context_of(Machine::get().device_of(stream, current)); });
 }
 
 CAULK_DOUBLE_API CUresult cuEventQuery(CUevent event) {
@@ -300,11 +300,7 @@ CAULK_DOUBLE_API CUresult cuEventSynchronize(CUevent event) {
 }
 
 CAULK_DOUBLE_API CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
-  return on_current([&](Device& device) {
-    // Order between GPUs is not modelled.
-    if (EventHandle::from(event).device == device.ordinal())
-      device.order_after(stream, event_of(event));
-  });
+  return on_current([&](Device& device) { device.order_after(stream, event_of(event)); });
 }
 
 CAULK_DOUBLE_API CUresult cuStreamSynchronize(CUstream stream) {

@@ -163,9 +163,10 @@ CAULK_DOUBLE_API cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_
     }
     return cudaSuccess;
   }
-  // Order between GPUs is not modelled.
-  if (EventHandle::from(event).device != device_of(stream)) return cudaSuccess;
-  return with_event(event, [&](Device& device, Event each) { device.order_after(stream, each); });
+  return runtime_call([&] {
+    in_context(device_of(stream),
+               [&](Device& device) { device.order_after(stream, EventHandle::from(event).event); });
+  });
 }
 
 CAULK_DOUBLE_API cudaError_t cudaStreamBeginCapture(cudaStream_t stream,

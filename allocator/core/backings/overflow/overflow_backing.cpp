@@ -5,12 +5,11 @@
 namespace caulk::core {
 
 OverflowBacking::OverflowBacking(Device& device, Heap& heap, Ledger& ledger, const Budget& budget,
-                                 StreamTable& streams, std::size_t granularity, std::size_t limit)
+                                 std::size_t granularity, std::size_t limit)
     : device_(device),
       heap_(heap),
       ledger_(ledger),
       budget_(budget),
-      streams_(streams),
       unit_(std::max(granularity, 2 * kLargestSmall)),
       host_(device, ledger, unit_, limit),
       accessors_{device.ordinal()} {}
@@ -21,7 +20,7 @@ SplitRules OverflowBacking::rules_for(Band band) const {
   return {.min_remainder = kUnlimited, .max_split_size = 0, .is_overflow = true};
 }
 
-Block* OverflowBacking::grow(PoolArena& arena, std::size_t size) {
+Block* OverflowBacking::grow(PoolArena& arena, std::size_t size, Fencer* /*fencer*/) {
   size = round_up(size, unit_);
   try {
     // The extra unit keeps it from adjoining the next, which a snapshot would show as one run.
@@ -107,7 +106,7 @@ bool OverflowBacking::take_apart_remnants() {
   return ranges_.size() < before;
 }
 
-bool OverflowBacking::release_idle(Sweep sweep) {
+bool OverflowBacking::release_idle(Sweep sweep, Fencer& fencer) {
   std::vector<Block*> idle;
   for (const auto& [start, range] : ranges_) {
     Block* const first = range.is_span ? heap_.spans().at(start).first : nullptr;
@@ -116,7 +115,7 @@ bool OverflowBacking::release_idle(Sweep sweep) {
     if (sweep == Sweep::kAll ? !pool.holds_idle_memory() : pool.is_released())
       idle.push_back(first);
   }
-  if (!idle.empty()) streams_.synchronize_device();
+  if (!idle.empty()) fencer.wait_for_device();
   for (Block* const span : idle) {
     ranges_.at(span->address).is_span = false;
     ledger_.enter_departure(span->extent(), *span->arena);

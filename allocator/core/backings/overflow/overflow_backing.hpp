@@ -11,19 +11,19 @@
 #include "allocator/core/accounts/budget.hpp"
 #include "allocator/core/backings/overflow/host_pages.hpp"
 #include "allocator/core/pools/pool.hpp"
-#include "allocator/core/streams/stream_table.hpp"
+#include "allocator/core/streams/fences.hpp"
 
 namespace caulk::core {
 
 class OverflowBacking final : public Backing {
  public:
   OverflowBacking(Device& device, Heap& heap, Ledger& ledger, const Budget& budget,
-                  StreamTable& streams, std::size_t granularity, std::size_t limit);
+                  std::size_t granularity, std::size_t limit);
 
   SplitRules rules_for(Band band) const override;
-  Block* grow(PoolArena& arena, std::size_t size) override;
+  Block* grow(PoolArena& arena, std::size_t size, Fencer* fencer) override;
   // It keeps the host's pages, for the next shortfall.
-  bool release_idle(Sweep sweep) override;
+  bool release_idle(Sweep sweep, Fencer& fencer) override;
   void enable_peer_access(int peer) override;
   void release_all() override;
   std::size_t verify() const override;
@@ -56,7 +56,6 @@ class OverflowBacking final : public Backing {
   Heap& heap_;
   Ledger& ledger_;
   const Budget& budget_;
-  StreamTable& streams_;
   const std::size_t unit_;
   HostPages host_;
   std::vector<int> accessors_;

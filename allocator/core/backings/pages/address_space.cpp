@@ -23,13 +23,16 @@ const Block& AddressSpace::add_span(Arena& arena, std::size_t size) {
   // each time after that, which keeps the number of spans down.
   const std::size_t wanted =
       total_ < kRoomySpans * roomy_span_ ? roomy_span_ : 4 * size + arena.span_bytes;
-  try {
-    return reserve(arena, std::max(size, std::min(wanted, roomy_span_)));
-  } catch (const DriverError& error) {
-    // The process may have a limit on its address space.
-    if (!error.is_out_of_memory()) throw;
-    return reserve(arena, size);
+  for (std::size_t asked = std::min(wanted, roomy_span_); asked > size; asked /= 2) {
+    try {
+      return reserve(arena, asked);
+    } catch (const DriverError& error) {
+      // A Jetson, WSL2 or a limit on the process may allow few addresses. Later spans ask for less.
+      if (!error.is_out_of_memory()) throw;
+      roomy_span_ = asked / 2;
+    }
   }
+  return reserve(arena, size);
 }
 
 const Block& AddressSpace::reserve(Arena& arena, std::size_t size) {

@@ -23,7 +23,7 @@ void IdlePages::survey(const Survey& survey) {
   for (const Queue& queue : busy_queues_) {
     runs_.for_each_run(queue.ownership, *queue.stream, [&](const Run& run) {
       if (run.freed_at < queue.busy_from) return true;
-      // It may have finished since, if the whole device was waited for on another stream's behalf.
+      // It may have been seen to finish since, as foreign streams all share their fences.
       const std::optional<Readiness> readiness = readiness_of(run);
       return readiness && offer_run(run, *readiness);
     });
@@ -81,15 +81,16 @@ bool IdlePages::offer_ready_runs(const Queue& queue) {
 
 // A stream that cannot be given a fence keeps its pages.
 std::optional<Readiness> IdlePages::readiness_of(const Run& run) {
-  if (run.stream == survey_.taker && !run.stream->is_in_doubt) return Readiness::kOwnStream;
+  if (run.stream == survey_.taker) return Readiness::kOwnStream;
   if (has_finished(*run.stream, run.freed_at)) return Readiness::kFinished;
-  return fences_.place(*run.stream, run.freed_at) ? std::optional(Readiness::kBusy) : std::nullopt;
+  return survey_.fencer->place(*run.stream, run.freed_at) ? std::optional(Readiness::kBusy)
+                                                          : std::nullopt;
 }
 
 // It asks the driver about each stream once in a survey.
 bool IdlePages::has_finished(StreamState& stream, Tick freed_at) {
-  if (stream.is_known_done_with(freed_at)) return true;
-  return polled_.insert(&stream).second && fences_.has_finished(stream, freed_at);
+  if (survey_.fencer->is_known_finished(stream, freed_at)) return true;
+  return polled_.insert(&stream).second && survey_.fencer->has_finished(stream, freed_at);
 }
 
 std::optional<IdlePage> IdlePages::look_up(Page& page) {
@@ -118,7 +119,7 @@ bool IdlePages::is_finished(const IdlePage& idle) {
 
 bool IdlePages::can_wait_for(const IdlePage& idle) {
   return holds_for_each_use(
-      idle, [&](StreamState& stream, Tick at) { return fences_.place(stream, at); });
+      idle, [&](StreamState& stream, Tick at) { return survey_.fencer->place(stream, at); });
 }
 
 void IdlePages::evict(std::vector<IdlePage> pages) {

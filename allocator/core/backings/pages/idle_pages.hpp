@@ -35,6 +35,8 @@ struct IdlePage {
 };
 
 struct Survey {
+  // It may be null if only loose pages are wanted.
+  Fencer* fencer = nullptr;
   // With none, no stream counts as the taker's own.
   StreamState* taker = nullptr;
   // The least ready page that may be offered.
@@ -47,8 +49,8 @@ struct Survey {
 // A survey lasts until the heap changes, or the next one begins.
 class IdlePages {
  public:
-  IdlePages(Heap& heap, Ledger& ledger, Fences& fences, PageTable& table)
-      : heap_(heap), ledger_(ledger), fences_(fences), table_(table) {}
+  IdlePages(Heap& heap, Ledger& ledger, PageTable& table)
+      : heap_(heap), ledger_(ledger), table_(table) {}
 
   bool has_any(bool leftovers_only);
   void survey(const Survey& survey);
@@ -62,7 +64,7 @@ class IdlePages {
   std::optional<IdlePage> look_up(Page& page);
   // Whether the page could go back to the driver with no wait.
   bool is_finished(const IdlePage& idle);
-  // Whether it could after one. It cannot while a stream that has used it is capturing.
+  // Whether it could after one. It cannot if a stream that has used it can take no fence.
   bool can_wait_for(const IdlePage& idle);
 
   // Takes idle pages out of their free blocks, which ends the survey.
@@ -90,7 +92,6 @@ class IdlePages {
 
   Heap& heap_;
   Ledger& ledger_;
-  Fences& fences_;
   PageTable& table_;
   IdleRuns runs_{heap_};
 

@@ -11,13 +11,17 @@ namespace caulk::core {
 struct Miss {
   PoolArena& arena;
   std::size_t size = 0;
+  // Null during a capture.
+  Fencer* fencer = nullptr;
   // The least ready page that it may take: only a loose one during a capture, and a busy one only
   // when the routine remedies have failed.
   Readiness worst = Readiness::kFinished;
-  // Whether it can wait for the arena's own stream, to unmap a spare that is in the way.
-  bool can_wait_for_spares = true;
 
-  bool may_unmap() const { return worst != Readiness::kLoose; }
+  bool may_unmap() const { return fencer != nullptr; }
+  // To unmap a spare that is in the way. A wait for a foreign stream is one for the whole device.
+  bool may_wait_for_own_stream() const {
+    return may_wait() || arena.stream.kind == StreamKind::kKept;
+  }
   bool may_wait() const { return worst == Readiness::kBusy; }
   // Whether no later remedy will ask again with more freedom.
   bool is_last_try() const { return worst != Readiness::kFinished; }

@@ -5,33 +5,29 @@
 
 namespace caulk::core {
 
-PageBacking::PageBacking(Device& device, Heap& heap, Ledger& ledger, Budget& budget, Fences& fences,
-                         StreamTable& streams, const PageCutter& cutter)
+PageBacking::PageBacking(Device& device, Heap& heap, Ledger& ledger, Budget& budget,
+                         const PageCutter& cutter)
     : heap_(heap),
       ledger_(ledger),
       budget_(budget),
-      fences_(fences),
-      streams_(streams),
       cutter_(cutter),
-      table_(device, ledger, fences),
+      table_(device, ledger),
       addresses_(device, heap, budget.ceiling()) {}
 
 SplitRules PageBacking::rules_for(Band band) const { return {.page_unit = cutter_.unit(band)}; }
 
 // During a capture no page may leave an arena, so only loose ones can be taken.
-Block* PageBacking::grow(PoolArena& arena, std::size_t size) {
-  const bool is_capturing = fences_.is_capturing(arena.stream);
-  return serve({arena, size, is_capturing ? Readiness::kLoose : Readiness::kFinished,
-                fences_.is_within_reach(arena.stream)});
+Block* PageBacking::grow(PoolArena& arena, std::size_t size, Fencer* fencer) {
+  return serve({arena, size, fencer, fencer != nullptr ? Readiness::kFinished : Readiness::kLoose});
 }
 
-Block* PageBacking::reuse_idle(PoolArena& arena, std::size_t size) {
-  return serve({arena, size, Readiness::kBusy});
+Block* PageBacking::reuse_idle(PoolArena& arena, std::size_t size, Fencer& fencer) {
+  return serve({arena, size, &fencer, Readiness::kBusy});
 }
 
 Block* PageBacking::serve(const Miss& miss) {
   if (miss.size > budget_.ceiling()) return nullptr;
-  if (miss.may_unmap()) trim_mappings();
+  if (miss.may_unmap()) trim_mappings(*miss.fencer);
   // Mappings take memory too, so the driver can run out after it has granted every page.
   for (bool may_retry = miss.may_unmap();; may_retry = false) {
     try {
@@ -40,7 +36,7 @@ Block* PageBacking::serve(const Miss& miss) {
       if (!error.is_out_of_memory()) throw;
     }
     if (!may_retry) return nullptr;
-    release_idle(Sweep::kAll);
+    release_idle(Sweep::kAll, *miss.fencer);
   }
 }
 
@@ -56,7 +52,7 @@ Block* PageBacking::plan_and_carry_out(const Miss& miss) {
     } else if (plan.shortfall > 0) {
       room.all = round_up(room.all + plan.shortfall, cutter_.unit(Band::kSmall));
       if (!std::exchange(may_try_card, false) || !has_hidden_room(room.all)) return nullptr;
-    } else if (Block* const block = carry_out(std::move(plan), miss.arena)) {
+    } else if (Block* const block = carry_out(std::move(plan), miss)) {
       return block;
     } else {
       // The pages made so far are loose, and on offer next time.
@@ -68,7 +64,8 @@ Block* PageBacking::plan_and_carry_out(const Miss& miss) {
 Plan PageBacking::make_plan(const Miss& miss, const Room& room) {
   // A block that starts inside a unit touches one more.
   const std::size_t most_new = miss.in_whole_units() + miss.arena.rules.page_unit;
-  idle_.survey({.taker = &miss.arena.stream,
+  idle_.survey({.fencer = miss.fencer,
+                .taker = &miss.arena.stream,
                 .worst = miss.worst,
                 // The block may be placed over half of what is found.
                 .bytes = 2 * most_new,
@@ -94,29 +91,31 @@ bool PageBacking::has_hidden_room(std::size_t bytes) {
 }
 
 // Null if the card refuses a page.
-Block* PageBacking::carry_out(Plan plan, PoolArena& arena) {
-  release_pages(plan.scrap);
+Block* PageBacking::carry_out(Plan plan, const Miss& miss) {
+  if (!plan.scrap.empty()) release_pages(plan.scrap, *miss.fencer);
   for (const Extent& extent : plan.new_pages) {
     Page* const page = table_.create(extent.size());
     if (page == nullptr) return nullptr;
     plan.moves.push_back({extent.begin, {.page = page}});
   }
-  return move(std::move(plan.moves), arena);
+  return move(std::move(plan.moves), miss);
 }
 
 // Every driver call comes first: the mappings, the access, and the waits for busy streams. If one
 // fails, each page is still in its old home, and has merely gained a spare.
-Block* PageBacking::move(std::vector<Move> moves, PoolArena& arena) {
+Block* PageBacking::move(std::vector<Move> moves, const Miss& miss) {
   CAULK_CHECK(!moves.empty());
+  PoolArena& arena = miss.arena;
   std::ranges::sort(moves, {}, &Move::address);
   std::vector<IdlePage> pages;
   std::vector<Extent> homes;
   for (const auto& [address, idle] : moves) {
+    if (miss.may_unmap()) table_.make_way(address, *idle.page, *miss.fencer);
     table_.map(address, *idle.page, arena.stream);
     const bool is_ordered = !pages.empty() && pages.back().stream == idle.stream &&
                             pages.back().freed_at >= idle.freed_at;
     if (idle.readiness == Readiness::kBusy && !is_ordered) {
-      fences_.order_after(arena.stream, *idle.stream, idle.freed_at);
+      miss.fencer->order_after(arena.stream, *idle.stream, idle.freed_at);
     }
     pages.push_back(idle);
     homes.push_back({address, address + idle.page->size});
@@ -148,7 +147,7 @@ void PageBacking::note_new_state(const PoolArena& arena) {
   for (const auto& [address, vacant] : arena.vacant) table_.abandon_spares(vacant->extent());
 }
 
-bool PageBacking::drain_pools() {
+bool PageBacking::drain_pools(Fencer& fencer) {
   if (!may_have_draining_pools_) return false;
   std::vector<Pool*> draining;
   for (const auto& [start, span] : heap_.spans()) {
@@ -156,19 +155,21 @@ bool PageBacking::drain_pools() {
     if (&arena.backing != this || arena.pool.state != PoolState::kDraining) continue;
     draining.push_back(&arena.pool);
   }
-  if (!draining.empty()) streams_.synchronize_device();
+  if (!draining.empty()) fencer.wait_for_device();
   for (Pool* const pool : draining) pool->change_state(PoolState::kReleased);
   may_have_draining_pools_ = false;
   return !draining.empty();
 }
 
-bool PageBacking::release_some(std::size_t size) { return release({.bytes = size}); }
+bool PageBacking::release_some(std::size_t size, Fencer& fencer) {
+  return release({.fencer = &fencer, .bytes = size});
+}
 
-bool PageBacking::release_idle(Sweep sweep) {
+bool PageBacking::release_idle(Sweep sweep, Fencer& fencer) {
   const bool is_whole_cache = sweep == Sweep::kAll;
   if (is_whole_cache) cutter_.note_peak();
-  const bool has_released = release({.wants_leftovers_only = !is_whole_cache});
-  table_.trim_spares(is_whole_cache ? 0 : kUnlimited, kUnlimited);
+  const bool has_released = release({.fencer = &fencer, .wants_leftovers_only = !is_whole_cache});
+  table_.trim_spares(is_whole_cache ? 0 : kUnlimited, kUnlimited, fencer);
   addresses_.free_unused(table_);
   return has_released;
 }
@@ -177,7 +178,7 @@ bool PageBacking::release_idle(Sweep sweep) {
 // side stream may still be reading a block that nobody recorded it for.
 bool PageBacking::release(const Survey& survey) {
   if (!idle_.has_any(survey.wants_leftovers_only)) return false;
-  streams_.synchronize_device();
+  survey.fencer->wait_for_device();
   idle_.survey(survey);
   std::vector<IdlePage> chosen;
   std::size_t found = 0;
@@ -185,19 +186,22 @@ bool PageBacking::release(const Survey& survey) {
     if (found >= survey.bytes) break;
     found += chosen.emplace_back(each).page->size;
   }
-  release_pages(chosen);
+  release_pages(chosen, *survey.fencer);
   return true;
 }
 
-void PageBacking::release_pages(const std::vector<IdlePage>& pages) {
+void PageBacking::release_pages(const std::vector<IdlePage>& pages, Fencer& fencer) {
   for (const IdlePage& each : pages) {
-    if (each.stream != nullptr) fences_.wait(*each.stream, each.freed_at);
+    if (each.stream != nullptr) fencer.wait(*each.stream, each.freed_at);
   }
   idle_.evict(pages);
-  for (const IdlePage& each : pages) table_.release(*each.page);
+  for (const IdlePage& each : pages) {
+    table_.unmap_spares_of(*each.page, fencer);
+    table_.release(*each.page);
+  }
 }
 
-void PageBacking::trim_mappings() {
+void PageBacking::trim_mappings(Fencer& fencer) {
   // This lets a page go back and forth among three places with no driver call.
   constexpr std::size_t kSparesPerPage = 2;
   // One driver is reported to run out at about half a million mappings.
@@ -205,7 +209,8 @@ void PageBacking::trim_mappings() {
   // Spares are unmapped about in the order of their work, so after a few that are still in use,
   // the rest are likely to be too.
   constexpr std::size_t kPatience = 2;
-  table_.trim_spares(std::min(kSparesPerPage * table_.page_count(), kMostSpares), kPatience);
+  table_.trim_spares(std::min(kSparesPerPage * table_.page_count(), kMostSpares), kPatience,
+                     fencer);
   addresses_.free_unused(table_);
 }
 

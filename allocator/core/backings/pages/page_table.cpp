@@ -13,8 +13,7 @@ Page* PageTable::create(std::size_t size) {
 }
 
 void PageTable::release(Page& page) {
-  CAULK_CHECK(page.is_loose());
-  while (!page.addresses.empty()) wait_and_unmap(page.addresses.back());
+  CAULK_CHECK(page.is_loose() && page.addresses.empty());
   const PageHandle handle = page.handle;
   device_.release_page(handle);
   ledger_.enter_released(page.size);
@@ -22,13 +21,21 @@ void PageTable::release(Page& page) {
   pages_.erase(handle);
 }
 
-void PageTable::map(Address address, Page& page, StreamState& stream) {
+void PageTable::unmap_spares_of(Page& page, Fencer& fencer) {
+  while (!page.addresses.empty()) wait_and_unmap(page.addresses.back(), fencer);
+}
+
+void PageTable::make_way(Address address, const Page& page, Fencer& fencer) {
   if (std::ranges::count(page.addresses, address) > 0) return;
   for (auto present = first_mapping_from(address);
        present != mappings_.end() && present->first < address + page.size;
        present = first_mapping_from(address)) {
-    wait_and_unmap(present->first);
+    wait_and_unmap(present->first, fencer);
   }
+}
+
+void PageTable::map(Address address, Page& page, StreamState& stream) {
+  if (std::ranges::count(page.addresses, address) > 0) return;
   device_.map(address, page.size, page.handle);
   mappings_[address] = {.page = &page, .stream = &stream};
   page.addresses.push_back(address);
@@ -108,18 +115,18 @@ void PageTable::abandon_spares(const Extent& vacant) {
   }
 }
 
-void PageTable::trim_spares(std::size_t most, std::size_t patience) {
-  trim(abandoned_, 0, patience);
-  trim(spares_, most, patience);
+void PageTable::trim_spares(std::size_t most, std::size_t patience, Fencer& fencer) {
+  trim(abandoned_, 0, patience, fencer);
+  trim(spares_, most, patience, fencer);
 }
 
 // A spare that must stay goes to the back, so that one stuck stream cannot hold up the queue.
-void PageTable::trim(SpareQueue& queue, std::size_t most, std::size_t patience) {
+void PageTable::trim(SpareQueue& queue, std::size_t most, std::size_t patience, Fencer& fencer) {
   for (std::size_t unseen = queue.size(); unseen > 0 && patience > 0 && queue.size() > most;
        --unseen) {
     const Address spare = queue.begin()->second;
     const Mapping& mapping = mappings_.at(spare);
-    if (fences_.has_finished(*mapping.stream, mapping.left_at)) {
+    if (fencer.has_finished(*mapping.stream, mapping.left_at)) {
       unmap(spare);
     } else {
       enqueue(spare, queue);
@@ -128,12 +135,12 @@ void PageTable::trim(SpareQueue& queue, std::size_t most, std::size_t patience) 
   }
 }
 
-void PageTable::wait_and_unmap(Address spare) {
+void PageTable::wait_and_unmap(Address spare, Fencer& fencer) {
   const Mapping& mapping = mappings_.at(spare);
-  if (!fences_.place(*mapping.stream, mapping.left_at)) {
+  if (!fencer.place(*mapping.stream, mapping.left_at)) {
     throw Error(ErrorCode::kInvalidArgument, "a stream began a capture during a request");
   }
-  fences_.wait(*mapping.stream, mapping.left_at);
+  fencer.wait(*mapping.stream, mapping.left_at);
   unmap(spare);
 }
 

@@ -55,15 +55,20 @@ class PageTable {
  public:
   using Mappings = absl::btree_map<Address, Mapping>;
 
-  PageTable(Device& device, Ledger& ledger, Fences& fences)
-      : device_(device), ledger_(ledger), fences_(fences), accessors_{device.ordinal()} {}
+  PageTable(Device& device, Ledger& ledger)
+      : device_(device), ledger_(ledger), accessors_{device.ordinal()} {}
 
   // A loose page, or null on a full card.
   Page* create(std::size_t size);
-  // Takes a loose page, and waits for the work on its spares.
+  // Takes a loose page that has no spares.
   void release(Page& page);
 
-  // Makes `address` a spare of `page`, in place of any that are in the way.
+  // Each waits for the work on the spares that it unmaps. `make_way` unmaps those that lie where
+  // `page` is to be mapped.
+  void unmap_spares_of(Page& page, Fencer& fencer);
+  void make_way(Address address, const Page& page, Fencer& fencer);
+
+  // Makes `address` a spare of `page`. Nothing else may be mapped there.
   void map(Address address, Page& page, StreamState& stream);
   // Lets every accessor reach a fully mapped range.
   void grant(Address begin, Address end);
@@ -78,7 +83,7 @@ class PageTable {
   void abandon_spares(const Extent& vacant);
   // Unmaps the abandoned spares, and the oldest others down to `most`. It passes over those whose
   // work is not known to be over, and stops when it has met `patience` of them.
-  void trim_spares(std::size_t most, std::size_t patience);
+  void trim_spares(std::size_t most, std::size_t patience, Fencer& fencer);
   // The addresses that have been unmapped since the last call.
   std::vector<Address> take_unmapped() { return std::exchange(unmapped_, {}); }
 
@@ -101,13 +106,12 @@ class PageTable {
 
   void enqueue(Address spare, SpareQueue& queue);
   void dequeue(const Mapping& spare);
-  void trim(SpareQueue& queue, std::size_t most, std::size_t patience);
-  void wait_and_unmap(Address spare);
+  void trim(SpareQueue& queue, std::size_t most, std::size_t patience, Fencer& fencer);
+  void wait_and_unmap(Address spare, Fencer& fencer);
   void unmap(Address spare);
 
   Device& device_;
   Ledger& ledger_;
-  Fences& fences_;
   std::vector<int> accessors_;
   absl::node_hash_map<PageHandle, Page> pages_;
   absl::btree_set<PageHandle> loose_;

@@ -160,7 +160,8 @@ class PlaceSearch {
         filled = spare.end;
         continue;
       }
-      if (!miss_.may_unmap() || !miss_.can_wait_for_spares) return false;
+      if (!miss_.may_unmap() || !(is_over(entry->second) || miss_.may_wait_for_own_stream()))
+        return false;
       place.cost += kUnmapCost + (is_over(entry->second) ? 0 : kWaitCost);
     }
     add_gap({filled, std::max(filled, units.end)}, place);
@@ -185,7 +186,9 @@ class PlaceSearch {
     place.cost += kMapCost + kMapCost * gap.size() / kUsualPage;
   }
 
-  static bool is_over(const Mapping& spare) { return spare.stream->has_finished(spare.left_at); }
+  bool is_over(const Mapping& spare) const {
+    return miss_.fencer->is_known_finished(*spare.stream, spare.left_at);
+  }
 
   std::size_t unit() const { return arena_.rules.page_unit; }
 

@@ -1,4 +1,4 @@
-// Tells the user of each *spell* of overflow: from the first live block in host memory to the last.
+// Tells the user of each spell of overflow.
 #pragma once
 
 #include <atomic>
@@ -6,14 +6,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 
+#include "allocator/core/engine/spell_listener.hpp"
 #include "caulk/overflow.hpp"
 
-namespace caulk::core {
+namespace caulk {
 
-class OverflowReporter {
+class OverflowReporter final : public core::SpellListener {
  public:
   using Clock = std::chrono::steady_clock;
   // Far longer than one step, even at the speed of the bus.
@@ -21,15 +23,13 @@ class OverflowReporter {
 
   explicit OverflowReporter(int device, Clock::duration long_spell = kLongSpell)
       : device_(device), long_spell_(long_spell) {}
-  OverflowReporter(const OverflowReporter&) = delete;
-  OverflowReporter& operator=(const OverflowReporter&) = delete;
-  ~OverflowReporter() { spells_->current = 0; }
+  ~OverflowReporter() override { spells_->current = 0; }
 
-  void speak_through(OverflowHooks::Say say) { say_ = std::move(say); }
+  void speak_through(OverflowHooks::Say say);
 
-  // `allocations` counts them from the start. `place` may be empty.
-  void begin(std::size_t bytes, std::string_view place, std::uint64_t allocations);
-  void end(std::size_t most_bytes, std::uint64_t allocations);
+  void on_begin(std::size_t bytes, std::string_view place, std::uint64_t allocations) override;
+  void on_end(std::size_t most_bytes, std::uint64_t allocations) override;
+  void after_request() override;
 
  private:
   // A thread that waits to see whether a spell lasts may outlive the allocator.
@@ -40,10 +40,10 @@ class OverflowReporter {
   };
 
   bool is_routine() const;
-  void warn_if_it_lasts(std::string_view from);
 
   const int device_;
   const Clock::duration long_spell_;
+  std::mutex mutex_;
   OverflowHooks::Say say_ = OverflowHooks().say;
   const std::shared_ptr<Spells> spells_ = std::make_shared<Spells>();
   std::uint64_t count_ = 0;
@@ -51,6 +51,8 @@ class OverflowReporter {
   std::uint64_t allocations_at_end_ = 0;
   bool has_called_it_routine_ = false;
   Clock::time_point began_;
+  // What to say if the latest spell lasts, until a thread has been started to watch it.
+  std::string warning_;
 };
 
-}  // namespace caulk::core
+}  // namespace caulk
