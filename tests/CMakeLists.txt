@@ -24,10 +24,12 @@ caulk_test(allocator_test
     allocator/last_users_test.cpp
     allocator/lock_test.cpp
     allocator/options_test.cpp
+    allocator/other_gpus_test.cpp
     allocator/overflow_test.cpp
     allocator/pages_test.cpp
     allocator/pool_kinds_test.cpp
     allocator/random_test.cpp
+    allocator/random_threads_test.cpp
     allocator/room_test.cpp
     allocator/segments_test.cpp
     allocator/simulated_device_test.cpp

@@ -26,7 +26,39 @@ TEST_P(ForeignStream, ItsCacheServesAnotherStream) {
   program_.free(program_.allocate(kWholeCard, kForeignStream));
   destroy();
   program_.allocate(kWholeCard, kStreamA);
-  EXPECT_EQ(program_.device->report().host_waits, 1);
+  EXPECT_EQ(program_.device->report().host_waits, 0);
+}
+
+TEST_P(ForeignStream, OnAnOldDriverThatTakesAWaitForTheDevice) {
+  Program program(GetParam(), {.capacity = kWholeCard, .can_record_all = false});
+  program.free(program.allocate(kWholeCard, kForeignStream));
+  program.device->destroy_stream(kForeignStream);
+  program.allocate(kWholeCard, kStreamA);
+  EXPECT_EQ(program.device->report().host_waits, 1);
+}
+
+TEST_P(ForeignStream, NoMissBreaksTheUnannouncedCaptureOfAKeptStream) {
+  for (const Stream requester : {kStreamB, kForeignStream}) {
+    program_.free(program_.allocate(kWholeCard * 3 / 4, requester));
+    program_.device->begin_capture(kStreamA, CaptureMode::kRelaxed);
+    EXPECT_THAT([&] { program_.allocate(kWholeCard - 2 * kMiB); },
+                throws(ErrorCode::kOutOfMemory, "capture"));
+    EXPECT_TRUE(program_.device->end_capture(kStreamA));
+    program_.free(program_.allocate(kWholeCard - 2 * kMiB));
+  }
+}
+
+TEST_P(ForeignStream, OnAnOldDriverOnePassingErrorFailsNoLaterRequest) {
+  for (const DriverCall call :
+       {DriverCall::kPushContext, DriverCall::kQueryCapture, DriverCall::kRecordEvent}) {
+    Program program(GetParam(), {.capacity = kWholeCard, .can_record_all = false});
+    const Address block = program.allocate(kWholeCard);
+    program.device->inject_failure(call, 0, InjectedError::kUnknown);
+    program.share(block, kForeignStream);
+    program.free(block);
+    program.device->destroy_stream(kForeignStream);
+    EXPECT_EQ(program.allocate(kWholeCard), block);
+  }
 }
 
 TEST_P(ForeignStream, ItsBlockMayOutliveIt) {
@@ -74,11 +106,11 @@ TEST(ForeignStreams, AnHeirToTheHandleProvesNothing) {
   program.device->destroy_stream(kForeignStream);
   program.device->launch(kForeignStream);
   finish(program, kForeignStream);
-  for (int i = 0; i < 3; ++i) program.allocate(8 * kMiB, kForeignStream);
+  for (int i = 0; i < 3; ++i) program.allocate(8 * kMiB, kStreamA);
   EXPECT_EQ(program.calls(DriverCall::kUnmap), 0);
 }
 
-TEST(ForeignStreams, NorDoesItOnceItIsKeptOrRetired) {
+TEST(ForeignStreams, NorDoesItForASharedBlockOnceItIsKeptOrRetired) {
   for (const auto trust : {&Allocator::keep_stream, &Allocator::retire_stream}) {
     Program program("");
     const Address block = program.allocate(4 * kMiB);
@@ -88,7 +120,7 @@ TEST(ForeignStreams, NorDoesItOnceItIsKeptOrRetired) {
     (program.allocator.*trust)(kForeignStream);
     program.free(block);
     finish(program, kForeignStream);
-    EXPECT_EQ(program.allocate(4 * kMiB), block);
+    EXPECT_NE(program.allocate(4 * kMiB), block);
   }
 }
 

@@ -216,6 +216,20 @@ TEST(Overflow, ItsHookMayMakeRoomOrNameThePlace) {
                           ::testing::AllOf(HasSubstr("no longer"), HasSubstr("up to 192.0 MiB"))));
 }
 
+TEST(Overflow, ItsHookMayRefuseAnyRequestEvenDuringASpell) {
+  Overflowing program;
+  bool is_allowed = false;
+  program.allocator.set_overflow_hooks({.say = nullptr, .allows = [&] { return is_allowed; }});
+  program.allocate(900 * kMiB);
+  for (int round = 0; round < 2; ++round) {
+    is_allowed = false;
+    EXPECT_THROW(program.allocate(200 * kMiB), OutOfMemory);
+    is_allowed = true;
+    program.allocate(200 * kMiB);
+  }
+  EXPECT_EQ(program.stats().overflows, 2);
+}
+
 TEST(Overflow, InEveryStepIsSaidOnceButALaterSpikeIsNews) {
   Overflowing program;
   for (int step = 0; step < 20; ++step) program.free(program.allocate(1100 * kMiB));

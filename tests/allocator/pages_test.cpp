@@ -238,5 +238,15 @@ TEST(Pages, ARepeatingStepMakesNoDriverCallFromItsFifthRun) {
   }
 }
 
+TEST(SmallAddressSpace, ASpanIsAsLargeAsTheDriverGrants) {
+  Program program("", {.capacity = 8 * kGiB, .largest_reservation = 5 * kGiB});
+  std::vector<Address> blocks;
+  blocks.reserve(64);
+  for (int i = 0; i < 64; ++i) blocks.push_back(program.allocate(32 * kMiB));
+  EXPECT_EQ(program.calls(DriverCall::kReserveAddresses), 1);
+  for (const Address block : blocks) program.free(block);
+  EXPECT_EQ(program.allocate(2 * kGiB), blocks.front());
+}
+
 }  // namespace
 }  // namespace caulk::testing

@@ -1,5 +1,6 @@
 // Seeded random operations on a full card, with failing driver calls, against a plain ledger.
 // CAULK_RANDOM_STEPS sets the number of steps for each set of options.
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <map>
@@ -7,6 +8,7 @@
 #include <random>
 #include <vector>
 
+#include "tests/allocator/device_source.hpp"
 #include "tests/allocator/program.hpp"
 
 namespace caulk::testing {
@@ -14,15 +16,22 @@ namespace {
 
 constexpr std::size_t kCard = 256 * kMiB;
 constexpr std::size_t kStreams = 4;
+// Of a second GPU. The first is kept, and the second is not. Only the third has blocks of its own.
+constexpr std::array kOtherGpusStreams = {Stream::from_handle(0x500), Stream::from_handle(0x600),
+                                          Stream::from_handle(0x700)};
 
 class Walk {
  public:
-  // On every other walk the host runs short before the option does.
+  // On every other walk the host runs short before the option does. Every other pair of walks has
+  // a driver older than CUDA 12.5.
   Walk(const std::string& options, unsigned seed)
-      : program_(options,
-                 {.capacity = kCard, .host_capacity = seed % 2 == 0 ? kUnlimited : kCard / 8}),
+      : program_(options, {.capacity = kCard,
+                           .can_record_all = seed / 2 % 2 == 0,
+                           .host_capacity = seed % 2 == 0 ? kUnlimited : kCard / 8}),
         random_(seed) {
     program_.allocator.set_overflow_hooks({.say = nullptr});
+    for (const Stream stream : kOtherGpusStreams) other_gpu_->create_stream(stream);
+    program_.allocator.keep_stream(kOtherGpusStreams[0]);
   }
 
   void step() {
@@ -38,7 +47,9 @@ class Walk {
     const DeviceReport report = program_.device->report();
     ASSERT_EQ(report.first_hazard, "");
     ASSERT_EQ(stats.requested.current, requested_);
-    ASSERT_EQ(stats.reserved.current, report.used);
+    std::size_t unreturned = 0;
+    for (const auto& [pointer, size] : source_->unreturned) unreturned += size;
+    ASSERT_EQ(stats.reserved.current + unreturned, report.used);
     ASSERT_EQ(stats.host_reserved.current, report.host_used);
   }
 
@@ -62,12 +73,20 @@ class Walk {
     PoolKind kind{};
     // All that its blocks ever touched.
     Mappings touched;
+    bool has_source = false;
   };
 
   bool one_in(std::size_t odds) { return random_() % odds == 0; }
   Stream any_stream() {
     const std::size_t index = random_() % (kStreams + 1);
     return index == kStreams ? short_lived_ : Stream::from_handle(index << 8);
+  }
+  Stream any_owner() { return one_in(30) ? kOtherGpusStreams[2] : any_stream(); }
+  Stream any_sharer() {
+    if (one_in(4)) return kOtherGpusStreams.at(random_() % kOtherGpusStreams.size());
+    // On an old driver, a stream must last until the blocks that it shares are freed.
+    const Stream stream = any_stream();
+    return stream == short_lived_ && !program_.device->can_record_all() ? kForeignStream : stream;
   }
   auto any_block() {
     return std::next(live_.begin(), static_cast<std::ptrdiff_t>(random_() % live_.size()));
@@ -94,7 +113,7 @@ class Walk {
     if (one_in(2000))
       return program_.allocator.enable_peer_access(1 + static_cast<int>(random_() % 3));
     if (live_.empty() || random_() % 100 < 55) return allocate();
-    if (one_in(6)) return program_.share(any_block()->first, any_stream());
+    if (one_in(6)) return program_.share(any_block()->first, any_sharer());
     free();
   }
 
@@ -105,7 +124,7 @@ class Walk {
     const std::uint64_t overflows = program_.stats().overflows;
     try {
       const Address address =
-          program_.allocate(size, any_stream(), pool != nullptr ? pool->id : PoolId::kDefault);
+          program_.allocate(size, any_owner(), pool != nullptr ? pool->id : PoolId::kDefault);
       const auto above = live_.lower_bound(address);
       ASSERT_TRUE(above == live_.end() || address + size <= above->first);
       ASSERT_TRUE(above == live_.begin() ||
@@ -117,7 +136,7 @@ class Walk {
         add_mappings(address, size, pool->touched);
     } catch (const OutOfMemory&) {
       ++refusals_;
-      check_promise(size);
+      if (pool == nullptr || !pool->has_source) check_promise(size);
       for (std::size_t count = live_.size() / 8 + 1; count > 0 && !live_.empty(); --count) free();
     }
   }
@@ -176,6 +195,7 @@ class Walk {
 
   // For a while, and then back.
   void switch_backing() {
+    if (capture_ && !is_announced_) return;
     // The trial of pages cannot undo itself past a failure.
     program_.device->clear_injected_failures();
     const BackingKind own = program_.allocator.options().backing;
@@ -185,6 +205,10 @@ class Walk {
   }
 
   void create_pool() {
+    if (one_in(4)) {
+      pools_.push_back({program_.allocator.create_pool(source_), PoolKind::kRegistered, {}, true});
+      return;
+    }
     const auto kind = static_cast<PoolKind>(random_() % 5);
     pools_.push_back({program_.allocator.create_pool(kind), kind, {}});
   }
@@ -197,22 +221,29 @@ class Walk {
     pools_.erase(pools_.begin());
   }
 
+  // Half of the captures are not announced, and are known only by their stream's being kept.
   void toggle_capture() {
     if (const std::optional<PoolId> pool = std::exchange(capture_, std::nullopt)) {
       ASSERT_TRUE(program_.device->end_capture(kStreamA));
+      source_->is_in_capture = false;
+      source_->return_segments();
       // A trial of pages may have waited for this.
       program_.device->clear_injected_failures();
-      program_.allocator.end_pool_scope(*pool);
+      if (is_announced_) program_.allocator.end_pool_scope(*pool);
       program_.allocator.release_pool(*pool);
       return;
     }
-    const PoolId pool = program_.allocator.create_pool(PoolKind::kGraph);
-    program_.allocator.begin_capture(pool, [](Stream) { return false; });
+    capture_ = program_.allocator.create_pool(PoolKind::kGraph);
+    is_announced_ = one_in(2);
+    if (is_announced_) program_.allocator.begin_capture(*capture_, [](Stream) { return false; });
     program_.device->begin_capture(kStreamA, CaptureMode::kGlobal);
-    capture_ = pool;
+    source_->is_in_capture = true;
   }
 
   Program program_;
+  const std::shared_ptr<SimulatedDevice> other_gpu_ = program_.device->add_gpu({.ordinal = 1});
+  const std::shared_ptr<DeviceSource> source_ = std::make_shared<DeviceSource>(program_.device);
+  bool is_announced_ = false;
   std::mt19937_64 random_;
   std::map<Address, std::size_t> live_;
   std::size_t requested_ = 0;
@@ -235,9 +266,9 @@ INSTANTIATE_TEST_SUITE_P(
                       "overflow=50%,limit=200MiB,page_size=8MiB"));
 
 TEST_P(RandomOperations, KeepEveryInvariant) {
-  constexpr std::size_t kStepsPerSeed = 20000;
+  constexpr std::size_t kStepsPerSeed = 10000;
   const char* const wanted = std::getenv("CAULK_RANDOM_STEPS");
-  const std::size_t steps = wanted != nullptr ? std::stoul(wanted) : 2 * kStepsPerSeed;
+  const std::size_t steps = wanted != nullptr ? std::stoul(wanted) : 4 * kStepsPerSeed;
   for (unsigned seed = 0; seed * kStepsPerSeed < steps; ++seed) {
     Walk walk(GetParam(), seed);
     for (std::size_t step = 0; step < kStepsPerSeed; ++step) {

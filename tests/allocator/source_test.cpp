@@ -1,35 +1,14 @@
 // Pools whose segments come from the program.
-#include <map>
+#include <atomic>
+#include <thread>
+#include <vector>
 
 #include "caulk/verdict.hpp"
+#include "tests/allocator/device_source.hpp"
 #include "tests/allocator/program.hpp"
 
 namespace caulk::testing {
 namespace {
-
-// Takes its segments straight from the device, as NCCL's allocator would.
-class DeviceSource final : public SegmentSource {
- public:
-  explicit DeviceSource(std::shared_ptr<Device> device) : device_(std::move(device)) {}
-
-  void* allocate(std::size_t size, Stream /*stream*/) override {
-    const DeviceScope scope(*device_);
-    void* const segment = pointer_to(device_->allocate_segment(size).value_or(Address{}));
-    if (segment != nullptr) lent[segment] = size;
-    return segment;
-  }
-
-  void free(void* pointer, std::size_t size, Stream /*stream*/) override {
-    const DeviceScope scope(*device_);
-    EXPECT_EQ(lent.extract(pointer).mapped(), size);
-    device_->free_segment(address_of(pointer));
-  }
-
-  std::map<void*, std::size_t> lent;
-
- private:
-  const std::shared_ptr<Device> device_;
-};
 
 class Sources : public ::testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(Backings, Sources, ::testing::Values("backing=pages", "backing=segments"));
@@ -86,6 +65,49 @@ TEST_P(Sources, TheAllocatorsEndReturnsEverySegment) {
   }
   EXPECT_THAT(source->lent, ::testing::IsEmpty());
   EXPECT_EQ(device->report().used, 0);
+}
+
+TEST_P(Sources, CallbacksRunBeforeARequestFailsAndMaySaveIt) {
+  Program program(GetParam(), 64 * kMiB);
+  const PoolId pool = program.allocator.create_pool(std::make_shared<DeviceSource>(program.device));
+  Address garbage = program.allocate(48 * kMiB);
+  int runs = 0;
+  program.allocator.add_free_memory_callback([&] {
+    if (++runs == 1) program.free(garbage);
+  });
+  program.allocate(48 * kMiB, {}, pool);
+  EXPECT_THROW(program.allocate(48 * kMiB, {}, pool), OutOfMemory);
+  EXPECT_EQ(runs, 2);
+}
+
+TEST_P(Sources, AReleasedPoolsPendingSegmentGoesBackBeforeARequestFails) {
+  Program program(GetParam(), 64 * kMiB);
+  const PoolId pool = program.allocator.create_pool(std::make_shared<DeviceSource>(program.device));
+  const Address block = program.allocate(48 * kMiB, {}, pool);
+  program.share(block, kStreamA);
+  program.free(block);
+  program.allocator.release_pool(pool);
+  program.allocate(48 * kMiB);
+}
+
+TEST(SourcesAndThreads, NoThreadTakesAnothersLoan) {
+  Program program("");
+  const PoolId pool = program.allocator.create_pool(std::make_shared<DeviceSource>(program.device));
+  std::atomic<int> refusals{0};
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (int i = 0; i < 5000; ++i) {
+        try {
+          static_cast<void>(program.allocator.allocate(16 * kMiB, {}, pool));
+        } catch (const OutOfMemory&) {
+          ++refusals;
+        }
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(refusals, 0);
 }
 
 }  // namespace

@@ -255,6 +255,51 @@ TEST_F(CApi, APoolTakesItsSegmentsFromTwoFunctions) {
   EXPECT_EQ(lent, 0);
 }
 
+TEST_F(CApi, PagesAreUsedWithoutRdmaWhereOnlyAccessToSuchPagesIsRefused) {
+  setenv("CAULK_DOUBLE_RDMA", "inaccessible", 1);
+  EXPECT_EQ(device_allocator(0).backing().kind, BackingKind::kPages);
+  EXPECT_EQ(caulk_allocate(&block_, 64 * kMiB, 0, nullptr), CAULK_OK);
+}
+
+TEST_F(CApi, ARefusalToMakePagesResidentIsOutOfMemory) {
+  setenv("CAULK_DOUBLE_FAULT", "residency", 1);
+  ASSERT_EQ(caulk_allocate(&block_, 300 * kMiB, 0, nullptr), CAULK_OK);
+  EXPECT_EQ(caulk_allocate(&block_, 300 * kMiB, 0, nullptr), CAULK_OUT_OF_MEMORY);
+  EXPECT_EQ(caulk_allocate(&block_, 100 * kMiB, 0, nullptr), CAULK_OK);
+}
+
+TEST_F(CApi, OverflowGoesOnToAnotherNodeWhenTheNearestIsFull) {
+  setenv("CAULK_DOUBLE_HOST_PAGES", "node_is_full", 1);
+  ASSERT_EQ(caulk_configure("overflow=256MiB"), CAULK_OK);
+  EXPECT_EQ(caulk_allocate(&block_, 1100 * kMiB, 0, nullptr), CAULK_OK);
+}
+
+TEST_F(CApi, OverflowStaysOffIfACopyFromHostPagesGoesWrong) {
+  setenv("CAULK_DOUBLE_FAULT", "host_copy", 1);
+  ASSERT_EQ(caulk_configure("overflow=256MiB"), CAULK_OK);
+  EXPECT_THAT(device_allocator(0).backing().no_overflow_reason, HasSubstr("from host pages"));
+}
+
+TEST_F(CApi, AGpuThatIsNoPeerIsRefusedBeforeAnyPageIsMapped) {
+  setenv("CAULK_DOUBLE_NO_PEERS", "1", 1);
+  EXPECT_EQ(caulk_enable_peer_access(0, 1), CAULK_INVALID_ARGUMENT);
+  EXPECT_EQ(caulk_allocate(&block_, kMiB, 0, nullptr), CAULK_OK);
+}
+
+TEST_F(CApi, ABlockIsHeldBackForAnotherGpuOnlyWhileThatIsBusy) {
+  ASSERT_EQ(cudaSetDevice(1), cudaSuccess);
+  cudaStream_t other = new_stream();
+  ASSERT_EQ(caulk_allocate(&block_, 64 * kMiB, 0, nullptr), CAULK_OK);
+  ASSERT_EQ(caulk_record_stream(block_, 0, other), CAULK_OK);
+  ASSERT_EQ(caulk_deallocate(block_, 0), CAULK_OK);
+  void* next = nullptr;
+  ASSERT_EQ(caulk_allocate(&next, 64 * kMiB, 0, nullptr), CAULK_OK);
+  EXPECT_NE(next, block_);
+  ASSERT_EQ(cudaDeviceSynchronize(), cudaSuccess);
+  ASSERT_EQ(caulk_allocate(&next, 64 * kMiB, 0, nullptr), CAULK_OK);
+  EXPECT_EQ(next, block_);
+}
+
 // One for each kind of hazard, to prove that the tests above would notice.
 class UnsafeProgram : public CApi {
  protected:

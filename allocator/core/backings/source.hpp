@@ -45,6 +45,7 @@ class SourceBacking final : public SegmentedBacking {
 
   void attach(PoolId pool, std::shared_ptr<SegmentSource> source);
   bool has_sources() const { return !sources_.empty(); }
+  bool has_idle_loans() const { return has_sources() && !releasable_segments().empty(); }
 
   // What to ask for, to serve a block of `size`; `nullopt` if the arena's pool has no source.
   std::optional<Loan> loan_for(const PoolArena& arena, std::size_t size) const;

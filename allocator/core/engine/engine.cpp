@@ -116,6 +116,7 @@ Answer Engine::next_turn(const Attempt& attempt, const PendingRequest& pending) 
     ledger_.enter_retry();
     return NeedsCallbacks{};
   }
+  if (attempt.fencer != nullptr && sources_.has_idle_loans()) return NeedsRepayment{};
   const bool can_overflow = pending.stage == Stage::kLastResorts && attempt.host != nullptr;
   if (can_overflow && ledger_.overflow() > 0) return NeedsOverflow{};
   const Shortage shortage = shortage_for(pending.request.bytes, attempt.fencer == nullptr);

@@ -48,6 +48,8 @@ struct PendingRequest {
 };
 
 struct NeedsCallbacks {};
+// Sources have idle segments to take back.
+struct NeedsRepayment {};
 struct NeedsOverflow {
   // Set unless some live block has overflowed already.
   std::optional<Shortage> new_spell;
@@ -55,7 +57,7 @@ struct NeedsOverflow {
 
 // The block, or else the turn that the program must have before the next try. A `Loan` is what to
 // ask the pool's source for.
-using Answer = std::variant<Address, Loan, NeedsCallbacks, NeedsOverflow>;
+using Answer = std::variant<Address, Loan, NeedsCallbacks, NeedsRepayment, NeedsOverflow>;
 
 class Engine {
  public:

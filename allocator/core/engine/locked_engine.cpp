@@ -27,7 +27,8 @@ Address LockedEngine::allocate_nothing_or_throw(std::size_t bytes) {
                            format_size(kMaxRequest), ", so this size has probably overflowed"));
 }
 
-// Each turn leads to a later stage, or brings a loan that serves the request. So the loop ends.
+// Each turn leads to a later stage, brings a loan that serves the request, or repays loans. So the
+// loop ends.
 Address LockedEngine::allocate_after_miss(const Request& request) {
   PendingRequest pending{request};
   const absl::Cleanup repay_if_unused = [&] {
@@ -43,6 +44,8 @@ Address LockedEngine::allocate_after_miss(const Request& request) {
       ask_source(*loan, pending);
     } else if (const auto* const overflow = std::get_if<NeedsOverflow>(&answer)) {
       announce_overflow(*overflow, pending);
+    } else if (std::holds_alternative<NeedsRepayment>(answer)) {
+      repay_idle_loans();
     } else {
       let_program_free_memory(pending);
     }

@@ -25,7 +25,8 @@ void DeferredFrees::share(Block& block, StreamState& stream) {
 
 // The program does not know of the loan, so it need not keep the stream until the free.
 void DeferredFrees::lend(Block& block, StreamState& borrower) {
-  add_sharer(block, {&borrower, borrower.number, Proof::kDevice});
+  add_sharer(block, {&borrower, borrower.number,
+                     borrower.kind == StreamKind::kKept ? Proof::kHandle : Proof::kDevice});
 }
 
 void DeferredFrees::add_sharer(Block& block, const Sharer& sharer) {
@@ -51,7 +52,7 @@ void DeferredFrees::defer(Block& block) {
 // Returns the stream whose fence the block is to wait for, or null for the whole device. The fence
 // for that is left to the next miss: it breaks any capture, and a free may come in an unseen one.
 StreamState* DeferredFrees::fence_at_free(const Sharer& sharer, Tick freed_at) {
-  const Proof proof = sharer.stream->kind == StreamKind::kForeign ? sharer.proof : Proof::kHandle;
+  const Proof proof = sharer.proof;
   if (proof == Proof::kDevice) return nullptr;
   try {
     const DeviceScope scope(device_);

@@ -38,14 +38,15 @@ class DeferredFrees {
   void verify() const;
 
  private:
-  // What a block waits for, if the stream that shares it is still foreign at the free.
+  // What a shared block is to wait for, once it is freed.
   enum class Proof : std::uint8_t {
     // The progress of the whole device, since the stream may be gone by then.
     kDevice,
     // A fence on the stream if the free can place one, and otherwise the whole device. It is for an
     // old driver, where the device's progress is known only by a wait.
     kHandleAtFree,
-    // A fence on the stream, at the free or as soon after as can be. It is another context's.
+    // A fence on the stream, at the free or as soon after as can be. It is for a kept stream,
+    // and for another context's.
     kHandle,
   };
 
