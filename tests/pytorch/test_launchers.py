@@ -36,6 +36,9 @@ WAYS = {
 run(['$PYTHON', 'probe.py'], env={})" """,
     "posix_spawn": """$PYTHON -c "from os import *
 posix_spawn('$PYTHON', ['$PYTHON', 'probe.py'], {}); wait()" """,
+    "system": """$PYTHON -c "import os; os.environ.clear(); os.system('$PYTHON probe.py')" """,
+    "execl": """perl -e '$ENV{LD_PRELOAD} = $ENV{PYTHONPATH} = "";
+        system("true && $ENV{PYTHON} probe.py")' """,
     "a static launcher": "./launcher $PYTHON probe.py",
 }
 STATIC_LAUNCHER = """
@@ -93,6 +96,49 @@ def test_a_script_keeps_its_own_variables(folder):
     assert variables["PYTHONPATH"].endswith("/boot:mine")
     assert variables["LD_PRELOAD"].startswith("libm.so.6:")
     assert "CAULK_CONF" not in variables
+
+
+@pytest.mark.parametrize("before", [{}, {"PYTHONPATH": "/given"}])
+@pytest.mark.parametrize(
+    "form",
+    ["$PYTHONPATH:/x", "/x:$PYTHONPATH", "${PYTHONPATH:-.}", "${PYTHONPATH:+$PYTHONPATH:}/x"],
+)
+def test_a_script_that_extends_pythonpath_gets_the_same_paths(folder, form, before):
+    (folder / "own/paths.py").write_text("import sys; print(sys.path)")
+    commands = f"export PYTHONPATH={form}; {sys.executable} own/paths.py"
+    environment = {"PATH": os.environ["PATH"]} | before
+    runs = [
+        subprocess.check_output([*prefix, "bash", "-c", commands], cwd=folder, env=environment)
+        for prefix in ([], [BUILD / "bin/caulk", "run", "--"])
+    ]
+    assert runs[0] == runs[1]
+
+
+def test_a_program_with_a_sanitizer_still_starts(folder):
+    compile_it = ["cc", "-fsanitize=address", "-xc", "-", "-o", folder / "checked"]
+    subprocess.run(compile_it, input="int main(void) { return 7; }", text=True, check=True)
+    assert shell(folder, "./checked", ASAN_OPTIONS="detect_leaks=0").returncode == 7
+
+
+def test_a_simulation_gets_the_descriptors_that_were_opened_for_it(folder):
+    inner = "cat $0; echo two >> /dev/fd/3"
+    commands = f"{BUILD}/bin/caulk run --simulate t4 -- sh -c '{inner}' <(echo one) 3>> log"
+    assert subprocess.check_output(["bash", "-c", commands], cwd=folder) == b"one\n"
+    assert (folder / "log").read_text() == "two\n"
+
+
+def test_the_end_of_a_failed_jobs_log_is_shown(folder):
+    run = simulated(folder, "(sleep 1; exec $PYTHON -c 'import nosuch') > train.log 2>&1 &")
+    assert run.returncode == 1
+    assert "train.log, which is not kept, ended with:" in run.stderr
+    assert "  ModuleNotFoundError: No module named 'nosuch'" in run.stderr
+
+
+def test_bytecode_is_kept_for_an_environment_that_has_none(folder):
+    (folder / "torch.py").write_text(FAKE_TORCH)
+    commands = "PYTHONDONTWRITEBYTECODE= PYTHONPATH=. $PYTHON -c 'import torch'"
+    shell(folder, commands, "--simulate=t4", CAULK_CACHE_DIR=str(folder / "cache"))
+    assert [path.parts[len(folder.parts)] for path in folder.rglob("torch.*.pyc")] == ["cache"]
 
 
 def test_an_installation_with_a_space_in_its_path(folder):
@@ -158,6 +204,11 @@ def test_a_simulation_starts_no_remote_launcher(folder, command):
     assert (
         "No answer: the program needs srun" in run.stderr and "start it without srun" in run.stderr
     )
+
+
+@pytest.mark.usefixtures("launchers")
+def test_a_launcher_may_be_asked_for_its_version(folder):
+    assert simulated(folder, "./srun --version").stdout == "started\n"
 
 
 @pytest.mark.usefixtures("launchers")

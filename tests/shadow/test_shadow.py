@@ -99,7 +99,10 @@ def test_random_operations_give_what_they_give_on_a_plain_copy(as_user, seed):
 
     before = real_state(project)
     shadowed = history(
-        "sh", "-c", f'exec "$0" 9 {root}/store -- "$@" 9>/dev/null', root / "caulk-shadow"
+        "sh",
+        "-c",
+        f'exec "$0" 9 {root}/store {root}/store -- "$@" 9>/dev/null',
+        root / "caulk-shadow",
     )
     assert real_state(project) == before
     for step, plain_step in zip(shadowed, history(), strict=True):
@@ -215,6 +218,28 @@ def test_renaming_copies_nothing_and_zeros_take_no_room(project):
     """)
     assert printed == "8 b'headerend'\n"
     assert project.disk_use() < MIB
+
+
+def test_threads_that_share_a_descriptor_lose_no_write(project):
+    printed = project.python("""
+        import concurrent.futures, os
+        file = os.open("new", os.O_WRONLY | os.O_CREAT)
+
+        def write(number):
+            os.write(file, b"small" if number % 3 else b"x" * 70_000 + bytes(200_000))
+
+        with concurrent.futures.ThreadPoolExecutor(4) as threads:
+            list(threads.map(write, range(600)))
+        content = open("new", "rb").read()
+        print(content.count(b"x"), content.count(b"small"), content.count(0))
+    """)
+    assert list(map(int, printed.split())) == [200 * 70_000, 400, 200 * 200_000]
+
+
+def test_shared_memory_has_a_store_of_its_own(project, tmp_path):
+    (memory := tmp_path / "memory").mkdir()
+    project.shell("cat a > /dev/shm/batch; cp a b; mv b /dev/shm/moved", store_in_memory=memory)
+    assert [path.read_text() for path in memory.iterdir() if path.is_file()] == [f"{REAL}a"] * 2
 
 
 def test_attributes_and_shared_memory_are_covered(project):

@@ -4,7 +4,11 @@
 #include <spawn.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
+#include <string_view>
 
 #include "tools/boot/environment.hpp"
 #include "tools/boot/python.hpp"
@@ -22,11 +26,15 @@ Function* next_definition(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
 }
 
+using OpenPipe = std::FILE*(const char*, const char*);
+
 struct Process {
   decltype(::execve)* execve = next_definition<decltype(::execve)>("execve");
   decltype(::execvpe)* execvpe = next_definition<decltype(::execvpe)>("execvpe");
   decltype(::posix_spawn)* spawn = next_definition<decltype(::posix_spawn)>("posix_spawn");
   decltype(::posix_spawnp)* spawnp = next_definition<decltype(::posix_spawnp)>("posix_spawnp");
+  decltype(::system)* system = next_definition<decltype(::system)>("system");
+  OpenPipe* popen = next_definition<OpenPipe>("popen");
   bool is_simulated = std::getenv("CAULK_SIMULATION") != nullptr;
 
   Process() { remember_variables(); }
@@ -45,6 +53,27 @@ int start_program(const char* program, Environment given, Start start) {
   return with_restored(given, start);
 }
 
+// For `execl` and its like. `start` is given the arguments, and `rest` is left just after them.
+template <typename Start>
+int with_listed_arguments(const char* first, std::va_list& rest, Start start) {
+  std::va_list counted;
+  va_copy(counted, rest);
+  std::size_t count = 1;
+  for (const char* each = first; each != nullptr; each = va_arg(counted, const char*)) ++count;
+  va_end(counted);
+  auto* const arguments = static_cast<char**>(alloca(count * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (std::size_t index = 1; index < count; ++index) arguments[index] = va_arg(rest, char*);
+  return start(arguments);
+}
+
+// A script's `PYTHONPATH=$PYTHONPATH:src` or `${PYTHONPATH:-.}` must give what it gives without
+// Caulk, where an empty entry stands for the working folder.
+bool expands_variables() {
+  const std::string_view name = program_invocation_short_name;
+  return name.ends_with("sh") || name.ends_with("make");
+}
+
 [[gnu::constructor]] void start_process() {
   if (std::getenv(kShadowVariable) != nullptr && access(kShadowProbe, F_OK) != 0) {
     say("stopped: a launcher started this part of a simulation where it could change real files. "
@@ -52,6 +81,7 @@ int start_program(const char* program, Environment given, Start start) {
     _exit(kUnguarded);
   }
   Process::get();
+  if (expands_variables()) hide_python_path();
   reach_python();
 }
 
@@ -61,6 +91,7 @@ int start_program(const char* program, Environment given, Start start) {
 using caulk::boot::Environment;
 using caulk::boot::Process;
 using caulk::boot::start_program;
+using caulk::boot::with_listed_arguments;
 
 #define CAULK_INTERPOSED extern "C" [[gnu::visibility("default")]]
 
@@ -83,6 +114,49 @@ CAULK_INTERPOSED int execv(const char* path, char* const* arguments) noexcept {
 CAULK_INTERPOSED int execvp(const char* name, char* const* arguments) noexcept {
   return execvpe(name, arguments, environ);
 }
+
+CAULK_INTERPOSED int execl(const char* path, const char* first, ...) noexcept {
+  std::va_list rest;
+  va_start(rest, first);
+  const int result =
+      with_listed_arguments(first, rest, [&](char** all) { return execv(path, all); });
+  va_end(rest);
+  return result;
+}
+
+CAULK_INTERPOSED int execlp(const char* name, const char* first, ...) noexcept {
+  std::va_list rest;
+  va_start(rest, first);
+  const int result =
+      with_listed_arguments(first, rest, [&](char** all) { return execvp(name, all); });
+  va_end(rest);
+  return result;
+}
+
+CAULK_INTERPOSED int execle(const char* path, const char* first, ...) noexcept {
+  std::va_list rest;
+  va_start(rest, first);
+  const int result = with_listed_arguments(
+      first, rest, [&](char** all) { return execve(path, all, va_arg(rest, Environment)); });
+  va_end(rest);
+  return result;
+}
+
+CAULK_INTERPOSED int system(const char* command) {
+  const Process& process = Process::get();
+  caulk::boot::restore_own_environment();
+  return process.system(command);
+}
+
+CAULK_INTERPOSED std::FILE* popen(const char* command, const char* mode) {
+  const Process& process = Process::get();
+  caulk::boot::restore_own_environment();
+  return process.popen(command, mode);
+}
+
+// A program that was built with AddressSanitizer would refuse to start behind any preloaded
+// library. NOLINTNEXTLINE(readability-identifier-naming): the sanitizer's name.
+CAULK_INTERPOSED const char* __asan_default_options() { return "verify_asan_link_order=0"; }
 
 CAULK_INTERPOSED int posix_spawn(pid_t* child, const char* path,
                                  const posix_spawn_file_actions_t* actions,

@@ -102,6 +102,40 @@ bool is_led_by(std::string_view path, std::string_view entries) {
          (path.size() == entries.size() || path[entries.size()] == ':');
 }
 
+// It edits the list in place. Bash has its own `setenv`, which does not work this early.
+void hide_python_path() {
+  const Entries entries = entries_of(environ);
+  const std::string_view first = value_in(entries, kPythonPath.first_entries);
+  const std::string_view path = value_in(entries, kPythonPath.variable);
+  if (first.empty() || !is_led_by(path, first)) return;
+  char** const end = environ + entries.size();
+  if (path == first) {
+    const auto is_python_path = [](const char* each) {
+      return name_in(each) == kPythonPath.variable;
+    };
+    *std::remove_if(environ, end, is_python_path) = nullptr;
+  } else {
+    const char* const rest = path.data() + first.size() + 1;
+    std::memmove(const_cast<char*>(path.data()), rest, std::strlen(rest) + 1);
+  }
+}
+
+// While the library is still preloaded, the shell that those calls start restores the rest.
+void restore_own_environment() {
+  const std::string_view library = value_in(entries_of(environ), kLibraryVariable);
+  const std::string_view preloads = value_in(entries_of(environ), kPreloads.variable);
+  if (!library.empty() && preloads.find(library) != std::string_view::npos) return;
+  with_restored(environ, [](Environment restored) {
+    for (const char* const entry : entries_of(restored)) {
+      const std::string_view name = name_in(entry);
+      const bool is_new = entry[name.size()] == '=' &&
+                          value_in(entries_of(environ), name) != entry + name.size() + 1;
+      if (char* const copy = is_new ? strdup(entry) : nullptr) putenv(copy);
+    }
+    return 0;
+  });
+}
+
 std::size_t room_to_restore(Environment given) {
   const Entries entries = entries_of(given);
   std::size_t text = kMostRewrites * kRoomForName;

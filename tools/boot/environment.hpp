@@ -13,6 +13,11 @@ using Environment = char* const*;
 // Notes Caulk's variables as this process received them.
 void remember_variables();
 
+// Takes Caulk's entries off this process's PYTHONPATH. They come back for each program it starts.
+void hide_python_path();
+// For the calls that start a program with this process's own variables, and not through `execve`.
+void restore_own_environment();
+
 // Whether a search path begins with these entries.
 bool is_led_by(std::string_view path, std::string_view entries);
 

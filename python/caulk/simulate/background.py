@@ -14,9 +14,9 @@ from .shadow import Job
 _SECONDS_PER_LOOK = 1.0
 # Of one core. Importing PyTorch takes most of one, and a monitor takes next to nothing.
 _BUSY_SHARE = 0.1
-# Until a process has used the GPU there is no answer, and a script may sleep before it starts one.
-_IDLE_SECONDS_WITHOUT_ANSWER = 60
-_IDLE_SECONDS_WITH_ANSWER = 2
+# A job may be yet to come if none has used the GPU, or if a shell is left with commands to run.
+_IDLE_SECONDS_BEFORE_A_JOB = 60
+_IDLE_SECONDS_AFTER_THE_JOB = 2
 
 
 def wait_for_background(job: Job, read_outcomes: Callable[[], list[Outcome]]) -> list[str]:
@@ -33,8 +33,9 @@ def wait_for_background(job: Job, read_outcomes: Callable[[], list[Outcome]]) ->
         uses_gpu = bool({each.pid for each in processes} & {each.pid for each in outcomes})
         if uses_gpu or abs(cpu_seconds - earlier) > _BUSY_SHARE * _SECONDS_PER_LOOK:
             active_at = time.monotonic()
-        patience = _IDLE_SECONDS_WITH_ANSWER if outcomes else _IDLE_SECONDS_WITHOUT_ANSWER
         names = sorted({each.name for each in processes})
+        is_job_to_come = not outcomes or any(name.endswith("sh") for name in names)
+        patience = _IDLE_SECONDS_BEFORE_A_JOB if is_job_to_come else _IDLE_SECONDS_AFTER_THE_JOB
         if time.monotonic() - active_at >= patience:
             return names
         if not has_said:

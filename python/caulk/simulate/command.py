@@ -49,7 +49,8 @@ def _run(program: Sequence[str], card: Card, request: Request) -> int:
     verdict = list(wording.verdict(trial))
     if trial.outcomes and not trial.uses_caulk and os.environ["CAULK_RUN_ALLOCATOR"] == "caulk":
         verdict.append("That is under PyTorch's allocator, since Caulk's could not be used.")
-    paragraphs = ["\n".join(verdict)]
+    has_answer = trial.has_run_out or (trial.has_succeeded and trial.peak.reserved)
+    paragraphs = ["\n".join(each) for each in ([] if has_answer else trial.clues, verdict) if each]
     limits = [*(wording.limits(trial) if trial.outcomes else ()), *wording.side_effects(trial)]
     if limits:
         paragraphs += ["\n".join(limits)]

@@ -82,7 +82,7 @@ class _Fit:
                 return trial
             log.seek(0)
             last_lines = log.read().decode(errors="replace").splitlines()[-_ERROR_LINES_SHOWN:]
-        write_error("".join(f"{line}\n" for line in last_lines))
+        write_error("".join(f"{line}\n" for line in last_lines + trial.clues))
         if has_answer:
             raise CaulkError(
                 "Caulk's allocator could not be used, so there is no answer for it. For PyTorch's, "

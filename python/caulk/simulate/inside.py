@@ -2,12 +2,14 @@
 
 import ctypes
 import importlib
+import importlib.util
 import os
+import sys
 from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
-from .._adapter import UnavailableError, supported_version
+from .._adapter import UnavailableError, cache_folder, supported_version
 from .._imports import after_import
 from .._library import CaulkError
 from . import downloads, effects, tensor_files
@@ -30,6 +32,7 @@ def start() -> None:
         effects.stop_uploads()
         tensor_files.save_one_by_one()
         downloads.note_torch_downloads(folder)
+        _keep_bytecode()
     effects.silence_loggers(folder)
     effects.keep_ray_local()
     # It is preloaded already, unless a static program on the way has replaced LD_PRELOAD.
@@ -51,6 +54,13 @@ def start() -> None:
         process.SimulatedProcess(settings, stand_in).start()
 
     after_import("torch", simulate)
+
+
+def _keep_bytecode() -> None:
+    """uv installs no bytecode. In the shadow, every run would compile all of PyTorch again."""
+    torch = importlib.util.find_spec("torch")
+    if torch and torch.cached and not (os.path.exists(torch.cached) or sys.dont_write_bytecode):
+        sys.pycache_prefix = str(cache_folder() / "bytecode")
 
 
 def _give_up(settings: Settings, obstacle: str) -> NoReturn:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from .._library import PREFIX, CaulkError
+from .._library import PREFIX, CaulkError, say_once
 from . import process_tree
 
 SUPERVISOR = PREFIX / "bin/caulk-shadow"
@@ -38,6 +38,8 @@ class Change:
 class Shadow:
     # An empty folder for all that the program writes.
     store: Path
+    # The same for what it writes in /dev/shm, if there is such a folder.
+    store_in_memory: Path | None = None
     # Folders, each with a ksh pattern for those of its entries that are really written.
     writable: Sequence[tuple[Path, str]] = ()
     hidden: Sequence[Path] = ()
@@ -46,6 +48,7 @@ class Shadow:
 
     def arguments(self) -> Iterator[str | Path]:
         yield self.store.resolve()
+        yield (self.store_in_memory or self.store).resolve()
         for folder, pattern in self.writable:
             yield from ("--writable", folder.resolve(), pattern)
         for path in self.hidden:
@@ -61,10 +64,12 @@ class Shadow:
         reader, writer = os.pipe()
         with open(reader, "rb", buffering=0) as report:
             with open(writer, "wb"):
+                # The command also gets the descriptors that the user has opened for it.
+                os.set_inheritable(writer, True)
                 supervisor = subprocess.Popen(
                     [SUPERVISOR, str(writer), *self.arguments(), "--", *command],
                     env=environment,
-                    pass_fds=[writer],
+                    close_fds=False,
                     stdin=subprocess.DEVNULL if log else None,
                     stdout=log,
                     stderr=log,
@@ -93,6 +98,9 @@ class Job:
     statuses: dict[int, int] = field(default_factory=dict)
     # Programs such as ssh, which were not started.
     refused: list[str] = field(default_factory=list)
+    # The files in the store that were standard error to some program.
+    logs: list[Path] = field(default_factory=list)
+    has_lacked_room: bool = False
     changes: list[Change] = field(default_factory=list)
     obstacle: str | None = None
     has_ended: bool = False
@@ -131,6 +139,12 @@ class Job:
             self.statuses[int(subject)] = os.waitstatus_to_exitcode(int(detail))
         elif kind == "refused":
             self.refused.append(subject)
+        elif kind == "log":
+            self.logs.append(Path(subject))
+        elif kind == "no_room":
+            self.has_lacked_room = True
+        elif kind == "copying":
+            say_once(f"copying {subject!r} to the shadow, since the program opens it for writing")
         elif kind == "cannot_run":
             if not self.refused:
                 self.obstacle = f"cannot run {self.program}: {subject}"

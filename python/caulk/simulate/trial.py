@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from .._library import CaulkError
 from . import effects, process_tree
 from .background import wait_for_background
 from .cards import Card
+from .clues import clues_to_failure
 from .downloads import keep_downloads
 from .machine import Machine, real_gpu_files, simulated_machine
 from .outcome import Outcome, Peak, read_outcomes
@@ -34,6 +36,8 @@ class Trial:
     # Launchers that were not started, and processes that were killed in the background.
     refused: list[str]
     abandoned: list[str]
+    # Lines that may tell why it failed, if it did.
+    clues: list[str]
 
     @property
     def has_run_out(self) -> bool:
@@ -75,14 +79,17 @@ def run_trial(
     with (
         simulated_machine(card, request.gpus) as machine,
         _real_folder(output) as recordings,
-        _real_folder(cache_folder()) as adapters,
+        _real_folder(cache_folder()) as cache,
+        _folder_in_memory() as store_in_memory,
     ):
         shared, store = machine.folder / "shared", machine.folder / "store"
         shared.mkdir()
         store.mkdir()
-        folders = ((shared, "*"), (recordings, _RECORDINGS), (adapters, "adapter-*"))
+        folders = ((shared, "*"), (recordings, _RECORDINGS), (cache, "@(adapter-*|bytecode)"))
         writable = [(folder, pattern) for folder, pattern in folders if folder is not None]
-        shadow = Shadow(store, writable, real_gpu_files(), is_off=request.has_real_saves)
+        shadow = Shadow(
+            store, store_in_memory, writable, real_gpu_files(), is_off=request.has_real_saves
+        )
         settings = Settings(request, card.name, str(shared))
 
         abandoned: list[str] = []
@@ -92,14 +99,18 @@ def run_trial(
         ):
             if (status := job.wait_for_command()) == 0:
                 abandoned = wait_for_background(job, lambda: read_outcomes(shared))
+            statuses = dict(job.statuses)
 
         outcomes = read_outcomes(shared)
         for each in outcomes:
             if each.obstacle:
                 raise CaulkError(each.obstacle)
-            status = status or job.statuses.get(each.pid, 0)
+        # The command's own status says nothing of a job that it has left in the background.
+        users = [each.pid for each in outcomes] or list(statuses)
+        status = status or next(filter(None, map(statuses.get, users)), 0)
+        clues = list(clues_to_failure(job, store))
         changes = None if shadow.is_off else keep_downloads(job.changes, store, shared)
-        return Trial(card, status, outcomes, changes, job.refused, abandoned)
+        return Trial(card, status, outcomes, changes, job.refused, abandoned, clues)
 
 
 def _environment(machine: Machine, settings: Settings) -> dict[str, str]:
@@ -107,6 +118,16 @@ def _environment(machine: Machine, settings: Settings) -> dict[str, str]:
     # The program may well move its home or its caches, and would then compile the adapter again.
     environment["CAULK_CACHE_DIR"] = str(cache_folder().absolute())
     return settings.added_to(environment)
+
+
+@contextlib.contextmanager
+def _folder_in_memory() -> Iterator[Path | None]:
+    """Data loaders pass every batch through /dev/shm."""
+    if not os.access("/dev/shm", os.W_OK):
+        yield None
+        return
+    with tempfile.TemporaryDirectory(prefix="caulk-", dir="/dev/shm") as folder:
+        yield Path(folder)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,8 @@ namespace {
 
 // Linux adds about five calls a year, and has reached 470.
 constexpr int kCallsForeseen = 640;
+// Bash uses no higher one for a redirection.
+constexpr int kLastShellDescriptor = 255;
 // Of libseccomp: a binary search by the call's number.
 constexpr std::uint32_t kSortedFilter = 2;
 
@@ -84,9 +86,11 @@ void forbid_writes_outside(const std::vector<std::string>& folders) {
     checked(allow(Descriptor(open(folder.c_str(), O_PATH)).get(), everything));
   for (const char* const kernels : {"/dev", "/proc"})
     checked(allow(Descriptor(open(kernels, O_PATH)).get(), content));
-  // So that /dev/stdout can be opened where it leads to a file. A pipe takes no rule, and needs
-  // none.
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) allow(stream, content);
+  // So that /dev/stdout and /dev/fd/3 can be opened where the user has redirected them to a file.
+  for (int number = 0; number <= kLastShellDescriptor; ++number) {
+    const int flags = fcntl(number, F_GETFL);
+    if (flags >= 0 && (flags & O_ACCMODE) != O_RDONLY) allow(number, content);
+  }
   checked(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
   checked(syscall(kRestrictSelf, rules.get(), 0));
 }

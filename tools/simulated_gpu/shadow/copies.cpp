@@ -62,10 +62,15 @@ void append_sparsely(int file, off_t position, std::size_t size, ByteSource sour
   for (std::size_t offset = 0; offset < size; offset += buffer.size()) {
     const std::span<char> block = std::span(buffer).first(std::min(buffer.size(), size - offset));
     source(offset, block);
-    if (!is_zeros(block)) write_fully(file, position + static_cast<off_t>(offset), block);
+    const off_t start = position + static_cast<off_t>(offset);
+    if (!is_zeros(block)) {
+      write_fully(file, start, block);
+    } else if (offset + block.size() == size) {
+      // Setting the file's length could cut off what another thread has just written beyond this.
+      write_fully(file, start + std::ssize(block) - 1, block.last(1));
+      fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, std::ssize(block));
+    }
   }
-  const off_t end = position + static_cast<off_t>(size);
-  if (checked(lseek(file, 0, SEEK_END)) < end) checked(ftruncate(file, end));
 }
 
 void copy_file(const std::string& from, const std::string& to, Content content) {

@@ -19,7 +19,7 @@ inline constexpr std::size_t kSparseBlock = 64 << 10;
 using ByteSource = absl::FunctionRef<void(std::size_t offset, std::span<char> block)>;
 
 bool has_block_of_zeros(std::size_t size, ByteSource source);
-// `position` must be at or past the file's end, where there is nothing for zeros to overwrite.
+// Nothing may have been written to that range yet, since zeros would not overwrite it.
 void append_sparsely(int file, off_t position, std::size_t size, ByteSource source);
 void read_fully(int file, off_t position, std::span<char> block);
 

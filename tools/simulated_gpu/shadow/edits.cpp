@@ -35,7 +35,7 @@ std::string new_backing(Tree& tree, const Place& vacant) {
 
 std::string own_copy(Tree& tree, const Place& place, Content content) {
   if (place.home != Home::kReal) return place.backing;
-  std::string copy = tree.unused_name();
+  std::string copy = tree.unused_name(place.path);
   copy_file(place.backing, copy, content);
   // A file that has lost its name is known only by a link in /proc.
   if (!place.path.starts_with("/proc/")) tree.replace_with_copy(place, copy);
@@ -66,7 +66,7 @@ std::string prepare_to_open(Tree& tree, const Lookup& found, int flags) {
   if ((flags & O_PATH) != 0 || place.home == Home::kWritable) return place.backing;
   if ((flags & O_TMPFILE) == O_TMPFILE && place.is_folder()) {
     require_access(tree.attributes_of(place), W_OK | X_OK);
-    return tree.store();
+    return tree.store_for(joined(place.path, ""));
   }
   if ((flags & O_CREAT) != 0) {
     if (found.ends_in_slash && found.names_an_entry()) throw Failure{EISDIR};
@@ -128,6 +128,7 @@ void rename_entry(Tree& tree, const Lookup& from, const Lookup& to, unsigned fla
   const Place &source = from.place, &target = to.place;
   // Many file systems have no more than this either.
   if ((flags & ~unsigned{RENAME_NOREPLACE}) != 0) throw Failure{EINVAL};
+  if (tree.store_for(source.path) != tree.store_for(target.path)) throw Failure{EXDEV};
   if (!from.names_an_entry()) throw Failure{EBUSY};
   if (!to.names_an_entry()) throw Failure{flags != 0 ? EEXIST : EBUSY};
   if (!source.exists()) throw Failure{ENOENT};

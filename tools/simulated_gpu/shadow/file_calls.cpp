@@ -14,6 +14,8 @@ namespace {
 
 // A folder's count of links tells `find` how many folders it holds, unless the count is 1.
 constexpr nlink_t kUnknownLinks = 1;
+// A copy of this size takes seconds, so the user is told why the program waits.
+constexpr off_t kSlowCopy = off_t{1} << 30;
 constexpr std::size_t kSocketPathOffset = offsetof(sockaddr_un, sun_path);
 
 void show_attributes(Status& shown, const Status& own) {
@@ -119,6 +121,10 @@ void FileCall::open(PathArgument path, int flags) {
                                                       : LastLink::kNeverFollowed;
   }
   const Lookup found = find(path);
+  const bool is_copied = found.place.home == Home::kReal && S_ISREG(found.place.type) &&
+                         (flags & O_ACCMODE) != O_RDONLY && (flags & O_TRUNC) == 0;
+  if (is_copied && status_of(found.place.backing).st_size >= kSlowCopy)
+    shadow_.report.add("copying", found.place.path);
   redirect(path, found, prepare_to_open(tree_, found, flags));
 }
 

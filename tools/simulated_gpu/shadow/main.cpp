@@ -1,6 +1,6 @@
 // caulk-shadow: runs a command so that it sees its own changes to files, and nobody else does.
 //
-//   caulk-shadow REPORT_FD STORE [OPTION...] -- COMMAND...
+//   caulk-shadow REPORT_FD STORE STORE_IN_MEMORY [OPTION...] -- COMMAND...
 //     --writable FOLDER PATTERN   these entries are really written
 //     --hide PATH                 the command does not find this file
 //     --real                      every file is really written
@@ -30,6 +30,7 @@ constexpr int kCannotStart = 127;
 struct Arguments {
   int report = -1;
   std::string store;
+  std::string store_in_memory;
   std::vector<WritableEntries> writable;
   std::vector<std::string> hidden;
   bool is_real = false;
@@ -42,6 +43,7 @@ struct Arguments {
     };
     report = std::atoi(next().c_str());
     store = next();
+    store_in_memory = next();
     for (std::string option; (option = next()) != "--";) {
       if (option == "--writable")
         writable.push_back({next(), next()});
@@ -60,7 +62,7 @@ struct Arguments {
 
 void confine(const Arguments& arguments) {
   if (!arguments.is_real) {
-    std::vector<std::string> folders = {arguments.store};
+    std::vector<std::string> folders = {arguments.store, arguments.store_in_memory};
     for (const WritableEntries& each : arguments.writable) folders.push_back(each.folder);
     forbid_writes_outside(folders);
     // The kernel would write a core file by no call of the program's.
@@ -103,7 +105,8 @@ bool release(pid_t command, const Arguments& arguments, const Report& report, in
 
 void run(const Arguments& arguments) {
   checked(fcntl(arguments.report, F_SETFD, FD_CLOEXEC));
-  Shadow shadow{Tree(arguments.store, arguments.writable), Report(fdopen(arguments.report, "w"))};
+  Shadow shadow{Tree(arguments.store, arguments.store_in_memory, arguments.writable),
+                Report(fdopen(arguments.report, "w"))};
   for (const std::string& path : arguments.hidden) hide(shadow.tree, path);
   // Nothing outlives the launcher, and a process that detaches itself stays below this one.
   checked(prctl(PR_SET_PDEATHSIG, SIGKILL));

@@ -34,13 +34,21 @@ std::vector<Word> pointers_at(const Memory& memory, Word address) {
   return pointers;
 }
 
+// Libraries do that to learn what is installed.
+bool asks_for_version(const Memory& memory, Word list) {
+  const std::vector<Word> arguments = pointers_at(memory, list);
+  const std::string only = arguments.size() == 2 ? memory.read_path(arguments[1]) : "";
+  return only == "--version" || only == "-V";
+}
+
 }  // namespace
 
 void FileCall::execute(PathArgument path) {
   const Lookup program = find(path);
   if (!program.place.exists()) throw Failure{ENOENT};
   const std::string name = call_.memory().read_path(call_.argument(path.path));
-  if (const boot::RemoteLauncher* const launcher = boot::remote_launcher_at(name.c_str())) {
+  const boot::RemoteLauncher* const launcher = boot::remote_launcher_at(name);
+  if (launcher != nullptr && !asks_for_version(call_.memory(), call_.argument(path.path + 1))) {
     shadow_.report.add("refused", launcher->name);
     throw Failure{EPERM};
   }

@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -18,60 +19,61 @@ namespace {
 // Linux writes no more in one call, so every caller is ready to go on from there.
 constexpr std::size_t kLargestWrite = 0x7fff'f000;
 
-// The end of a file in the store, where the call's first argument is about to write.
-struct FileEnd {
-  std::string file;
-  off_t position;
-};
-
-std::optional<FileEnd> end_written_by(const Tree& tree, const Call& call) {
+// The file in the store at whose end the call's first argument is about to write.
+std::optional<std::string> file_appended_by(const Tree& tree, const Call& call) {
   const int descriptor = call.int_argument(0);
-  const std::string file = link_target(link_to_descriptor(call.thread(), descriptor)).value_or("");
+  std::string file = link_target(link_to_descriptor(call.thread(), descriptor)).value_or("");
   if (!tree.is_in_store(file) || access(file.c_str(), W_OK) != 0) return std::nullopt;
+  const Status status = status_of(file);
   const std::string details = absl::StrCat("fdinfo/", descriptor);
   const long flags = thread_figure(call.thread(), details, "flags:").value_or(O_RDONLY);
   const long position = thread_figure(call.thread(), details, "pos:").value_or(-1);
-  const Status status = status_of(file);
   // Only the kernel can append so that several writers do not overwrite each other.
   const bool is_plain = (flags & O_ACCMODE) != O_RDONLY && (flags & O_APPEND) == 0;
   if (!is_plain || !S_ISREG(status.st_mode) || position < status.st_size) return std::nullopt;
-  return FileEnd{file, position};
+  return file;
 }
 
-// Returns how many bytes it wrote, or 0 if it has left the call to the kernel.
-std::size_t take_over(Call& call, const FileEnd& end, std::size_t wanted, ByteSource source) {
+// The call becomes a seek, which claims its range at once among threads that share the descriptor.
+// Returns how many bytes will be written there, or 0 if it has left the call to the kernel.
+template <typename Source>
+std::size_t take_over(Call& call, const std::string& file, std::size_t wanted, Source source) {
   const std::size_t size = std::min(wanted, kLargestWrite);
   if (!has_block_of_zeros(size, source)) return 0;
-  const Descriptor file(open(end.file.c_str(), O_WRONLY | O_CLOEXEC));
-  append_sparsely(file.get(), end.position, size, source);
   call.replace_with(SYS_lseek, {call.argument(0), size, SEEK_CUR});
-  call.then([size](long result) { return result < 0 ? result : static_cast<long>(size); });
+  call.then([target = std::make_shared<Descriptor>(open(file.c_str(), O_WRONLY | O_CLOEXEC)), size,
+             source](long end) {
+    if (end < 0) return end;
+    append_sparsely(target->get(), end - static_cast<long>(size), size, source);
+    return static_cast<long>(size);
+  });
   return size;
 }
 
-void write_buffers(const Tree& tree, Call& call, std::span<const iovec> buffers) {
+void write_buffers(const Tree& tree, Call& call, const std::vector<iovec>& buffers) {
   std::size_t size = 0;
   for (const iovec& each : buffers) size += each.iov_len;
   if (size < kSparseBlock) return;
-  const std::optional<FileEnd> end = end_written_by(tree, call);
-  if (!end) return;
-  take_over(call, *end, size, [&](std::size_t offset, std::span<char> block) {
-    for (const iovec& each : buffers) {
-      const std::size_t skipped = std::min(offset, each.iov_len);
-      const std::size_t taken = std::min(block.size(), each.iov_len - skipped);
-      if (taken > 0)
-        call.memory().read(reinterpret_cast<Word>(each.iov_base) + skipped, block.first(taken));
-      block = block.subspan(taken);
-      offset -= skipped;
-    }
-  });
+  const std::optional<std::string> file = file_appended_by(tree, call);
+  if (!file) return;
+  take_over(call, *file, size,
+            [buffers, memory = call.memory()](std::size_t offset, std::span<char> block) {
+              for (const iovec& each : buffers) {
+                const std::size_t skipped = std::min(offset, each.iov_len);
+                const std::size_t taken = std::min(block.size(), each.iov_len - skipped);
+                if (taken > 0)
+                  memory.read(reinterpret_cast<Word>(each.iov_base) + skipped, block.first(taken));
+                block = block.subspan(taken);
+                offset -= skipped;
+              }
+            });
 }
 
 }  // namespace
 
 void on_write(const Tree& tree, Call& call) {
   const iovec buffer{reinterpret_cast<void*>(call.argument(1)), call.argument(2)};
-  write_buffers(tree, call, {&buffer, 1});
+  write_buffers(tree, call, {buffer});
 }
 
 void on_writev(const Tree& tree, Call& call) {
@@ -84,17 +86,18 @@ void on_writev(const Tree& tree, Call& call) {
 
 // With the source's offset given, as `shutil.copy` calls it.
 void on_sendfile(const Tree& tree, Call& call) {
-  const std::optional<FileEnd> end = end_written_by(tree, call);
+  const std::optional<std::string> file = file_appended_by(tree, call);
   const std::string link = link_to_descriptor(call.thread(), call.int_argument(1));
   Status status{};
-  if (!end || call.argument(2) == 0 || stat(link.c_str(), &status) != 0) return;
+  if (!file || call.argument(2) == 0 || stat(link.c_str(), &status) != 0) return;
   const auto start = call.memory().read<off_t>(call.argument(2));
   if (!S_ISREG(status.st_mode) || start < 0 || status.st_size - start < off_t{kSparseBlock}) return;
-  const Descriptor source(open(link.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto source = std::make_shared<Descriptor>(open(link.c_str(), O_RDONLY | O_CLOEXEC));
   const std::size_t size = std::min(call.argument(3), static_cast<Word>(status.st_size - start));
-  const std::size_t written = take_over(call, *end, size, [&](std::size_t offset, auto block) {
-    read_fully(source.get(), start + static_cast<off_t>(offset), block);
-  });
+  const std::size_t written =
+      take_over(call, *file, size, [source, start](std::size_t offset, auto block) {
+        read_fully(source->get(), start + static_cast<off_t>(offset), block);
+      });
   call.memory().write_value(call.argument(2), start + static_cast<off_t>(written));
 }
 

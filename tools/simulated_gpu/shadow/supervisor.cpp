@@ -66,6 +66,9 @@ void Supervisor::on_stop(pid_t thread, int status) {
     ptrace(PTRACE_GETEVENTMSG, thread, nullptr, &earlier_id);
     running_.erase(static_cast<pid_t>(earlier_id));
     running_.erase(thread);
+    const std::string errors = link_target(link_to_descriptor(thread, STDERR_FILENO)).value_or("");
+    if (shadow_.tree.is_in_store(errors) && logs_.insert(errors).second)
+      shadow_.report.add("log", errors);
   }
   if (signal == kEndOfCall) {
     if (auto call = running_.extract(thread)) call.mapped().finish();
@@ -81,6 +84,7 @@ void Supervisor::on_call(pid_t thread) {
     if (interception == interceptions_.end()) throw Failure{ENOSYS};
     interception->second->handle(FileCall(shadow_, call));
   } catch (const Failure& failure) {
+    if (failure.code == ENOSPC || failure.code == EDQUOT) shadow_.report.add("no_room", "");
     call.answer(-failure.code);
   }
   if (!call.start()) return resume(thread);

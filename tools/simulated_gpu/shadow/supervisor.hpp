@@ -6,6 +6,7 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "tools/simulated_gpu/shadow/file_calls.hpp"
 #include "tools/simulated_gpu/shadow/system_calls.hpp"
 
@@ -27,6 +28,8 @@ class Supervisor {
   absl::flat_hash_map<long, const Interception*> interceptions_;
   // By thread, the calls that are running in a changed form.
   std::map<pid_t, Call> running_;
+  // The files in the store that a program has had as its standard error.
+  absl::flat_hash_set<std::string> logs_;
 };
 
 }  // namespace caulk::shadow

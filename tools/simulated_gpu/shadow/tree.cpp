@@ -8,7 +8,6 @@
 #include <memory>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "tools/simulated_gpu/shadow/copies.hpp"
@@ -27,6 +26,10 @@ std::string after_all_in(std::string_view folder) {
   return bound;
 }
 
+bool is_below(std::string_view path, std::string_view folder) {
+  return path.starts_with(folder) && path.substr(folder.size()).starts_with('/');
+}
+
 bool has_same_content_and_mode(const Status& one, const Status& other) {
   return one.st_mode == other.st_mode && one.st_size == other.st_size &&
          one.st_mtim.tv_sec == other.st_mtim.tv_sec && one.st_mtim.tv_nsec == other.st_mtim.tv_nsec;
@@ -42,13 +45,19 @@ std::string joined(std::string_view folder, std::string_view name) {
   return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(name);
 }
 
-Tree::Tree(std::string store, std::vector<WritableEntries> writable)
-    : store_(std::move(store)), writable_(std::move(writable)) {
+Tree::Tree(std::string store, std::string store_in_memory, std::vector<WritableEntries> writable)
+    : store_(std::move(store)),
+      store_in_memory_(std::move(store_in_memory)),
+      writable_(std::move(writable)) {
   writable_.push_back({"/", "proc"});
 }
 
+const std::string& Tree::store_for(std::string_view path) const {
+  return is_below(path, "/dev/shm") ? store_in_memory_ : store_;
+}
+
 bool Tree::is_in_store(std::string_view file) const {
-  return file.starts_with(store_) && file.substr(store_.size()).starts_with('/');
+  return is_below(file, store_) || is_below(file, store_in_memory_);
 }
 
 bool Tree::is_writable(const Place& folder, std::string_view name) const {
@@ -145,19 +154,21 @@ const std::string& Tree::attributes_of(const Place& place) const {
 
 const std::string& Tree::own_attributes_of(const Place& folder) {
   if (!is_changed(folder)) {
-    std::string twin = unused_name();
+    std::string twin = unused_name(folder.path);
     copy_file(folder.backing, twin, Content::kDropped);
     set(folder.path, {.backing = folder.backing, .twin = std::move(twin)});
   }
   return attributes_of(folder);
 }
 
-std::string Tree::unused_name() { return absl::StrCat(store_, "/", absl::Hex(++names_used_)); }
+std::string Tree::unused_name(std::string_view path) {
+  return absl::StrCat(store_for(path), "/", absl::Hex(++names_used_));
+}
 
 std::string Tree::reserve(const Place& vacant) {
   // Threads that make one file at once get one name, so that the kernel decides between them.
   if (vacant.home == Home::kStore && overlays_.contains(vacant.path)) return vacant.backing;
-  std::string backing = unused_name();
+  std::string backing = unused_name(vacant.path);
   set(vacant.path, {backing});
   return backing;
 }
@@ -183,7 +194,7 @@ Tree::Overlays Tree::take(const std::string& path) {
 }
 
 void Tree::vacate(const Place& place) {
-  if (at(place.path).exists()) set(place.path, {unused_name()});
+  if (at(place.path).exists()) set(place.path, {unused_name(place.path)});
 }
 
 void Tree::replace_with_copy(const Place& real, const std::string& copy) {

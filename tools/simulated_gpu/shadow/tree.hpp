@@ -62,9 +62,10 @@ struct Change {
 
 class Tree {
  public:
-  Tree(std::string store, std::vector<WritableEntries> writable);
+  // What is written in /dev/shm goes to the second store, which should be as fast as that is.
+  Tree(std::string store, std::string store_in_memory, std::vector<WritableEntries> writable);
 
-  const std::string& store() const { return store_; }
+  const std::string& store_for(std::string_view path) const;
   bool is_in_store(std::string_view file) const;
 
   static Place root() { return {"/", "/", S_IFDIR}; }
@@ -83,7 +84,7 @@ class Tree {
 
   // Each returns the name in the store under which the caller is to make the file.
   std::string reserve(const Place& vacant);
-  std::string unused_name();
+  std::string unused_name(std::string_view path);
 
   void replace_with_copy(const Place& real, const std::string& copy);
   void remove(const Place& place);
@@ -110,6 +111,7 @@ class Tree {
   void vacate(const Place& place);
 
   const std::string store_;
+  const std::string store_in_memory_;
   std::vector<WritableEntries> writable_;
   Overlays overlays_;
   absl::flat_hash_map<std::string, std::string> paths_by_backing_;
