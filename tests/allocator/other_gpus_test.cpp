@@ -54,8 +54,9 @@ TEST_P(OtherGpu, AFreeDuringACaptureIsFencedLater) {
 }
 
 TEST_P(OtherGpu, AWaitForThisGpuDoesNotEndItsFence) {
+  const Address block = shared_block();
   program_.free(program_.allocate(16 * kMiB, kStreamB));
-  program_.free(shared_block());
+  program_.free(block);
   // With segments, the soft limit releases the idle one, after a wait for the device.
   program_.allocate(12 * kMiB);
   program_.allocate(32 * kMiB);
