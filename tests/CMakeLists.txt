@@ -17,6 +17,7 @@ caulk_test(allocator_test
   SOURCES
     allocator/conformance_test.cpp
     allocator/cut_pages_test.cpp
+    allocator/footprint_test.cpp
     allocator/foreign_streams_test.cpp
     allocator/free_index_test.cpp
     allocator/host_memory_test.cpp

@@ -56,6 +56,10 @@ void Allocator::record_stream(const void* pointer, Stream stream) {
   });
 }
 
+bool Allocator::may_own(const void* pointer) const {
+  return engine_->footprint().touches(address_of(pointer));
+}
+
 void Allocator::keep_stream(Stream stream) {
   engine_->change([&](Engine& engine) { engine.keep_stream(stream); });
 }

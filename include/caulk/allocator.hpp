@@ -96,6 +96,9 @@ class CAULK_API Allocator {
   /// These two return false where the two above would throw, for finding a pointer's allocator.
   bool try_deallocate(void* pointer);
   bool try_record_stream(const void* pointer, Stream stream);
+  /// True inside any of its blocks, and false inside another GPU's. It takes no lock, so ask it
+  /// first when finding a pointer's allocator: one may hold its lock while it waits for its GPU.
+  bool may_own(const void* pointer) const;
 
   /// Promises that the stream exists until `retire_stream`. Its idle memory then passes to other
   /// streams behind an event of its own, where the taker would otherwise wait for the whole device.

@@ -15,6 +15,7 @@ Block* Heap::add_span(Arena& arena, const Extent& extent, BlockState state) {
             .pages = pages.get()};
   Span span{first, extent.end, std::move(pages), spans_added_++};
   CAULK_CHECK(spans_.try_emplace(extent.begin, std::move(span)).second);
+  footprint_->add(extent);
   arena.span_bytes += extent.size();
   if (state == BlockState::kVacant) {
     enlist_vacant(first);
@@ -33,6 +34,7 @@ void Heap::remove_span(Block* block) {
   }
   leave_arena(*block);
   spans_.erase(block->address);
+  footprint_->remove(block->extent());
   store_.put(block);
 }
 

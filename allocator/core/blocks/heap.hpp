@@ -14,6 +14,7 @@
 #include "allocator/core/blocks/arena.hpp"
 #include "allocator/core/blocks/block.hpp"
 #include "allocator/core/blocks/block_store.hpp"
+#include "allocator/core/blocks/footprint.hpp"
 #include "allocator/core/blocks/live_table.hpp"
 #include "allocator/core/blocks/page_map.hpp"
 #include "allocator/core/blocks/signposts.hpp"
@@ -83,6 +84,7 @@ class Heap {
   // All the addresses around this one, within its span, up to the nearest vacant ones.
   std::optional<Stretch> backed_stretch_around(Address address) const;
   const Spans& spans() const { return spans_; }
+  const Footprint& footprint() const { return *footprint_; }
   // The sum of `Block::stranded` over the free blocks.
   std::size_t stranded() const { return stranded_; }
 
@@ -197,6 +199,8 @@ class Heap {
   Spans spans_;
   absl::btree_set<PoolId> emptied_pools_;
   mutable Signposts signposts_;
+  // Apart, to keep its 32 KiB from between the members that the fast path reads.
+  const std::unique_ptr<Footprint> footprint_ = std::make_unique<Footprint>();
 };
 
 }  // namespace caulk::core

@@ -99,6 +99,7 @@ class Engine {
   void enable_peer_access(int peer);
   void set_limit(Amount limit);
   std::size_t limit() const { return budget_.limit(); }
+  const Footprint& footprint() const { return heap_.footprint(); }
   Ledger& ledger() { return ledger_; }
 
   // In engine_pools.cpp.

@@ -48,6 +48,7 @@ class LockedEngine : public Guarded<Engine> {
   // All but `say`, which is the listener's.
   void set_overflow_hooks(OverflowHooks hooks);
   const Options& options() const { return options_; }
+  const Footprint& footprint() const { return *footprint_; }
 
  private:
   struct Callbacks {
@@ -67,6 +68,7 @@ class LockedEngine : public Guarded<Engine> {
   const std::shared_ptr<Device> device_;
   const Options options_;
   SpellListener& listener_;
+  const Footprint* const footprint_ = use([](Engine& engine) { return &engine.footprint(); });
   Guarded<Callbacks> callbacks_{"the list of callbacks"};
 };
 
