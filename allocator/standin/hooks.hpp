@@ -22,6 +22,10 @@ const char* caulk_double_unsupported();
 // The size of the group that this thread's next ncclCommSplit makes, which real peers would settle.
 void caulk_double_expect_split(int ranks);
 
+// From now on, cuDNN's best plan for a graph needs a workspace of this size. Its fall-back needs
+// none.
+void caulk_double_set_cudnn_workspace(std::size_t size);
+
 // No kernel runs, so a program says here what its kernels would touch.
 void caulk_double_begin_block(int device, void* block, std::size_t size, CUstream_st* stream);
 void caulk_double_use_block(int device, void* block, CUstream_st* stream);

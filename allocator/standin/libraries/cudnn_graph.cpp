@@ -1,9 +1,12 @@
 // cuDNN's graphs, which PyTorch uses for convolutions and attention. Every graph has one engine,
-// which has no knobs and needs no workspace, so a descriptor need remember nothing.
+// which has no knobs and needs no workspace, so a descriptor need remember nothing. A test can
+// give a workspace to the engines that do not come from the list of fall-backs.
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
+#include "allocator/standin/hooks.hpp"
 #include "allocator/standin/libraries/cudnn.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): cuDNN's names.
@@ -12,8 +15,10 @@ namespace {
 
 // Of cudnnBackendAttributeName_t.
 enum GraphAttribute {
+  kHeuristicMode = 200,
   kIntermediates = 301,
   kKnobChoices = 302,
+  kPlanWorkspace = 402,
   kEngineCount = 802,
   kKnobs = 1302,
   kNumericalNotes = 1303,
@@ -58,13 +63,27 @@ std::size_t bytes_to_fill(int type) {
   }
 }
 
+std::atomic<std::int64_t> best_plans_workspace{0};
+// Whether the engines that this thread listed last were the fall-backs.
+thread_local bool has_fallen_back = false;
+
 }  // namespace
+
+CAULK_DOUBLE_API void caulk_double_set_cudnn_workspace(std::size_t size) {
+  best_plans_workspace = static_cast<std::int64_t>(size);
+}
 
 ANSWERS(cudnnBackendCreateDescriptor, 2, void*, opaque_handle())
 SUCCEEDS(cudnnBackendDestroyDescriptor)
-SUCCEEDS(cudnnBackendSetAttribute)
 SUCCEEDS(cudnnBackendFinalize)
 SUCCEEDS_UNCOUNTED(cudnnBackendExecute, kCudnnWorkspaces)
+
+CAULK_DOUBLE_API int cudnnBackendSetAttribute(void*, int attribute, int, std::int64_t,
+                                              const void* values) {
+  constexpr int kFallback = 2;  // Of cudnnBackendHeurMode_t.
+  if (attribute == kHeuristicMode) has_fallen_back = *static_cast<const int*>(values) == kFallback;
+  return 0;
+}
 
 CAULK_DOUBLE_API int cudnnBackendGetAttribute(void*, int attribute, int type, std::int64_t room,
                                               std::int64_t* count, void* values) {
@@ -73,6 +92,8 @@ CAULK_DOUBLE_API int cudnnBackendGetAttribute(void*, int attribute, int type, st
   if (is_empty || room == 0 || values == nullptr) return 0;
   std::memset(values, 0, bytes_to_fill(type));
   if (attribute == kEngineCount) *static_cast<std::int64_t*>(values) = 1;
+  if (attribute == kPlanWorkspace && !has_fallen_back)
+    *static_cast<std::int64_t*>(values) = best_plans_workspace;
   return 0;
 }
 
