@@ -32,9 +32,14 @@ caulk_objects(caulk_process
   api/nccl.cpp
   api/registry.cpp
   api/status.cpp
+  torch/callers.cpp
+  torch/default_streams.cpp
   torch/hooks.cpp
   torch/host.cpp
-  torch/malloc_and_free.cpp)
+  torch/malloc_and_free.cpp
+  torch/native_stack.cpp
+  torch/workspaces.cpp)
+target_include_directories(caulk_process SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 
 set(core_sources
   api/allocator.cpp

@@ -16,4 +16,5 @@ install(TARGETS caulk caulk_boot caulk_signal_hold caulk_cli caulk_check caulk_s
 install(TARGETS cuda_double LIBRARY DESTINATION caulk/double)
 install(DIRECTORY include/caulk DESTINATION caulk/include)
 install(DIRECTORY allocator/torch/adapter DESTINATION caulk/allocator/torch)
-install(FILES allocator/torch/counted_pools.hpp DESTINATION caulk/allocator/torch)
+install(FILES allocator/torch/counted_pools.hpp allocator/torch/default_streams.hpp
+  allocator/torch/workspaces.hpp DESTINATION caulk/allocator/torch)

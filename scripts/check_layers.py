@@ -28,8 +28,13 @@ ALLOWED = {
     "allocator/standin/": ["allocator/base/", "cuda"],
     "allocator/api/": ["allocator/base/", CORE + "engine/"],
     "allocator/torch/": ["allocator/base/", "allocator/api/"],
+    "allocator/torch/default_streams.": ["allocator/api/", "allocator/device/cuda/cuda_driver."],
     # It is compiled on the user's machine, from the wheel's few sources.
-    "allocator/torch/adapter/": ["allocator/torch/counted_pools."],
+    "allocator/torch/adapter/": [
+        "allocator/torch/counted_pools.",
+        "allocator/torch/default_streams.",
+        "allocator/torch/workspaces.",
+    ],
     "tools/boot/": [],
     "tools/simulated_gpu/shadow/": ["tools/boot/"],
     "tools/trace/": EVENTS,

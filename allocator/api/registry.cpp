@@ -92,7 +92,7 @@ Allocator& registry::owner_on(int device) {
               absl::StrCat("the pointer is foreign: Caulk has allocated nothing on GPU ", device));
 }
 
-void registry::deallocate_without_allocator(void* pointer, int device) {
+void registry::refuse_to_deallocate(void* pointer, int device) {
   if (pointer != nullptr && !is_forked) owner_on(device).deallocate(pointer);
 }
 

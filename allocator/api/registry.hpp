@@ -32,12 +32,13 @@ inline Allocator& get(int device) {
 // Throws `Error` with `kInvalidPointer` if the device has no allocator.
 Allocator& owner_on(int device);
 
-void deallocate_without_allocator(void* pointer, int device);
+// Throws the reason, unless it is a free that is ignored.
+[[gnu::cold]] void refuse_to_deallocate(void* pointer, int device);
 
 inline void deallocate(void* pointer, int device) {
   Allocator* const allocator = find(device);
-  allocator != nullptr ? allocator->deallocate(pointer)
-                       : deallocate_without_allocator(pointer, device);
+  if (allocator == nullptr || !allocator->try_deallocate(pointer))
+    refuse_to_deallocate(pointer, device);
 }
 
 template <typename Visitor>

@@ -1,7 +1,7 @@
 // Maps PyTorch's counted memory pools on one device to Caulk's. It needs no PyTorch header.
 #pragma once
 
-#include <algorithm>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -43,6 +43,7 @@ class CountedPools {
     Entry& entry = entry_for(name);
     if (--entry.uses > 0) return;
     allocator_.release_pool(entry.pool);
+    set_capturing(entry, false);
     entries_.erase(name);
   }
 
@@ -63,20 +64,18 @@ class CountedPools {
       throw;
     }
     const std::lock_guard lock(mutex_);
-    entry_for(name).is_capturing = is_for_graph;
+    set_capturing(entry_for(name), is_for_graph);
   }
 
   void end_scope(MempoolId name) {
     const std::lock_guard lock(mutex_);
     Entry& entry = entry_for(name);
     allocator_.end_pool_scope(entry.pool);
-    entry.is_capturing = false;
+    set_capturing(entry, false);
   }
 
-  bool has_open_capture() {
-    const std::lock_guard lock(mutex_);
-    return std::ranges::any_of(entries_, [](const auto& each) { return each.second.is_capturing; });
-  }
+  // It takes no lock, since the threads of other GPUs ask.
+  bool has_open_capture() const { return open_captures_ > 0; }
 
   PoolId find(MempoolId name) {
     const std::lock_guard lock(mutex_);
@@ -114,6 +113,11 @@ class CountedPools {
     return pool;
   }
 
+  void set_capturing(Entry& entry, bool is_capturing) {
+    if (std::exchange(entry.is_capturing, is_capturing) != is_capturing)
+      open_captures_ += is_capturing ? 1 : -1;
+  }
+
   Entry& entry_for(MempoolId name) {
     const auto entry = entries_.find(name);
     if (entry == entries_.end())
@@ -125,6 +129,7 @@ class CountedPools {
   // Taken before the allocator's lock; `names_mutex_` is taken after it.
   std::mutex mutex_;
   std::map<MempoolId, Entry> entries_;
+  std::atomic<int> open_captures_{0};
   std::mutex names_mutex_;
   std::map<PoolId, MempoolId> names_;
 };

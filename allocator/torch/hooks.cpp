@@ -1,102 +1,154 @@
-// The functions behind caulk.pluggable_allocator(). They are for PyTorch alone, and may throw.
-#include <atomic>
+#include "allocator/torch/hooks.hpp"
+
+#include <pthread.h>
+
 #include <cstdio>
-#include <map>
+#include <memory>
 #include <mutex>
 
 #include "allocator/api/nccl.hpp"
-#include "allocator/api/registry.hpp"
-#include "allocator/api/status.hpp"
 #include "allocator/torch/counted_pools.hpp"
+#include "allocator/torch/default_streams.hpp"
 #include "allocator/torch/host.hpp"
+#include "allocator/torch/workspaces.hpp"
 
 namespace caulk::torch {
 namespace {
 
-// PyTorch initialises only its main allocator. Otherwise this one feeds a MemPool, which does its
-// own caching and expects the manners of cudaMalloc.
-std::atomic<bool> is_main_allocator{false};
+constexpr const char* kMissedCapture =
+    "this graph's capture began before the first CUDA tensor was made, so Caulk was not told of "
+    "it and cannot keep its memory safe. Make any CUDA tensor first, or use caulk.install().";
 
-CountedPools& pools_of(int device) {
-  static std::mutex mutex;
-  static auto* const pools = new std::map<int, CountedPools>;
-  const std::lock_guard lock(mutex);
-  return pools->try_emplace(device, registry::get(device)).first->second;
-}
+// Taken before an allocator's lock.
+constinit std::mutex readying_mutex;
+// An entry is written before its GPU is published as ready, and is never destroyed.
+constinit std::array<CountedPools*, registry::kMaxDevices> pools_by_device{};
 
-// No hook says when PyTorch enables peer access, so the GPUs in use are all opened to each other.
-[[gnu::cold]] Allocator& start_with_peers(int device) {
-  Allocator& allocator = registry::create(device);
-  registry::for_each([&](int peer, Allocator& other) {
-    if (peer == device) return;
-    const caulk_status status = status_of([&] {
-      other.enable_peer_access(device);
-      allocator.enable_peer_access(peer);
-    });
-    if (status == CAULK_OK) return;
-    std::fprintf(stderr,
-                 "caulk: GPUs %d and %d are not peers, so copies between them need caulk.install() "
-                 "or backing=segments\n",
-                 peer, device);
-  });
-  return allocator;
-}
-
-}  // namespace
-}  // namespace caulk::torch
-
-using namespace caulk;  // NOLINT(google-build-using-namespace): these functions must be global.
-using namespace caulk::torch;  // NOLINT(google-build-using-namespace)
-
-extern "C" {
-
-CAULK_API void caulk_torch_init(int /*device_count*/) { is_main_allocator = true; }
-
-CAULK_API void* caulk_torch_malloc(size_t size, int device, CUstream_st* stream) {
-  Allocator* const allocator = registry::find(device);
-  try {
-    return (allocator != nullptr ? *allocator : start_with_peers(device)).allocate(size, stream);
-  } catch (const OutOfMemory& error) {
-    if (is_main_allocator) throw_out_of_memory(error.what());
-    return nullptr;
+template <typename Visitor>
+void for_each_ready(Visitor visit) {
+  for (int device = 0; device < static_cast<int>(registry::kMaxDevices); ++device) {
+    if (Allocator* const allocator = find_ready(device)) visit(device, *allocator);
   }
 }
 
-CAULK_API void caulk_torch_free(void* pointer, size_t size, int device, CUstream_st* stream) {
-  caulk_free(pointer, size, device, stream);
-  if (!is_main_allocator.load(std::memory_order_relaxed) && caulk_empty_cache(device) != CAULK_OK)
-    print_last_error();
-}
-
-CAULK_API bool caulk_torch_is_nccl_graph_register_set() { return is_nccl_graph_register_set(); }
-
-CAULK_API void caulk_torch_empty_cache() {
-  registry::for_each([](int, Allocator& each) { each.empty_cache(); });
-}
-
-CAULK_API void caulk_torch_set_memory_fraction(double fraction, int device) {
-  registry::get(device).set_limit({.share = fraction});
-}
-
-// It also receives null pointers, and those of other libraries.
-CAULK_API void caulk_torch_record_stream(void* pointer, CUstream_st* stream) {
-  bool is_found = false;
-  registry::for_each([&](int, Allocator& each) {
-    is_found = is_found || each.try_record_stream(pointer, stream);
+// No hook says when PyTorch enables peer access, so the GPUs in use are all opened to each other.
+void open_to_peers(int device, Allocator& allocator) {
+  for_each_ready([&](int peer, Allocator& other) {
+    try {
+      other.enable_peer_access(device);
+      allocator.enable_peer_access(peer);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::kInvalidArgument) throw;
+      if (allocator.backing().kind != BackingKind::kPages) return;
+      std::fprintf(stderr,
+                   "caulk: GPUs %d and %d are not peers, so copies between them need "
+                   "caulk.install() or backing=segments\n",
+                   peer, device);
+    }
   });
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): PyTorch's signature.
-CAULK_API void caulk_torch_begin_pool(int device, MempoolId pool, TorchFilter filter) {
+Allocator& make_ready(int device) {
+  if (Allocator* const ready = find_ready(device)) return *ready;
+  Allocator& allocator = registry::get(device);
+  const std::lock_guard lock(readying_mutex);
+  if (find_ready(device) != nullptr) return allocator;
+  open_to_peers(device, allocator);
+  allocator.set_overflow_hooks({.allows = may_overflow});
+  const auto index = static_cast<std::size_t>(device);
+  pools_by_device[index] = new CountedPools(allocator);
+  ready_allocators[index] = &allocator;
+  return allocator;
+}
+
+CountedPools& pools_of(int device) {
+  make_ready(device);
+  return *pools_by_device[static_cast<std::size_t>(device)];
+}
+
+// Every GPU's default stream has the same handle, and PyTorch does not say whose this one is.
+void record_other_default_streams(const void* pointer, int owner, Allocator& allocator) {
+  for_each_ready([&](int device, const Allocator&) {
+    if (device == owner) return;
+    const Stream proxy = default_stream_proxy(device);
+    allocator.keep_stream(proxy);
+    allocator.record_stream(pointer, proxy);
+  });
+}
+
+// It also receives null pointers, and those of other libraries.
+void record_stream(void* pointer, Stream stream) {
+  for_each_ready([&](int device, Allocator& each) {
+    const bool is_owner = each.may_own(pointer) && each.try_record_stream(pointer, stream);
+    if (is_owner && stream.is_legacy()) record_other_default_streams(pointer, device, each);
+  });
+}
+
+void empty_cache() {
+  for_each_ready([](int, Allocator& each) { each.empty_cache(); });
+}
+
+void set_memory_fraction(double fraction, int device) {
+  make_ready(device).set_limit({.share = fraction});
+}
+
+void begin_pool(int device, MempoolId pool, TorchFilter filter) {
   pools_of(device).begin_scope(pool, std::move(filter), nullptr, /*is_capturing=*/false);
 }
 
-CAULK_API void caulk_torch_end_pool(int device, MempoolId pool) {
+// If the first request came on another stream than a missed capture's, this is where that shows.
+void end_pool(int device, MempoolId pool) {
+  if (pools_of(device).uses(pool) == 0) throw Error(ErrorCode::kInvalidArgument, kMissedCapture);
   pools_of(device).end_scope(pool);
 }
 
-CAULK_API void caulk_torch_release_pool(int device, MempoolId pool) {
-  pools_of(device).release(pool);
+// The destructor of a graph calls this, even if its capture was missed.
+void release_pool(int device, MempoolId pool) {
+  if (pools_of(device).uses(pool) > 0) pools_of(device).release(pool);
 }
 
-}  // extern "C"
+bool is_capturing(int device, Stream stream) {
+  // The legacy stream cannot be captured, and asking would make a context for an empty request.
+  if (stream.is_legacy()) return false;
+  const std::shared_ptr<Device> gpu = open_cuda_device(device);
+  const DeviceScope scope(*gpu);
+  return gpu->is_capturing(stream);
+}
+
+// PyTorch cannot change its allocator once that has been used, so this need succeed only once.
+void join_pytorch(int device, Stream stream) {
+  static constinit std::atomic<bool> has_joined{false};
+  if (has_joined) return;
+  const std::lock_guard lock(readying_mutex);
+  if (has_joined) return;
+  if (has_plugged_allocator()) {
+    if (is_capturing(device, stream)) throw Error(ErrorCode::kInvalidArgument, kMissedCapture);
+    set_hooks({.record_stream = record_stream,
+               .empty_cache = empty_cache,
+               .set_memory_fraction = set_memory_fraction,
+               .begin_pool = begin_pool,
+               .end_pool = end_pool,
+               .release_pool = release_pool});
+  } else {
+    only_feeds_pools = true;
+  }
+  // CUDA does not work in a forked child, and the registry refuses it.
+  pthread_atfork(nullptr, nullptr, [] {
+    for (std::atomic<Allocator*>& slot : ready_allocators) slot = nullptr;
+  });
+  has_joined = true;
+}
+
+}  // namespace
+
+void* allocate_first(std::size_t size, int device, Stream stream) {
+  join_pytorch(device, stream);
+  // An empty request must not make a context on a GPU that the program may never use.
+  return size == 0 ? nullptr : make_ready(device).allocate(size, stream);
+}
+
+}  // namespace caulk::torch
+
+extern "C" CAULK_API bool caulk_torch_is_nccl_graph_register_set() {
+  return caulk::is_nccl_graph_register_set();
+}

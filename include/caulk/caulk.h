@@ -128,9 +128,11 @@ CAULK_API caulk_status caulk_configure(const char* options);
 CAULK_API const char* caulk_options(void);
 
 /* The pair that PyTorch's CUDAPluggableAllocator loads. They have no status to return, so an error
- * also goes to standard error. caulk_malloc gives NULL for size 0 and on error, but throws if its
- * caller is PyTorch. caulk_free orders the free on the stream of the allocation, and does not read
- * `size` or `stream`. */
+ * also goes to standard error. caulk_malloc gives NULL for size 0 and on error. caulk_free orders
+ * the free on the stream of the allocation, and does not read `size` or `stream`.
+ *
+ * When PyTorch is the caller, the first caulk_malloc sets that allocator's hooks for streams and
+ * graphs, and errors are thrown as PyTorch's exceptions. */
 CAULK_API void* caulk_malloc(size_t size, int device, caulk_stream stream);
 CAULK_API void caulk_free(void* pointer, size_t size, int device, caulk_stream stream);
 

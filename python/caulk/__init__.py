@@ -4,9 +4,9 @@ Call `caulk.install()` before PyTorch first uses CUDA. docs/pytorch.md is the gu
 """
 
 from ._holders import Holder, Holders, SourceLine, holders
-from ._hooks import pluggable_allocator
+from ._hooks import library_path, pluggable_allocator
 from ._install import enable_peer_access, install, registered_memory
-from ._library import CaulkError, library_path
+from ._library import CaulkError
 from ._overflow import OverflowStats, overflow_stats
 
 __all__ = [

@@ -1,21 +1,32 @@
-"""Caulk through PyTorch's pluggable-allocator hooks, which needs no compiler."""
+"""Caulk through PyTorch's pluggable allocator, which needs no compiler.
 
-import ctypes
+libcaulk sets that allocator's hooks itself, at its first request.
+"""
+
 import functools
+import sys
 from typing import Any
 
 from . import _neighbours, _options
-from ._library import library, library_path, say
+from ._library import LIBRARY_PATH, say
 
-_HOOKS = {
-    "set_init_fn": "caulk_torch_init",
-    "set_reset_fn": "caulk_torch_empty_cache",
-    "set_memory_fraction_fn": "caulk_torch_set_memory_fraction",
-    "set_record_stream_fn": "caulk_torch_record_stream",
-    "set_begin_allocate_to_pool": "caulk_torch_begin_pool",
-    "set_end_allocate_to_pool_fn": "caulk_torch_end_pool",
-    "set_release_pool": "caulk_torch_release_pool",
-}
+
+def library_path() -> str:
+    """The path of libcaulk.so, which exports `caulk_malloc` and `caulk_free`."""
+    # Until the hooks are set, PyTorch drops what it would tell them, such as a memory fraction.
+    if (cuda := sys.modules.get("torch.cuda")) is not None:
+        cuda._lazy_call(_request_nothing)
+    return LIBRARY_PATH
+
+
+def _request_nothing() -> None:
+    """It is harmless if the allocator is another library's: an empty tensor asks the same."""
+    import torch
+
+    if torch.cuda.get_allocator_backend() != "pluggable":
+        return
+    if pointer := torch._C._cuda_cudaCachingAllocator_raw_alloc(0, 0):
+        torch._C._cuda_cudaCachingAllocator_raw_delete(pointer)
 
 
 # Kept for good, because some versions of MemPool do not keep their allocator alive.
@@ -31,10 +42,4 @@ def pluggable_allocator() -> Any:
     _neighbours.guard_nccl(_options.uses_pages())
     if _neighbours.is_memory_saver_preloaded():
         say("torch_memory_saver's pause() is unsupported here: it frees none of Caulk's memory")
-    pluggable = torch.cuda.memory.CUDAPluggableAllocator(
-        library_path(), "caulk_torch_malloc", "caulk_torch_free"
-    )
-    for setter, name in _HOOKS.items():
-        address = ctypes.cast(getattr(library(), name), ctypes.c_void_p).value
-        getattr(pluggable.allocator(), setter)(address)
-    return pluggable
+    return torch.cuda.memory.CUDAPluggableAllocator(library_path(), "caulk_malloc", "caulk_free")

@@ -11,6 +11,7 @@ _IS_WHEEL = (_PACKAGE / "lib").is_dir()
 # Where include/ and allocator/ are, and where bin/ and lib/ are.
 SOURCES = _PACKAGE if _IS_WHEEL else _PACKAGE.parents[1]
 PREFIX = _PACKAGE if _IS_WHEEL else SOURCES / "build"
+LIBRARY_PATH = str(PREFIX / "lib/libcaulk.so")
 # Near enough to when the program read its source.
 LOADED_AT = time.time()
 
@@ -19,14 +20,9 @@ class CaulkError(RuntimeError):
     """A bad option, or a call at the wrong time."""
 
 
-def library_path() -> str:
-    """The path of libcaulk.so, which exports `caulk_malloc` and `caulk_free`."""
-    return str(PREFIX / "lib/libcaulk.so")
-
-
 @functools.cache
 def library() -> ctypes.CDLL:
-    loaded = ctypes.CDLL(library_path())
+    loaded = ctypes.CDLL(LIBRARY_PATH)
     loaded.caulk_last_error.restype = ctypes.c_char_p
     loaded.caulk_options.restype = ctypes.c_char_p
     loaded.caulk_torch_is_nccl_graph_register_set.restype = ctypes.c_bool

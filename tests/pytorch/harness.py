@@ -16,6 +16,7 @@ import traceback
 from conftest import BUILD, MIB, ROOT
 
 DOUBLE_PATH = BUILD / "double/libcuda.so.1"
+LIBRARY_PATH = str(BUILD / "lib/libcaulk.so")
 # Ahead of the real runtime, which PyTorch loads. So tests import all that uses PyTorch from here.
 double = ctypes.CDLL(str(DOUBLE_PATH), mode=ctypes.RTLD_GLOBAL)
 block_feed = ctypes.CDLL(str(BUILD / "lib/libblock_feed.so"))
@@ -26,15 +27,28 @@ import faults  # noqa: E402, F401
 import torch  # noqa: E402
 import workloads  # noqa: E402, F401
 
+# A sanitized run has a build of its own.
+caulk._adapter.PREFIX = BUILD
+caulk._library.LIBRARY_PATH = caulk._hooks.LIBRARY_PATH = LIBRARY_PATH
+
 MINOR = int(torch.__version__.split(".")[1])
 torch.backends.cudnn.enabled = False
+
+
+def plain_allocator():
+    """As PyTorch's manual has it, with no help from Caulk's Python."""
+    return torch.cuda.memory.CUDAPluggableAllocator(LIBRARY_PATH, "caulk_malloc", "caulk_free")
+
 
 WAYS_IN = {
     "native": lambda: None,
     "caulk": caulk.install,
     "segments": lambda: caulk.install(backing="segments"),
     "hooks": lambda: torch.cuda.memory.change_current_allocator(caulk.pluggable_allocator()),
+    "plain": lambda: torch.cuda.memory.change_current_allocator(plain_allocator()),
 }
+ON_PAGES = ["caulk", "hooks", "plain"]
+CAULKS_WAYS = [*ON_PAGES, "segments"]
 
 
 def hazards():

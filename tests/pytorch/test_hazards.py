@@ -3,7 +3,7 @@
 import ctypes
 
 import pytest
-from harness import double, mib, torch, under
+from harness import CAULKS_WAYS, double, mib, torch, under
 
 
 def pointer(tensor):
@@ -52,6 +52,7 @@ def destroys_one_of_pytorchs_streams():
         ("caulk", writes_through_a_stale_pointer, "overlap"),
         ("caulk", shares_a_tensor, "unordered reuse"),
         ("hooks", shares_a_tensor, "unordered reuse"),
+        ("plain", shares_a_tensor, "unordered reuse"),
         ("segments", frees_a_live_tensor_itself, "released in use"),
         ("segments", frees_the_cache_itself, "unbacked"),
         ("caulk", destroys_one_of_pytorchs_streams, "illegal call"),
@@ -62,6 +63,6 @@ def test_an_unsafe_program_fails(way_in, program, hazard):
         under(way_in, program)
 
 
-@pytest.mark.parametrize("way_in", ["caulk", "segments", "hooks"])
+@pytest.mark.parametrize("way_in", CAULKS_WAYS)
 def test_record_stream_makes_sharing_safe(way_in):
     under(way_in, lambda: shares_a_tensor(records_stream=True))

@@ -159,3 +159,15 @@ def test_a_block_that_was_pending_before_recording_is_not_freed_again():
         return [each["action"] for each in events if each["action"].startswith("free")]
 
     assert as_native(program) == ["free_completed"]
+
+
+def test_the_first_event_may_be_the_free_of_a_block_that_was_shared_before():
+    def program():
+        side, shared, _unshared = torch.cuda.Stream(), mib(3), mib(5)
+        keep_busy(side)
+        shared.record_stream(side)
+        record()
+        del shared
+        return [each["size"] for each in events() if each["action"] == "free_requested"]
+
+    assert as_native(program) == [3 * MIB]

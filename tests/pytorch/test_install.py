@@ -121,16 +121,3 @@ def test_eight_ranks_compile_once(tmp_path):
     for run in runs:
         assert (run.returncode, run.stdout) == (0, "caulk\n"), run.stderr
     assert sum("compiling" in run.stderr for run in runs) == 1
-
-
-@in_child("native")
-def test_the_bare_pair_warns_once(capfd):
-    bare = torch.cuda.memory.CUDAPluggableAllocator(
-        caulk.library_path(), "caulk_malloc", "caulk_free"
-    )
-    torch.cuda.memory.change_current_allocator(bare)
-    address = mib(64).data_ptr()
-    assert mib(64).data_ptr() == address != 0
-    with pytest.raises(torch.OutOfMemoryError):
-        mib(9000)
-    assert capfd.readouterr().err.count("cannot see record_stream") == 1

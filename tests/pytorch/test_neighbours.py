@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import itertools
 import os
 import subprocess
 import sys
@@ -46,6 +47,24 @@ def test_nccl_does_not_register_pages(way_in, environment, expected):
     assert under(way_in, lambda: os.environ.get("NCCL_GRAPH_REGISTER"), **environment) == expected
 
 
+@in_child("plain", NCCL_GRAPH_REGISTER="")
+def test_the_first_request_sets_it_without_disturbing_a_reader_of_the_environment():
+    libc = ctypes.CDLL(None)
+    libc.getenv.restype = ctypes.c_char_p
+    torch.cuda.init()
+    environ = ctypes.POINTER(ctypes.c_char_p).in_dll(libc, "environ")
+    being_read = ctypes.cast(ctypes.addressof(environ.contents), type(environ))
+    count = next(index for index in itertools.count() if being_read[index] is None)
+    before = being_read[: count + 1]
+    mib(1)
+    assert libc.getenv(b"NCCL_GRAPH_REGISTER") == b"0"
+    assert being_read[: count + 1] == before
+    assert set(environ[: count + 1]) ^ set(before) == {
+        b"NCCL_GRAPH_REGISTER=",
+        b"NCCL_GRAPH_REGISTER=0",
+    }
+
+
 def test_a_setting_in_nccls_file_is_the_users_too(write):
     path = write("NCCL_DEBUG=WARN\nNCCL_GRAPH_REGISTER=1\n")
     assert under("caulk", lambda: "NCCL_GRAPH_REGISTER" in os.environ, NCCL_CONF_FILE=path) is False
@@ -69,7 +88,7 @@ def test_the_hook_may_be_asked_for_after_the_install():
     assert can_export(mib(8))
 
 
-@pytest.mark.parametrize("way_in", ["caulk", "hooks"])
+@pytest.mark.parametrize("way_in", ["caulk", "hooks", "plain"])
 @pytest.mark.parametrize("make_pool", [lambda: None, torch.cuda.graph_pool_handle])
 @in_child()
 def test_a_graphs_buffers_can_be_exported(way_in, make_pool):

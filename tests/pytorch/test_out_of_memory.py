@@ -2,9 +2,9 @@ import ctypes
 
 import pytest
 from conftest import MIB
-from harness import card_in_use, double, in_child, keep_busy, mib, torch, under
+from harness import CAULKS_WAYS, card_in_use, double, in_child, keep_busy, mib, torch, under
 
-EVERY_WAY = pytest.mark.parametrize("way_in", ["caulk", "segments", "hooks"])
+EVERY_WAY = pytest.mark.parametrize("way_in", CAULKS_WAYS)
 
 
 def refusal(size):

@@ -6,7 +6,19 @@ import threading
 
 import pytest
 from conftest import BUILD, GIB, MIB
-from harness import MINOR, as_native, card_in_use, caulk, in_child, mib, python, script, torch
+from harness import (
+    CAULKS_WAYS,
+    MINOR,
+    as_native,
+    card_in_use,
+    caulk,
+    in_child,
+    mib,
+    plain_allocator,
+    python,
+    script,
+    torch,
+)
 
 SOURCE = """
 #include <stddef.h>
@@ -37,7 +49,7 @@ def pool_of(tensor):
     raise AssertionError("the tensor is in no segment")
 
 
-@pytest.mark.parametrize("way_in", ["native", "caulk", "segments", "hooks"])
+@pytest.mark.parametrize("way_in", ["native", *CAULKS_WAYS])
 @in_child()
 def test_a_graph_keeps_its_memory_until_it_is_gone(way_in):
     graph = torch.cuda.CUDAGraph()
@@ -54,7 +66,7 @@ def test_a_graph_keeps_its_memory_until_it_is_gone(way_in):
     assert card_in_use() <= 2 * MIB
 
 
-@pytest.mark.parametrize("way_in", ["native", "caulk"])
+@pytest.mark.parametrize("way_in", ["native", *CAULKS_WAYS])
 @in_child()
 def test_graphs_share_a_pool_and_fork_streams(way_in):
     first, second, side = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph(), torch.cuda.Stream()
@@ -69,7 +81,11 @@ def test_graphs_share_a_pool_and_fork_streams(way_in):
         shared.record_stream(side)
         del shared
         torch.cuda.current_stream().wait_stream(side)
-    assert pool_of(result) == first.pool()
+    if way_in not in ("hooks", "plain"):
+        assert pool_of(result) == first.pool()
+    del first, result
+    torch.cuda.empty_cache()
+    assert abs(mib(100).data_ptr() - address) >= 100 * MIB
     second.replay()
 
 
@@ -133,9 +149,11 @@ def test_pools_and_tensors_may_outlive_the_program(source, tmp_path):
 
 
 @pytest.mark.parametrize("way_in", ["native", "caulk"])
+@pytest.mark.parametrize("make", [caulk.pluggable_allocator, plain_allocator])
 @in_child()
-def test_caulk_as_a_pools_allocator(way_in):
-    pool = torch.cuda.MemPool(caulk.pluggable_allocator().allocator())
+def test_caulk_as_a_pools_allocator(way_in, make):
+    allocator = make()
+    pool = torch.cuda.MemPool(allocator.allocator())
     with torch.cuda.use_mem_pool(pool):
         tensor = mib(1024)
         with pytest.raises(torch.OutOfMemoryError):
@@ -144,6 +162,16 @@ def test_caulk_as_a_pools_allocator(way_in):
     del tensor, pool
     torch.cuda.empty_cache()
     assert card_in_use() == 0
+
+
+@in_child("native")
+def test_a_pool_that_caulk_feeds_is_refused_as_cudamalloc_would():
+    allocator = plain_allocator()
+    pool = torch.cuda.MemPool(allocator.allocator())
+    with torch.cuda.use_mem_pool(pool), pytest.raises(torch.OutOfMemoryError) as refusal:
+        mib(9000)
+    # Only a null pointer lets PyTorch go on to its own remedies, and then to its own error.
+    assert "allocated by PyTorch" in str(refusal.value)
 
 
 def test_a_live_pool_keeps_its_memory_and_a_dead_one_takes_only_its_own():

@@ -1,13 +1,26 @@
 import ctypes
 import random
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
 from conftest import MIB
-from harness import calls, card_in_use, caulk, double, in_child, keep_busy, mib, torch
+from harness import (
+    CAULKS_WAYS,
+    ON_PAGES,
+    calls,
+    card_in_use,
+    caulk,
+    double,
+    in_child,
+    keep_busy,
+    mib,
+    torch,
+)
 
-EVERY_WAY = pytest.mark.parametrize("way_in", ["native", "caulk", "segments", "hooks"])
+EVERY_WAY = pytest.mark.parametrize("way_in", ["native", *CAULKS_WAYS])
+EVERY_WAY_TO_PAGES = pytest.mark.parametrize("way_in", ON_PAGES)
 
 
 def can_access(tensor, accessor):
@@ -35,10 +48,51 @@ def test_record_stream_holds_a_block_back(way_in):
     mib(0).record_stream(torch.cuda.Stream())
 
 
+@pytest.mark.parametrize("way_in", CAULKS_WAYS)
 @pytest.mark.parametrize("is_default", [False, True])
 @in_child(CAULK_DOUBLE_DEVICES=2)
-def test_record_stream_of_another_gpu(is_default):
+def test_record_stream_of_another_gpu(way_in, is_default):
+    mib(1, "cuda:1")
     assert_held_back_by(torch.cuda.default_stream(1) if is_default else torch.cuda.Stream(1))
+
+
+def while_gpu_0_is_locked(action):
+    """As it is while a request there waits for the device."""
+    outcomes = []
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+    def inspector(*_):
+        if not outcomes:
+            outcomes.append(action())
+
+    # An action that takes the lock would wait for ever, so this ends the process.
+    signal.alarm(60)
+    caulk._library.library().caulk_inspect(0, inspector, None)
+    signal.alarm(0)
+    (outcome,) = outcomes
+    return outcome
+
+
+@pytest.mark.parametrize(
+    ("way_in", "has_history"), [*((way_in, False) for way_in in CAULKS_WAYS), ("caulk", True)]
+)
+@in_child(CAULK_DOUBLE_DEVICES=2)
+def test_one_gpus_tensors_do_not_wait_for_anothers_lock(way_in, has_history):
+    if has_history:
+        torch.cuda.memory._record_memory_history(stacks="python")
+    mib(1, "cuda:0")
+    held, side = [mib(64, "cuda:1") for _ in range(3)], torch.cuda.Stream(1)
+
+    def record_and_free():
+        held[0].record_stream(side)
+        held[1].record_stream(torch.cuda.default_stream(1))
+        mib(0, "cuda:1").record_stream(side)
+        held.clear()
+        with pytest.raises(torch.OutOfMemoryError):
+            mib(9000, "cuda:1")
+        return mib(8000, "cuda:1").numel()
+
+    assert while_gpu_0_is_locked(record_and_free) == 8000 * MIB
 
 
 @EVERY_WAY
@@ -54,7 +108,7 @@ def test_a_free_while_another_gpu_is_current(way_in):
         assert mib(64, "cuda:1").data_ptr() == address
 
 
-@pytest.mark.parametrize("way_in", ["caulk", "hooks"])
+@EVERY_WAY_TO_PAGES
 @in_child(CAULK_DOUBLE_DEVICES=2)
 def test_peer_access_covers_old_and_new_memory(way_in):
     old = mib(64, "cuda:1")
@@ -62,6 +116,23 @@ def test_peer_access_covers_old_and_new_memory(way_in):
     old.copy_(mib(64, "cuda:0"))
     assert can_access(old, 0)
     assert can_access(mib(512, "cuda:1"), 0) and can_access(mib(512, "cuda:0"), 1)
+
+
+@pytest.mark.parametrize("way_in", ["hooks", "plain"])
+@in_child(CAULK_DOUBLE_DEVICES=2)
+def test_a_gpu_whose_first_use_is_a_memory_fraction_is_opened_too(way_in):
+    first = mib(64, "cuda:0")
+    torch.cuda.set_per_process_memory_fraction(0.9, 1)
+    assert can_access(first, 1) and can_access(mib(64, "cuda:1"), 0)
+
+
+@EVERY_WAY_TO_PAGES
+@in_child(CAULK_DOUBLE_DEVICES=2, CAULK_DOUBLE_NO_PEERS=1)
+def test_gpus_that_are_not_peers_serve_on(way_in):
+    mib(1, "cuda:0")
+    torch.cuda.empty_cache()
+    for device in (1, 0, 1):
+        assert can_access(mib(16, f"cuda:{device}"), device)
 
 
 @in_child(CAULK_DOUBLE_DEVICES=2)
@@ -72,7 +143,7 @@ def test_peer_access_that_another_library_enabled_needs_one_call():
     assert can_access(old, 0) and can_access(mib(512, "cuda:1"), 0)
 
 
-@pytest.mark.parametrize("way_in", ["caulk", "segments", "hooks"])
+@pytest.mark.parametrize("way_in", CAULKS_WAYS)
 @pytest.mark.parametrize("dies_first", [False, True])
 @in_child()
 def test_another_librarys_stream_may_be_destroyed_at_any_time(way_in, dies_first):
@@ -100,7 +171,7 @@ def test_pytorchs_own_streams_trade_pages_without_a_wait_for_the_device():
     assert calls("cuCtxSynchronize") == 0
 
 
-@pytest.mark.parametrize("way_in", ["caulk", "segments", "hooks"])
+@pytest.mark.parametrize("way_in", CAULKS_WAYS)
 @in_child()
 def test_empty_cache_waits_for_a_stream_that_nobody_recorded(way_in):
     tensor, side = mib(64), torch.cuda.Stream()
@@ -117,8 +188,9 @@ def test_a_copy_between_gpus_that_are_not_peers():
     assert not can_access(source, 0)
 
 
+@EVERY_WAY_TO_PAGES
 @in_child(CAULK_DOUBLE_DEVICES=2)
-def test_threads_never_get_the_same_memory():
+def test_threads_never_get_the_same_memory(way_in):
     def work(seed):
         generator = random.Random(seed)
         held = []
@@ -138,4 +210,5 @@ def test_threads_never_get_the_same_memory():
     assert all(a + size <= b for (a, size), (b, _) in pairwise(extents))
     assert all(can_access(tensor, tensor.device.index) for tensor in held)
     held.clear()
-    assert [torch.cuda.memory_allocated(device) for device in (0, 1)] == [0, 0]
+    torch.cuda.empty_cache()
+    assert [card_in_use(device) for device in (0, 1)] == [0, 0]

@@ -1,8 +1,6 @@
 // What the adapter keeps for one device.
 #pragma once
 
-#include <mutex>
-
 #include "allocator/torch/adapter/kept_streams.hpp"
 #include "allocator/torch/adapter/registered_memory.hpp"
 #include "allocator/torch/adapter/statistics.hpp"
@@ -61,16 +59,6 @@ class Gpu {
                     "the graph a new pool, with the option graph_backing=segments.");
   }
 
-  // Stands in for this device's default stream, which no handle names from another device. Events
-  // on a blocking stream come after the default stream's work.
-  cudaStream_t default_stream_proxy() {
-    std::call_once(has_proxy_, [&] {
-      const c10::cuda::CUDAGuard guard(index);
-      C10_CUDA_CHECK(cudaStreamCreate(&proxy_));
-    });
-    return proxy_;
-  }
-
   const c10::DeviceIndex index;
   Allocator& allocator = device_allocator(index);
   CountedPools pools{allocator};
@@ -84,9 +72,6 @@ class Gpu {
     C10_CUDA_CHECK(cudaStreamIsCapturing(stream, &status));
     return status != cudaStreamCaptureStatusNone;
   }
-
-  std::once_flag has_proxy_;
-  cudaStream_t proxy_ = nullptr;
 };
 
 }  // namespace caulk::torch

@@ -46,6 +46,17 @@ class Gpus {
     return false;
   }
 
+  // For a pointer of Caulk's, it runs `test` on no GPU but the owner. Another's lock may be held
+  // across a wait for a collective, which in turn waits for the calling thread.
+  template <typename Test>
+  bool any_owner(const void* pointer, Test test) {
+    Gpu* const* each = in_order_of_use_.data();
+    for (std::size_t left = count_.load(std::memory_order_acquire); left > 0; --left, ++each) {
+      if ((left == 1 || (*each)->allocator.may_own(pointer)) && test(**each)) return true;
+    }
+    return false;
+  }
+
   template <typename Body>
   void for_each(Body body) {
     any([&](Gpu& each) { return body(each), false; });
@@ -98,7 +109,8 @@ class Gpus {
   }
 
   void feed_history(Gpu& gpu, bool is_wanted) const {
-    gpu.allocator.observe(is_wanted ? std::make_shared<HistoryFeed>(history_, gpu.pools) : nullptr);
+    HistoryFeed::attach(gpu.allocator,
+                        is_wanted ? std::make_shared<HistoryFeed>(history_, gpu.pools) : nullptr);
   }
 
   bool is_forked_ = false;

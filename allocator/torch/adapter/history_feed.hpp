@@ -1,6 +1,7 @@
 // Turns one allocator's events into the entries of PyTorch's history.
 #pragma once
 
+#include <memory>
 #include <new>
 #include <utility>
 
@@ -13,11 +14,16 @@ class HistoryFeed final : public HistorySink {
  public:
   HistoryFeed(History& history, CountedPools& pools) : history_(history), pools_(pools) {}
 
+  // Replaces the allocator's observer.
+  static void attach(Allocator& allocator, std::shared_ptr<HistoryFeed> feed) {
+    is_attaching() = true;
+    const auto finish = c10::make_scope_exit([] { is_attaching() = false; });
+    allocator.observe(std::move(feed));
+  }
+
   void record(const HistoryEvent& event) noexcept override {
-    // A recording opens with the present state, where a `kLive` and then a `kFreePending` is a
-    // block that was freed earlier. A free that happens now always has a `kRecordStream` before it.
-    const bool follows_live = std::exchange(last_, event.action) == Action::kLive;
-    if (follows_live && event.action == Action::kFreePending) return;
+    // A recording opens with the present state, in which these are frees that came earlier.
+    if (event.action == Action::kFreePending && is_attaching()) return;
     try {
       if (history_.is_wanted()) translate(event);
     } catch (const std::bad_alloc&) {
@@ -26,6 +32,11 @@ class HistoryFeed final : public HistorySink {
   }
 
  private:
+  static bool& is_attaching() {
+    thread_local bool flag = false;
+    return flag;
+  }
+
   void translate(const HistoryEvent& event) {
     const auto add_at = [&](std::size_t address, TraceEntry::Action action, std::size_t size) {
       history_.add({action, static_cast<c10::DeviceIndex>(event.device), address, size,
@@ -53,7 +64,6 @@ class HistoryFeed final : public HistorySink {
 
   History& history_;
   CountedPools& pools_;
-  Action last_ = Action::kStart;
 };
 
 }  // namespace caulk::torch

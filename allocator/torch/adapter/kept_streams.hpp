@@ -21,23 +21,31 @@ class KeptStreams {
     return id % 2 == 1 && id < kIds;
   }
 
-  // `stream` is on the allocator's GPU.
-  void note(c10::cuda::CUDAStream stream) {
+  // `stream` is on the allocator's GPU. Returns its handle, which is slow to ask PyTorch for.
+  cudaStream_t note(c10::cuda::CUDAStream stream) {
     const auto id = static_cast<std::size_t>(stream.id());
-    if (is_pytorchs(stream) && !is_kept_[id].load(std::memory_order_relaxed)) keep(stream, id);
+    if (id >= kIds) return stream.stream();
+    if (!known_[id].is_set.load(std::memory_order_acquire)) learn(stream, known_[id]);
+    return known_[id].handle.load(std::memory_order_relaxed);
   }
 
  private:
   // Five bits for the place in its pool of streams, four for the priority, and the odd one.
   static constexpr std::size_t kIds = 1024;
 
-  [[gnu::cold, gnu::noinline]] void keep(c10::cuda::CUDAStream stream, std::size_t id) {
-    allocator_.keep_stream(stream.stream());
-    is_kept_[id] = true;
+  struct Known {
+    std::atomic<cudaStream_t> handle{nullptr};
+    std::atomic<bool> is_set{false};
+  };
+
+  [[gnu::cold, gnu::noinline]] void learn(c10::cuda::CUDAStream stream, Known& known) {
+    if (is_pytorchs(stream)) allocator_.keep_stream(stream.stream());
+    known.handle = stream.stream();
+    known.is_set = true;
   }
 
   Allocator& allocator_;
-  std::array<std::atomic<bool>, kIds> is_kept_{};
+  std::array<Known, kIds> known_{};
 };
 
 }  // namespace caulk::torch

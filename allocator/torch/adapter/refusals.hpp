@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "allocator/torch/adapter/gpus.hpp"
+#include "allocator/torch/workspaces.hpp"
 #include "caulk/sizes.hpp"
 
 namespace caulk::torch {
@@ -34,9 +35,11 @@ class Refusals {
   }
 
   void watch_overflow(Gpu& gpu) {
-    gpu.allocator.set_overflow_hooks({.before = [this, &gpu](const Shortage& shortage) {
+    OverflowHooks hooks{.allows = may_overflow};
+    hooks.before = [this, &gpu](const Shortage& shortage) {
       return before_overflow(gpu, shortage);
-    }});
+    };
+    gpu.allocator.set_overflow_hooks(std::move(hooks));
   }
 
   void add_observer(native::OutOfMemoryObserver observer) {

@@ -7,6 +7,7 @@
 
 #include "allocator/torch/adapter/gpus.hpp"
 #include "allocator/torch/adapter/refusals.hpp"
+#include "allocator/torch/default_streams.hpp"
 #include "caulk/sizes.hpp"
 
 namespace caulk::torch {
@@ -26,8 +27,7 @@ class Requests {
   // In these two, `size` is not 0.
   [[gnu::always_inline]] void* allocate(std::size_t size, c10::cuda::CUDAStream stream) {
     Gpu& gpu = gpus_[stream.device_index()];
-    gpu.kept_streams.note(stream);
-    return allocate(size, gpu, stream);
+    return allocate(size, gpu, gpu.kept_streams.note(stream));
   }
 
   [[gnu::always_inline]] void* allocate(std::size_t size, Gpu& gpu, cudaStream_t stream) {
@@ -46,10 +46,11 @@ class Requests {
 
   void free(void* pointer) {
     if (pointer == nullptr || gpus_.is_forked()) return;
-    const bool is_freed =
-        has_listeners(RecordContext::ALL)
-            ? free_and_tell(pointer)
-            : gpus_.any([&](Gpu& each) { return each.allocator.try_deallocate(pointer); });
+    const bool is_freed = has_listeners(RecordContext::ALL)
+                              ? free_and_tell(pointer)
+                              : gpus_.any_owner(pointer, [&](Gpu& gpu) {
+                                  return gpu.allocator.try_deallocate(pointer);
+                                });
     if (!is_freed) refuse_free(pointer);
   }
 
@@ -61,7 +62,7 @@ class Requests {
     if (stream.device_index() == device) {
       gpus_[device].kept_streams.note(stream);
     } else if (Stream(handle).is_legacy() || KeptStreams::is_pytorchs(stream)) {
-      if (Stream(handle).is_legacy()) handle = gpus_[stream.device_index()].default_stream_proxy();
+      if (Stream(handle).is_legacy()) handle = default_stream_proxy(stream.device_index());
       gpus_[device].allocator.keep_stream(handle);
     }
     gpus_[device].allocator.record_stream(data.get(), handle);
@@ -70,7 +71,7 @@ class Requests {
   // Only a live block's start is known to PyTorch's own allocator, which refuses any other.
   void annotate(const void* pointer, const std::string& text, History& history) {
     const History::Call call(history, RecordContext::ALLOC);
-    const bool is_found = gpus_.any([&](Gpu& each) {
+    const bool is_found = gpus_.any_owner(pointer, [&](Gpu& each) {
       const std::optional<Region> region = each.allocator.region_of(pointer);
       const std::optional<BlockView> block = each.allocator.block_of(pointer);
       if (!region || !block || block->use != Use::kLive ||
@@ -116,7 +117,7 @@ class Requests {
 
   [[gnu::noinline]] bool free_and_tell(void* pointer) {
     const History::Call call(history_, RecordContext::ALL);
-    return gpus_.any([&](Gpu& each) {
+    return gpus_.any_owner(pointer, [&](Gpu& each) {
       // First, since another thread could take the address and report that before this free.
       if (c10::memoryProfilingEnabled()) tell_profiler(each, pointer, -1);
       return each.allocator.try_deallocate(pointer);
@@ -147,7 +148,7 @@ class Requests {
 
   [[gnu::cold, gnu::noinline]] void refuse_free(void* pointer) {
     // A damaged allocator ignores frees, and this block may be one of its own.
-    if (gpus_.any([](Gpu& each) { return !each.allocator.is_usable(); })) return;
+    if (gpus_.any_owner(pointer, [](Gpu& each) { return !each.allocator.is_usable(); })) return;
     C10_THROW_ERROR(Error,
                     c10::str("cannot free ", pointer, ": it is not a live block of Caulk's"));
   }

@@ -70,7 +70,9 @@ class Sharing {
 
   Region region_of(const void* pointer) {
     std::optional<Region> region;
-    gpus_.any([&](Gpu& each) { return (region = each.allocator.region_of(pointer)).has_value(); });
+    gpus_.any_owner(pointer, [&](Gpu& each) {
+      return (region = each.allocator.region_of(pointer)).has_value();
+    });
     TORCH_CHECK(region, "invalid device pointer: ", pointer);
     return *region;
   }
