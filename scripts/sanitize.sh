@@ -32,6 +32,21 @@ run_fuzz() {
   fuzz_each build/asan/corpus -max_total_time="${1:-600}"
 }
 
+# Python is not built with the sanitizer, so that is preloaded, and the C++ library too: it must find
+# __cxa_throw as it starts. The adapter stays in build/asan/adapters until its sources change.
+test_adapter_with_asan() {
+  local runtime preloaded
+  runtime=$(clang++ -print-file-name="libclang_rt.asan-$(uname -m).so")
+  preloaded="$runtime $(clang++ -print-file-name=libstdc++.so)"
+  build_with_asan caulk cuda_double block_feed
+  # Python and PyTorch free little at exit. The tests left out need programs that are not built here.
+  CXX='env -u LD_PRELOAD clang++ -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all' \
+    CAULK_TEST_BUILD=build/asan ASAN_OPTIONS=detect_leaks=0 \
+    without_aslr env LD_PRELOAD="$preloaded" "$torch_python" -m pytest -n "$(nproc)" \
+    tests/pytorch/test_{history,out_of_memory,plain_allocator,pools,statistics,streams_and_devices,workspaces}.py \
+    -k 'not (tracker or nccl or outlive or viz or diagnosis)'
+}
+
 run_sanitize() {
   local tests=(allocator_test c_api_test) name
   build_with_asan "${tests[@]}" caulk_cli fuzz
@@ -45,6 +60,7 @@ run_sanitize() {
   # These run the command on several threads.
   CAULK_TEST_BUILD=build/tsan without_aslr "$torch_python" -m pytest -n "$(nproc)" \
     tests/cli/test_{commands,diagnose,policies}.py
+  test_adapter_with_asan
   rm -rf build/asan/seeded
   fuzz_each build/asan/seeded -seed=1 -runs=2000
 }
