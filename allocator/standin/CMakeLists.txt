@@ -10,6 +10,7 @@ caulk_objects(cuda_double_objects
   refusals.cpp
   driver/allocation.cpp
   driver/kernels.cpp
+  driver/managed.cpp
   driver/programs.cpp
   libraries/cublas.cpp
   libraries/cudnn_graph.cpp
