@@ -68,10 +68,10 @@ std::string count_mappings() {
   // Above Caulk's cap on spares, and far below where a driver is known to run out.
   constexpr std::size_t kMost = 100'000;
   const auto deadline = Clock::now() + std::chrono::seconds(2);
-  const Address base = gpu()->reserve_addresses(kMost * kSmallestPage);
-  const PageHandle page = granted(gpu()->create_page(kSmallestPage));
   std::size_t count = 0;
   try {
+    const Address base = gpu()->reserve_addresses(kMost * kSmallestPage);
+    const PageHandle page = granted(gpu()->create_page(kSmallestPage));
     for (; count < kMost && Clock::now() < deadline; ++count) {
       map_and_open(base + count * kSmallestPage, kSmallestPage, page);
     }
