@@ -24,7 +24,8 @@ run_gpu_check() {
   if [[ ${1:-} == --double ]]; then
     export CAULK_DOUBLE_DEVICES=2 LD_PRELOAD=$root/build/double/libcuda.so.1
   fi
-  PYTHONPATH=$bundle/site "${torch_python:-python3}" -m caulk check || status=$?
+  # Time for every check on a cold machine. Each one's own deadline still ends a hang.
+  PYTHONPATH=$bundle/site "${torch_python:-python3}" -m caulk check --time 3600 || status=$?
   if ((status == 2)); then
     say "Copy this checkout with build/gpu-check, but not the rest of build/, to a machine with" \
       "a GPU and run ./dev gpu-check there. --double runs it on the test double."

@@ -1,4 +1,4 @@
-"""`caulk check`, on the test double. test_wheel.py runs it as pip installs it."""
+"""`caulk check`: its options, its checks without PyTorch, its processes and its verdict."""
 
 import json
 import os
@@ -7,60 +7,84 @@ import sys
 import time
 
 import pytest
-from caulk.check import prediction
-from caulk.check.comparison import Comparison, judge
-from caulk.check.plan import CHECKS, SIMULATION, TRAINING
-from caulk.check.process import Outcome, Process
-from caulk.check.report import verdict
-from caulk.simulate.cards import Card
-from conftest import BUILD, MIB, ROOT, cached
-from harness import DOUBLE_PATH, finish, launch
+from caulk.check import runner
+from caulk.check.outcome import OUT_OF_TIME, Outcome, summarise
+from caulk.check.plan import CHECKS, COMPILED, choose
+from caulk.check.process import Process, run_steps
+from caulk.check.report import Report
+from checking import FOR_EVER, check
+from conftest import BUILD, ROOT, cached, refusal
+from harness import finish, launch
+
+MEASUREMENTS = ["driver-calls", "latency", "remapping-time", "limits"]
+PASSES = """echo '{"status": "ok", "text": ""}'"""
 
 
-@pytest.fixture
-def check(tmp_path):
-    """With a Python that has no PyTorch."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
-    return lambda *options, **environment: finish(
-        launch(BUILD / "bin/caulk", "check", *options, PATH=tmp_path / "bin", **environment)
-    )
+def statuses(report):
+    return {name: each["status"] for name, each in report["checks"].items()}
 
 
-def statuses(run):
-    return {each["name"]: each["status"] for each in json.loads(run.stdout)["checks"]}
-
-
-def test_with_no_gpu_it_says_so(check):
-    run = check(CAULK_DOUBLE_DEVICES=0)
+def test_with_no_gpu_it_says_so():
+    run = finish(launch(BUILD / "bin/caulk", "check", CAULK_DOUBLE_DEVICES=0))
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
     assert "there is no GPU" in run.stderr
 
 
+@pytest.mark.parametrize("names", [["pages", "sean"], ["pages,sean"], [], [""]])
+def test_a_bad_name_gets_the_list_of_names(names):
+    assert ", ".join(each.name for each in CHECKS) in refusal("check", "--only", *names)
+
+
+@pytest.mark.parametrize("seconds", ["0", "-1", "soon", "1.5", "nan", "99999999999", ""])
+def test_a_bad_time_is_refused(seconds):
+    assert "--time" in refusal("check", "--time", seconds)
+
+
+def test_only_the_chosen_checks_run_and_a_python_may_lack_pytorch(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    options = ["--only", "seam", "pages,seam", "--only", "plain", "--time", FOR_EVER, "--json"]
+    run = finish(launch(BUILD / "bin/caulk", "check", *options, PATH=tmp_path / "bin"))
+    pages, plain, seam = json.loads(run.stdout)["checks"]
+    assert (run.returncode, pages["name"], pages["status"]) == (0, "pages", "ok")
+    assert plain["text"] == seam["text"] == "no PyTorch was found"
+
+
+def test_time_ends_a_run_whose_driver_hangs(tmp_path):
+    # Opening it blocks until there is a writer, and there never is.
+    os.mkfifo(tmp_path / "libcuda.so.1")
+    options = {"LD_PRELOAD": "", "LD_LIBRARY_PATH": tmp_path}
+    run = finish(launch(BUILD / "bin/caulk", "check", "--time", 1, **options))
+    assert run.returncode == 1 and "did not answer: it was cut short after" in run.stderr
+
+
 @pytest.mark.parametrize(("fault", "name"), [("unmap", "remapping"), ("alias", "pointer-query")])
-def test_a_faulty_driver_is_caught_and_the_option_named(check, fault, name):
-    run = check("--json", CAULK_DOUBLE_FAULT=fault)
-    found = statuses(run)
-    assert (run.returncode, found[name], found["pressure-segments"]) == (1, "failed", "ok")
-    assert "backing=segments" in json.loads(run.stdout)["verdict"]
-    assert check(CAULK_DOUBLE_FAULT=fault, CAULK_CONF="backing=segments").returncode == 0
+def test_a_faulty_driver_is_caught_and_the_option_named(fault, name):
+    status, report = check(has_pytorch=False, CAULK_DOUBLE_FAULT=fault)
+    found = statuses(report)
+    assert (status, found[name], found["pressure-segments"]) == (1, "failed", "ok")
+    assert "backing=segments" in report["verdict"]
+    segments = {"CAULK_DOUBLE_FAULT": fault, "CAULK_CONF": "backing=segments"}
+    status, report = check(has_pytorch=False, **segments)
+    assert (status, statuses(report)["driver-calls"]) == (0, "skipped")
 
 
-def test_it_ends_with_a_block_to_paste_and_a_verdict(check):
-    run = check()
-    before, block, after = run.stdout.split("```")
-    assert (run.returncode, before) == (0, "")
+def test_it_ends_with_a_block_to_paste_and_a_verdict():
+    status, output = check(form="text", has_pytorch=False, CAULK_DOUBLE_CAPABILITY="9.0")
+    before, block, after = output.split("```")
+    assert (status, before) == (0, "")
     assert "skipped Training: no PyTorch was found" in block and "cuMemSetAccess" in block
     assert block.index("Remapping beside") < block.index("Triton") < block.index("Training")
-    assert "skipped The simulated GPU: no PyTorch was found" in block
+    # Only the planted fault needs a kernel that runs.
+    assert block.count("\nok ") == sum(not each.uses_pytorch for each in CHECKS) - 1
     assert "test double" in after
 
 
 @pytest.mark.parametrize(
     "machine", [{"CAULK_DOUBLE_CAPACITY": "300MiB"}, {"CAULK_DOUBLE_NO_VMM": 1}]
 )
-def test_what_the_gpu_cannot_do_is_skipped(check, machine):
-    run = check("--json", **machine)
-    assert (run.returncode, statuses(run)["remapping"]) == (0, "skipped"), run.stdout
+def test_what_the_gpu_cannot_do_is_skipped(machine):
+    status, report = check(has_pytorch=False, **machine)
+    assert (status, statuses(report)["remapping"]) == (0, "skipped"), report
 
 
 def test_a_peer_follows_moves():
@@ -68,107 +92,132 @@ def test_a_peer_follows_moves():
     assert json.loads(run.stdout)["status"] == "ok"
 
 
-@pytest.mark.parametrize(
-    ("program", "deadline", "time_left", "status", "words"),
-    [
-        ("sleep 600", 0.1, 600, "failed", "did not finish"),
-        ("sleep 600", 600, 0.1, "skipped", "no time left"),
-        ("kill -SEGV $$", 600, 600, "failed", "SIGSEGV"),
-        ("echo 1; echo last words >&2; exit 3", 600, 600, "failed", "last words"),
-    ],
-)
-def test_a_check_that_hangs_or_dies(program, deadline, time_left, status, words):
-    outcome = Process(["sh", "-c", program]).wait(deadline, time.monotonic() + time_left)
-    assert outcome.status == status and words in outcome.text
+def test_a_measurement_that_breaks_fails_nothing_and_keeps_its_words(monkeypatch):
+    def start(command):
+        breaks = ["sh", "-c", "echo last words >&2; kill -SEGV $$"]
+        return Process(command if command[1] == "pages" else breaks)
+
+    monkeypatch.setattr(runner, "Process", start)
+    status, report = check("pages", *MEASUREMENTS)
+    assert (status, report["passed"]) == (0, True)
+    for each in map(report["checks"].get, MEASUREMENTS):
+        assert (each["status"], each["figures"]) == ("skipped", {"stderr": "last words"})
+        assert "SIGSEGV" in each["text"]
+    status, output = check("graphs", form="text")
+    assert status == 1 and "SIGSEGV\n          | last words" in output
+
+
+def test_a_check_does_not_start_without_the_time_that_it_needs():
+    gpu = Outcome("ok", "", {"has_pages": 1, "is_double": 0, "free": 1 << 33})
+    for chosen, seconds in [(CHECKS[0], 0), (COMPILED, COMPILED.least_time)]:
+        with runner.Runner(gpu, [], soak=1, end_of_run=time.monotonic() + seconds) as late:
+            assert late.run(chosen) == OUT_OF_TIME
 
 
 @pytest.mark.parametrize(
-    ("is_exact", "loss", "status"),
+    ("program", "words"),
     [
-        (True, 2.0, "ok"),
-        (True, 2.0001, "failed"),
-        (False, 2.01, "ok"),
-        (False, float("nan"), "failed"),
+        ("kill -SEGV $$", "it was ended by SIGSEGV"),
+        ("kill -40 $$", "it was ended by signal 40"),
+        ("echo 1; exit 3", "it exited with 3"),
+        ("echo {}", "it exited with no answer"),
+        (f"{PASSES}; kill -ABRT $$", "on its way out, it was ended by SIGABRT"),
+        ("""echo '{"status": "failed", "text": "its own"}'; kill -ABRT $$""", "its own"),
     ],
 )
-def test_losses_must_agree(is_exact, loss, status):
-    native = {"losses": [3.0, 2.0], "step_ms": 1, "is_exact": is_exact}
-    own = native | {"losses": [3.0, loss]}
-    assert judge({"job": native}, {"job": own}, has_values=True).status == status
+def test_a_check_that_dies_keeps_its_last_words(program, words):
+    process = Process(["sh", "-c", f"seq 100000 >&2; {program}"])
+    outcome = process.wait(FOR_EVER, time.monotonic() + FOR_EVER)
+    assert (outcome.status, outcome.text) == ("failed", words)
+    assert outcome.stderr.split() == [str(each) for each in range(99971, 100001)]
 
 
-def test_the_simulated_gpu_copies_the_card_and_repeats_its_peaks(monkeypatch):
-    card = {"CAPACITY": "3GiB", "CONTEXT": "1GiB", "CAPABILITY": "8.9", "PROCESSORS": "58"}
-    for name, value in card.items():
-        monkeypatch.setenv(f"CAULK_DOUBLE_{name}", value)
-    monkeypatch.setenv("LD_PRELOAD", str(DOUBLE_PATH))
-    pytorch, end_of_run = Comparison(free=2 << 30, is_double=True), time.monotonic() + 600
-    assert pytorch.run(SIMULATION, end_of_run).status == "skipped"
-    trained = pytorch.run(TRAINING, end_of_run)
-    assert trained.status == "ok", trained.text
-
-    # So that the copy can have its properties only from what PyTorch saw.
-    for name in card:
-        monkeypatch.delenv(f"CAULK_DOUBLE_{name}")
-    outcome = pytorch.run(SIMULATION, end_of_run)
-    assert outcome.status == "ok", outcome.text
-    copy = Card(**outcome.figures["card"])
-    assert (copy.total, copy.room, copy.capability, copy.processors) == (
-        3 << 30,
-        2 << 30,
-        "8.9",
-        58,
-    )
-    assert outcome.figures["largest_difference"] == 0
-    for job, real in trained.figures["pytorch"].items():
-        assert outcome.figures["simulated"][job]["peak_reserved"] == real["peak_reserved"] > 0
+def hung_after(program, folder):
+    os.mkfifo(folder / "reached")
+    process = Process(["sh", "-c", f"{program}; echo stuck >&2; : >{folder}/reached; sleep 1d"])
+    (folder / "reached").read_text()
+    return process
 
 
-def training_on(name, allocated=100, reserved=200):
-    """What the jobs report, with peaks in MiB."""
-    peaks = {"peak_allocated": allocated * MIB, "peak_reserved": reserved * MIB}
-    return {"card": {"name": name, "total": 1 << 30}, "jobs": {"CNN": peaks}}
+@pytest.mark.parametrize("program", [":", PASSES])
+@pytest.mark.parametrize(
+    ("deadline", "time_left", "status", "words"),
+    [(0, FOR_EVER, "failed", "did not finish"), (FOR_EVER, 0, "cut_short", "cut short after")],
+)
+def test_a_hang_is_never_a_skip_or_a_success(program, deadline, time_left, status, words, tmp_path):
+    outcome = hung_after(program, tmp_path).wait(deadline, time.monotonic() + time_left)
+    assert (outcome.status, outcome.stderr) == (status, "stuck") and words in outcome.text
+    assert outcome.excused("as a measurement").status == "cut_short"
 
 
-def test_a_difference_from_the_simulated_gpu_is_shown_and_fails_nothing():
-    simulated = Outcome("ok", "", training_on("Simulated A", allocated=101, reserved=150))
-    outcome = prediction.predict(training_on("A"), lambda _: simulated)
-    headline, _, row = outcome.text.splitlines()
-    assert outcome.status == "ok" and "25.0%" in headline
-    assert " ".join(row.split()) == "CNN 100 / 101 +1.0% 200 / 150 -25.0%"
-    expected = {"peak_allocated": 0.01, "peak_reserved": -0.25}
-    assert outcome.figures["difference"]["CNN"] == pytest.approx(expected)
+def test_a_hang_is_laid_to_its_step_and_the_later_steps_still_run(tmp_path):
+    first, second, third = "first", "second", "third"
+    started = []
+
+    def start(steps):
+        started.append(steps)
+        return hung_after(PASSES, tmp_path) if first in steps else Process(["true"])
+
+    steps = run_steps(start, [first, second, third], 0, time.monotonic() + FOR_EVER)
+    assert started == [[first, second, third], [third]]
+    assert (steps[first].status, steps[second].has_hung) == ("ok", True)
+
+
+def test_a_check_whose_time_ends_between_steps_is_cut_short():
+    steps = {"first": Outcome("ok", "")} | run_steps(None, ["second"], FOR_EVER, end_of_run=0)
+    outcome = summarise(steps, "all is well")
+    assert (outcome.status, outcome.text) == ("cut_short", "second: there was no time left for it")
+
+
+def report_of(others, only=(), is_double=False):
+    results = {each: Outcome(others.get(each.name, "ok"), "") for each in choose(only)}
+    return Report({"test_double": is_double}, results)
 
 
 @pytest.mark.parametrize(
-    ("simulated", "words"),
+    ("others", "passed", "words"),
     [
-        (Outcome("failed", "it was ended by SIGSEGV"), "SIGSEGV"),
-        (Outcome("ok", "", training_on("A")), "did not use the simulated GPU"),
+        ({}, True, "Caulk works on this GPU:"),
+        ({"training": "skipped"}, True, "not tried with PyTorch"),
+        ({"simulation": "skipped"}, True, "Caulk works on this GPU:"),
+        ({"compiled": "not_run"}, True, "Not run: compiled."),
+        ({"pressure-segments": "skipped"}, None, "Cannot tell"),
+        ({"pressure-segments": "not_run"}, None, "Cannot tell"),
+        ({"limits": "cut_short"}, None, "Cannot tell"),
+        ({"seam": "cut_short", "moves": "not_run"}, None, "Cut short: seam.\nNot run: moves."),
+        ({"seam": "cut_short", "moves": "not_run"}, None, "caulk check --only seam moves"),
+        ({"remapping": "failed", "training": "failed"}, False, "backing=segments"),
+        ({"remapping": "failed", "pressure-segments": "failed"}, False, "Do not use it"),
+        ({"overflow": "failed", "seam": "failed"}, False, "Only overflow is not safe"),
+        ({"seam": "failed", "moves": "cut_short"}, False, "Overflow is not safe"),
+        ({"seam": "failed", "plain": "failed"}, False, "Only the plain route and overflow are"),
+        ({"plain": "failed"}, False, "Use caulk.install()"),
+        ({"remapping": "failed", "seam": "failed"}, False, "backing=segments"),
+        ({"training": "failed", "seam": "failed"}, False, "Do not use it"),
     ],
 )
-def test_a_simulation_that_goes_wrong_does_not_blame_the_allocator(simulated, words):
-    outcome = prediction.predict(training_on("A"), lambda _: simulated)
-    assert outcome.status == "skipped" and words in outcome.text
+def test_the_verdict_says_no_more_than_is_known(others, passed, words):
+    report = report_of(others).as_json()
+    assert report["passed"] is passed and words in report["verdict"]
 
 
 @pytest.mark.parametrize(
-    ("others", "words"),
+    ("others", "passed", "words"),
     [
-        ({}, "Caulk works on this GPU:"),
-        ({"training": "skipped"}, "not tried with PyTorch"),
-        ({"simulation": "skipped"}, "Caulk works on this GPU:"),
-        ({"pressure-segments": "skipped"}, "Cannot tell"),
-        ({"remapping": "failed", "training": "failed"}, "backing=segments"),
-        ({"remapping": "failed", "pressure-segments": "failed"}, "Do not use it"),
-        ({"overflow": "failed", "seam": "failed"}, "Only overflow is not safe"),
-        ({"remapping": "failed", "seam": "failed"}, "backing=segments"),
-        ({"training": "failed", "seam": "failed"}, "Do not use it"),
+        ({}, True, "the others were not tried"),
+        ({"seam": "not_run"}, None, "Cannot tell"),
+        ({"pages": "skipped", "seam": "skipped"}, None, "no check ran"),
+        ({"seam": "failed"}, False, "Overflow is not safe"),
     ],
 )
-def test_the_verdict_says_no_more_than_is_known(others, words):
-    results = [(each, Outcome(others.get(each.name, "ok"), "")) for each in CHECKS]
-    assert words in verdict(results, is_double=False)
+def test_the_verdict_on_chosen_checks_is_only_about_them(others, passed, words):
+    report = report_of(others, only=["pages", "seam"]).as_json()
+    assert report["passed"] is passed and words in report["verdict"]
+
+
+def test_the_double_does_not_excuse_a_check_that_was_cut_short():
+    report = report_of({"seam": "cut_short"}, is_double=True)
+    assert report.is_unfinished and report.as_json()["passed"] is None
 
 
 @pytest.mark.parametrize(

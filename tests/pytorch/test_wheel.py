@@ -67,12 +67,9 @@ def test_a_manylinux_wheel_from_a_git_url(git_url, tmp_path, monkeypatch):
 
     # It finds the PyTorch of the Python on the path.
     path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-    done = finish(
-        launch(command, "check", "--json", CAULK_CACHE_DIR=tmp_path / "adapters", PATH=path)
-    )
-    checks = {each["name"]: each for each in json.loads(done.stdout)["checks"]}
-    assert (done.returncode, checks["training"]["status"]) == (0, "ok"), done.stdout
-    native, own = (
-        checks["training"]["figures"][each]["transformer"] for each in ("pytorch", "caulk")
-    )
+    options = ["--json", "--time", 3600, "--only", "pages", "plain", "training"]
+    done = finish(launch(command, "check", *options, PATH=path, **cache))
+    pages, plain, training = json.loads(done.stdout)["checks"]
+    assert pages["status"] == plain["status"] == training["status"] == "ok", done.stdout
+    native, own = (training["figures"][each]["transformer"] for each in ("pytorch", "caulk"))
     assert own["peak_reserved"] < native["peak_reserved"] / 2

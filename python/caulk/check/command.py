@@ -1,4 +1,4 @@
-"""Runs the checks in turn, within two minutes."""
+"""Runs the chosen checks in turn, within the time given."""
 
 import contextlib
 import json
@@ -10,15 +10,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .._library import PREFIX, say
-from . import report
-from .comparison import Comparison
-from .plan import CHECKS, SOAK, Check
-from .process import OUT_OF_TIME, Outcome, Process
+from .._library import CaulkError, say
+from .outcome import Outcome
+from .plan import SOAK, Check, choose
+from .process import Process
+from .report import Report
+from .runner import PROGRAM, Runner
 
-_PROGRAM = PREFIX / "bin/caulk-check"
-# With the usual soak, and a little for starting and ending, this makes two minutes.
-_SECONDS_BESIDES_SOAK = 105
 _GIB = 1 << 30
 
 
@@ -43,44 +41,36 @@ def _describe(version: str, gpu: Outcome, pytorch: str | None) -> dict[str, Any]
     }
 
 
-def _run_all(gpu: Outcome, pytorch: Comparison, soak: int, end_of_run: float) -> report.Results:
-    def run(check: Check) -> Outcome:
-        if time.monotonic() >= end_of_run:
-            return Outcome("skipped", OUT_OF_TIME)
-        if check.needs_pages and not gpu.figures["has_pages"]:
-            return Outcome("skipped", "Caulk uses no pages here")
-        if check.uses_pytorch:
-            return pytorch.run(check, end_of_run)
-        deadline = check.deadline + (soak if check is SOAK else 0)
-        return Process([_PROGRAM, check.name, soak]).wait(deadline, end_of_run)
-
-    results = []
-    for number, check in enumerate(CHECKS, start=1):
-        print(f"[{number}/{len(CHECKS)}] {check.title}", file=sys.stderr, flush=True)
-        results.append((check, run(check)))
+def _run_all(runner: Runner, checks: list[Check]) -> dict[Check, Outcome]:
+    results = {}
+    for number, check in enumerate(checks, start=1):
+        print(f"[{number}/{len(checks)}] {check.title}", file=sys.stderr, flush=True)
+        results[check] = runner.run(check)
     return results
 
 
-def main(version: str, form: str, soak: str) -> int:
-    end_of_run = time.monotonic() + _SECONDS_BESIDES_SOAK + int(soak)
-    if not _PROGRAM.exists():
-        say(f"{_PROGRAM} is missing; ./dev build makes it")
-        return 2
-    gpu = Process([_PROGRAM, "gpu"]).wait(SOAK.deadline, end_of_run)
+def _check(version: str, form: str, soak: int, end_of_run: float, checks: list[Check]) -> int:
+    if not PROGRAM.exists():
+        raise CaulkError(f"{PROGRAM} is missing; ./dev build makes it")
+    gpu = Process([PROGRAM, "gpu"]).wait(SOAK.deadline, end_of_run)
+    if gpu.has_hung or gpu.status == "cut_short":
+        say(f"no check ran, since the GPU did not answer: {gpu.text}\n{gpu.stderr}".strip())
+        return 1
     if gpu.status != "ok":
-        say(f"there is no GPU to check: {gpu.text}")
-        return 2
+        raise CaulkError(f"there is no GPU to check: {gpu.text}\n{gpu.stderr}".strip())
 
-    pytorch = Comparison(gpu.figures["free"], bool(gpu.figures["is_double"]))
+    with Runner(gpu, checks, soak, end_of_run) as runner:
+        results = _run_all(runner, checks)
+    report = Report(_describe(version, gpu, runner.pytorch_version), results)
+    print(json.dumps(report.as_json(), indent=2) if form == "json" else report.as_text())
+    return int(report.has_failed or report.is_unfinished)
+
+
+def main(version: str, form: str, soak: str, seconds: str, *names: str) -> int:
     try:
-        results = _run_all(gpu, pytorch, int(soak), end_of_run)
+        return _check(version, form, int(soak), time.monotonic() + int(seconds), choose(names))
+    except CaulkError as error:
+        say(str(error))
+        return 2
     except KeyboardInterrupt:
         return 130
-    finally:
-        pytorch.stop()
-    machine = _describe(version, gpu, pytorch.version)
-    if form == "json":
-        print(json.dumps(report.as_json(machine, results), indent=2))
-    else:
-        print(report.as_text(machine, results))
-    return int(report.has_failed(results))

@@ -1,22 +1,22 @@
 """Runs the training jobs again on a simulated copy of this card, and compares their peaks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..simulate.cards import Card
 from ..simulate.machine import STAND_IN, simulated_machine
-from .process import Outcome
+from .outcome import Outcome, Steps, summarise
+from .training import Figures, figures_of
 
 _MIB = 1 << 20
 _PEAKS = ("peak_allocated", "peak_reserved")
-Jobs = dict[str, dict[str, Any]]
 
 
-def _peaks(jobs: Jobs) -> Jobs:
+def _peaks(jobs: Figures) -> Figures:
     return {name: {peak: job[peak] for peak in _PEAKS} for name, job in jobs.items()}
 
 
-def _row(job: str, real: Jobs, simulated: Jobs, difference: Jobs) -> str:
+def _row(job: str, real: Figures, simulated: Figures, difference: Figures) -> str:
     row = f"{job:<18}"
     for peak in _PEAKS:
         row += f"{real[job][peak] // _MIB:>8} /{simulated[job][peak] // _MIB:>6}"
@@ -24,37 +24,45 @@ def _row(job: str, real: Jobs, simulated: Jobs, difference: Jobs) -> str:
     return row
 
 
-def compare_peaks(real: Jobs, simulated: Jobs) -> Outcome:
-    """No difference is a failure, since it says nothing about whether the allocator is safe."""
+def _card_of(jobs: Steps) -> dict[str, Any] | None:
+    return next((job.figures["card"] for job in jobs.values() if job.status == "ok"), None)
+
+
+def _compare_peaks(jobs: Steps, real: Figures, simulated: Figures, card: dict[str, Any]) -> Outcome:
     difference = {
-        job: {peak: simulated[job][peak] / real[job][peak] - 1 for peak in _PEAKS} for job in real
+        job: {peak: simulated[job][peak] / real[job][peak] - 1 for peak in _PEAKS}
+        for job in simulated
     }
     largest = max(abs(each) for job in difference.values() for each in job.values())
-    lines = [
-        f"its peaks differ from this card's by at most {largest:.1%}",
+    table = [
         f"{'real / simulated':<18}{'MiB allocated':>16}{'MiB reserved':>24}",
-        *(_row(job, real, simulated, difference) for job in real),
+        *(_row(job, real, simulated, difference) for job in simulated),
     ]
     figures = {
         "real": _peaks(real),
         "simulated": _peaks(simulated),
         "difference": difference,
         "largest_difference": largest,
+        "card": card,
     }
-    return Outcome("ok", "\n".join(lines), figures)
+    success = f"its peaks differ from this card's by at most {largest:.1%}"
+    return summarise(jobs, success, table, figures)
 
 
-def predict(real: dict[str, Any], train_in: Callable[[Mapping[str, str]], Outcome]) -> Outcome:
-    """`real` is what training gave on the card, and `train_in` repeats it in an environment."""
+def predict(real: Steps, train_in: Callable[[Sequence[str], Mapping[str, str]], Steps]) -> Outcome:
+    """`real` is what the jobs gave on the card, and `train_in` repeats some in an environment."""
     if not STAND_IN.exists():
         return Outcome("skipped", f"{STAND_IN} is missing")
-    with simulated_machine(Card(**real["card"])) as machine:
-        simulated = train_in(machine.environment)
-    if simulated.status != "ok":
-        return Outcome("skipped", f"on the simulated GPU, {simulated.text}")
+    jobs = {name: job.excused("on this card") for name, job in real.items()}
+    simulated: Steps = {}
+    if card := _card_of(real):
+        with simulated_machine(Card(**card)) as machine:
+            simulated = train_in(list(figures_of(real)), machine.environment)
+    jobs |= {name: job.excused("on the simulated GPU") for name, job in simulated.items()}
+    copy = _card_of(simulated)
+    if card is None or copy is None:
+        return summarise(jobs, success="")
     # Had PyTorch found the real card again, the peaks would agree and prove nothing.
-    if simulated.figures["card"]["name"] == real["card"]["name"]:
+    if copy["name"] == card["name"]:
         return Outcome("skipped", "this PyTorch did not use the simulated GPU")
-    outcome = compare_peaks(real["jobs"], simulated.figures["jobs"])
-    outcome.figures["card"] = simulated.figures["card"]
-    return outcome
+    return _compare_peaks(jobs, figures_of(real), figures_of(simulated), copy)

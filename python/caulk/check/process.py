@@ -1,62 +1,121 @@
-"""Runs one check in a process of its own, where a fault or a hang harms no other."""
+"""Runs a check in processes of its own, where a fault or a hang harms no other."""
 
 import contextlib
 import json
 import os
 import signal
 import subprocess
+import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import IO
+
+from .outcome import OUT_OF_TIME, Outcome
+
+# Enough for a traceback, and few enough to paste.
+_LINES_OF_STDERR = 30
 
 
-@dataclass
-class Outcome:
-    status: Literal["ok", "failed", "skipped"]
-    text: str
-    figures: dict[str, Any] = field(default_factory=dict)
+def _lines_of(file: IO[bytes]) -> list[str]:
+    content = os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
+    return content.decode(errors="replace").strip().splitlines()
 
 
-OUT_OF_TIME = "there was no time left for it"
+def _outcomes_in(lines: list[str]) -> list[Outcome]:
+    """Libraries print there too."""
+    outcomes = []
+    for line in lines:
+        with contextlib.suppress(TypeError, ValueError):
+            outcomes.append(Outcome(**json.loads(line)))
+    return outcomes
+
+
+def _name_of_signal(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
 class Process:
-    """The command ends its output with an `Outcome`, as one line of JSON."""
+    """The command prints each step's `Outcome` as a line of JSON, and stops after a failure."""
 
     def __init__(self, command: Sequence[object], environment: Mapping[str, str] | None = None):
+        # Not pipes, which fill up while nobody reads, and which a child of the command keeps open.
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._start = time.monotonic()
         self._process = subprocess.Popen(
             list(map(str, command)),
             env=environment,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
+            stdout=self._output,
+            stderr=self._errors,
             start_new_session=True,
         )
 
     def wait(self, deadline: float, end_of_run: float) -> Outcome:
-        """Past `deadline` seconds the check has failed. The end of the whole run only skips it."""
+        """For a command of one step."""
+        return self.wait_for_steps(1, deadline, end_of_run)[0]
+
+    def wait_for_steps(self, count: int, deadline: float, end_of_run: float) -> list[Outcome]:
+        """Gives at least one outcome. A crash or a hang counts against the step that it ended."""
+        mishap = self._wait_for_exit(deadline, end_of_run)
+        with self._output, self._errors:
+            outcomes = _outcomes_in(_lines_of(self._output))[:count]
+            stderr = "\n".join(_lines_of(self._errors)[-_LINES_OF_STDERR:])
+        if outcomes and outcomes[-1].status == "failed":
+            last = outcomes.pop()
+        elif len(outcomes) < count:
+            last = mishap or Outcome("failed", "it exited with no answer")
+        elif mishap is not None:
+            outcomes.pop()
+            last = replace(mishap, text=f"on its way out, {mishap.text}")
+        else:
+            return outcomes
+        return [*outcomes, replace(last, stderr=stderr)]
+
+    def _wait_for_exit(self, deadline: float, end_of_run: float) -> Outcome | None:
+        """None if it exits cleanly."""
         time_left = max(0.0, end_of_run - time.monotonic())
         try:
-            output, errors = self._process.communicate(timeout=min(deadline, time_left))
+            status = self._process.wait(min(deadline, time_left))
         except subprocess.TimeoutExpired:
             if time_left < deadline:
-                return Outcome("skipped", OUT_OF_TIME)
-            return Outcome("failed", f"it did not finish in {deadline:g} s")
+                seconds = time.monotonic() - self._start
+                return Outcome("cut_short", f"it was cut short after {seconds:.0f} s")
+            return Outcome("failed", f"it did not finish in {deadline:g} s", has_hung=True)
         finally:
             self.stop()
-        status = self._process.returncode
         if status < 0:
-            return Outcome("failed", f"it was ended by {signal.Signals(-status).name}")
-        try:
-            return Outcome(**json.loads(output.splitlines()[-1]))
-        except (IndexError, TypeError, ValueError):
-            last_words = errors.strip().splitlines()[-1:] or [f"it exited with {status}"]
-            return Outcome("failed", last_words[0])
+            return Outcome("failed", f"it was ended by {_name_of_signal(-status)}")
+        return Outcome("failed", f"it exited with {status}") if status else None
 
     def stop(self) -> None:
         """It does not wait, since a process that is stuck in the driver may never go."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
+
+
+def run_steps(
+    start: Callable[[list[str]], Process],
+    steps: Sequence[str],
+    deadline: float,
+    end_of_run: float,
+    prerequisites: Mapping[str, str] | None = None,
+) -> dict[str, Outcome]:
+    """A failure can leave CUDA unusable, so the steps after one get a new process.
+
+    A step whose prerequisite did not pass is left out of the result.
+    """
+    outcomes: dict[str, Outcome] = {}
+
+    def is_wanted(step: str) -> bool:
+        prerequisite = (prerequisites or {}).get(step)
+        return prerequisite not in outcomes or outcomes[prerequisite].status == "ok"
+
+    while remaining := [each for each in steps if each not in outcomes and is_wanted(each)]:
+        if time.monotonic() < end_of_run:
+            found = start(remaining).wait_for_steps(len(remaining), deadline, end_of_run)
+        else:
+            found = [OUT_OF_TIME] * len(remaining)
+        outcomes.update(zip(remaining, found, strict=False))
+    return {step: outcome for step, outcome in outcomes.items() if is_wanted(step)}

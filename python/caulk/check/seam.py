@@ -1,115 +1,56 @@
-"""Works on a tensor that lies half on the card and half in host memory, and on two to compare."""
+"""Checks tensors that have overflowed, and times them beside the card's and managed memory."""
 
-import ctypes
-import importlib.util
-import json
-import time
-from collections.abc import Callable
-from types import SimpleNamespace
-from typing import Any
+from .outcome import Outcome, summarise
+from .plan import SEAM
+from .pytorch import PyTorch
 
-import torch
-
-from .. import _install
-from .._overflow import overflow_stats
-
-# 256 MiB of float32, which is far more than any GPU's cache.
-_SIDE = 8192
-_BYTES = 4 * _SIDE * _SIDE
-_REPETITIONS = 3
-# Gives a result that depends on every element of its argument.
-Operation = Callable[[Any], Any]
+_TRITON = "Triton kernel"
+_LARGE = ["elementwise", "matrix product", "copy from host", "copy to host", "copy on the GPU"]
+_SMALL = ["item()", "cpu()", "zero_()", "copy from host"]
+_TIMED_PLACES = ["card", "seam", "managed"]
+# An operation and the place of its tensor. What may well fail for reasons of its own comes last,
+# where that costs the others no new process.
+_STEPS = [
+    *((operation, place) for place in ("card", "seam") for operation in _LARGE),
+    *((operation, "host") for operation in _SMALL),
+    *((operation, "managed") for operation in _LARGE),
+    *((_TRITON, place) for place in _TIMED_PLACES),
+]
 
 
-def _across_the_seam() -> Any:
-    """A limit stands in for a full card."""
-    total = torch.cuda.mem_get_info()[1]
-    torch.cuda.set_per_process_memory_fraction((torch.cuda.memory_reserved() + _BYTES / 2) / total)
-    tensor = torch.empty(_SIDE, _SIDE, device="cuda")
-    torch.cuda.set_per_process_memory_fraction(1.0)
-    if not 0 < overflow_stats().current < _BYTES:
-        raise RuntimeError(f"{overflow_stats().current} bytes of the tensor are on the host")
-    return tensor
+def _name(operation: str, place: str) -> str:
+    return f"{operation} @ {place}"
 
 
-def _managed() -> Any:
-    """None where there is no managed memory. It lasts until the process ends."""
-    attach_global = 1
-    address = ctypes.c_uint64()
-    allocate = ctypes.CDLL("libcuda.so.1").cuMemAllocManaged
-    if allocate(ctypes.byref(address), ctypes.c_size_t(_BYTES), attach_global) != 0:
-        return None
-    layout = {"shape": (_SIDE, _SIDE), "typestr": "<f4", "data": (address.value, False)}
-    memory = SimpleNamespace(__cuda_array_interface__=layout | {"version": 2})
-    return torch.as_tensor(memory, device="cuda")
+def _table(times: dict[str, dict[str, float]]) -> list[str]:
+    def cell(milliseconds: float | None) -> str:
+        return "-" if milliseconds is None else f"{milliseconds:.2f}"
+
+    rows = {"ms for 256 MiB": _TIMED_PLACES}
+    rows |= {name: [cell(row.get(each)) for each in _TIMED_PLACES] for name, row in times.items()}
+    return [f"{name:<18}" + "".join(f"{each:>10}" for each in row) for name, row in rows.items()]
 
 
-def _operations(values: Any, has_kernels: bool) -> dict[str, Operation]:
-    on_card = values.cuda()
-    operations: dict[str, Operation] = {
-        "elementwise": lambda tensor: tensor.neg_().add_(3),
-        "matrix product": lambda tensor: tensor @ on_card[:, :256].contiguous(),
-        "copy from host": lambda tensor: tensor.zero_().copy_(values),
-        "copy to host": lambda tensor: tensor.cpu(),
-        "copy on the GPU": lambda tensor: tensor.zero_().copy_(on_card).clone(),
-    }
-    if has_kernels and importlib.util.find_spec("triton"):
-        from .seam_kernel import reflect
+def check_seam(pytorch: PyTorch) -> Outcome:
+    if (adapter := pytorch.adapter()).status != "ok":
+        return adapter
+    names = {_name(*step): step for step in _STEPS}
+    triton_on_card = _name(_TRITON, "card")
+    steps = pytorch.run(
+        "seam",
+        [int(pytorch.has_values)],
+        list(names),
+        SEAM.deadline,
+        prerequisites={_name(_TRITON, place): triton_on_card for place in ("seam", "managed")},
+    )
 
-        operations["Triton kernel"] = reflect
-    return operations
-
-
-def _milliseconds(operation: Operation, tensor: Any) -> float:
-    times = []
-    for _ in range(_REPETITIONS):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        operation(tensor)
-        torch.cuda.synchronize()
-        times.append(1000 * (time.perf_counter() - start))
-    return min(times)
-
-
-def _run(has_kernels: bool) -> dict[str, Any]:
-    tensors = {"card": torch.empty(_SIDE, _SIDE, device="cuda"), "seam": _across_the_seam()}
-    if has_kernels and (managed := _managed()) is not None:
-        tensors["managed"] = managed
-    # Small whole numbers, so that any order of summing gives the same result.
-    values = torch.randint(8, (_SIDE, _SIDE), dtype=torch.float32)
-
-    wrong, times = [], {}
-    for name, operation in _operations(values, has_kernels).items():
-        expected, found = (
-            operation(tensors[each].copy_(values)).cpu() for each in ("card", "seam")
-        )
-        if has_kernels and not (expected.any() and torch.equal(expected, found)):
-            wrong.append(name)
-        times[name] = {place: _milliseconds(operation, each) for place, each in tensors.items()}
-
-    headline = "the same values" if has_kernels else "it runs; there are no values to compare"
-    lines = [
-        f"the values differ: {', '.join(wrong)}" if wrong else headline,
-        f"{'ms for 256 MiB':<18}" + "".join(f"{place:>10}" for place in tensors),
-        *(
-            f"{name:<18}" + "".join(f"{each:>10.2f}" for each in row.values())
-            for name, row in times.items()
-        ),
-    ]
-    return {"status": "failed" if wrong else "ok", "text": "\n".join(lines), "figures": times}
-
-
-def _outcome(has_kernels: bool) -> dict[str, Any]:
-    _install.install(overflow=_BYTES, limit="unlimited", headroom=0)
-    torch.empty(1, device="cuda")
-    # The tensors, and their copies and results.
-    if torch.cuda.mem_get_info()[0] < 6 * _BYTES:
-        return {"status": "skipped", "text": "too little of the GPU is free"}
-    try:
-        return _run(has_kernels)
-    except torch.OutOfMemoryError:
-        return {"status": "skipped", "text": "overflow is not to be had here"}
-
-
-def main(machine: str) -> None:
-    print(json.dumps(_outcome(has_kernels=machine == "gpu")))
+    times: dict[str, dict[str, float]] = {}
+    for name, step in steps.items():
+        operation, place = names[name]
+        # Triton needs a C compiler and Python's headers, and managed memory is only a yardstick.
+        if name == triton_on_card or place == "managed":
+            steps[name] = step.excused("even without overflow")
+        if "ms" in step.figures:
+            times.setdefault(operation, {})[place] = step.figures["ms"]
+    success = "the same values" if pytorch.has_values else "it runs; there are no values to compare"
+    return summarise(steps, success, _table(times) if times else [], times)

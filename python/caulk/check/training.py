@@ -1,130 +1,101 @@
-"""The jobs that `caulk check` runs in PyTorch, under one allocator in each process."""
+"""Compares the same training jobs under PyTorch's own allocator and under Caulk."""
 
-import gc
-import json
-import os
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-# cuBLAS is deterministic only with this.
-os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+from .outcome import Outcome, Steps, summarise
+from .plan import COMPILED, TRAINING, Check
+from .pytorch import PyTorch
 
-import torch
-from torch import nn
-
-from .. import _install
-
-_VOCABULARY = 8192
-_STEPS = 24
-# A model, and its loss at each step.
-Job = tuple[Any, Callable[[int], Any]]
-
-
-def _transformer(batch: int) -> Job:
-    width = 512
-    layers = [nn.TransformerEncoderLayer(width, 8, dropout=0.0, batch_first=True) for _ in range(4)]
-    model = nn.Sequential(nn.Embedding(_VOCABULARY, width), *layers, nn.Linear(width, _VOCABULARY))
-
-    def loss_at(step: int) -> Any:
-        tokens = torch.randint(_VOCABULARY, (batch, 256 + step * 37 % 512)).cuda()
-        return nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
-
-    return model, loss_at
+_MIB, _GIB = 1 << 20, 1 << 30
+# For each sequence of a batch, under PyTorch's allocator; and for the context and the model.
+_BYTES_PER_SEQUENCE = 640 * _MIB
+_FIXED_BYTES = _GIB
+_LARGEST_BATCH = 8
+# Caulk has hung if it takes this much more than twice as long as PyTorch's allocator.
+_GRACE_SECONDS = 10
+# Between losses whose kernels were chosen by timing.
+_TOLERANCE = 0.02
+_JOBS = {
+    TRAINING: ["transformer", "with empty_cache", "CNN", "cudnn.benchmark"],
+    COMPILED: ["reduce-overhead"],
+}
+# PyTorch's hooks cannot serve these.
+_JOBS_THAT_NEED_ADAPTER = {"cudnn.benchmark", "reduce-overhead"}
+# By job, its losses, time and peaks.
+Figures = dict[str, dict[str, Any]]
 
 
-def _cnn(batch: int) -> Job:
-    model = nn.Sequential()
-    for inputs, outputs in [(3, 32), (32, 64), (64, 128), (128, 256)]:
-        model.extend([nn.Conv2d(inputs, outputs, 3, stride=2), nn.BatchNorm2d(outputs), nn.ReLU()])
-
-    def loss_at(step: int) -> Any:
-        side = 160 + step % 3 * 96
-        scores = model(torch.rand(2 * batch, 3, side, side, device="cuda")).mean((2, 3))
-        return nn.functional.cross_entropy(scores, torch.arange(2 * batch, device="cuda"))
-
-    return model, loss_at
+def figures_of(jobs: Steps) -> Figures:
+    return {name: job.figures["job"] for name, job in jobs.items() if job.status == "ok"}
 
 
-def _compiled(batch: int) -> Job:
-    model = nn.Sequential(nn.Linear(1024, 4096), nn.SiLU(), nn.Linear(4096, 1024))
-    loss = torch.compile(lambda x: (model(x) - x).square().mean(), mode="reduce-overhead")
-    return model, lambda _: loss(torch.rand(256 * batch, 1024, device="cuda"))
+def _row(job: str, native: dict[str, Any], own: dict[str, Any]) -> str:
+    row = f"{job:<18}{native['step_ms']:>7.1f} /{own['step_ms']:>6.1f}"
+    for key in filter(own.__contains__, ("peak_allocated", "peak_reserved")):
+        row += f"{native[key] // _MIB:>8} /{own[key] // _MIB:>6}"
+    return row
 
 
-def _train(job: Job, empties_cache: bool) -> dict[str, Any]:
-    """The first half warms up. The second repeats its shapes, and is timed."""
-    model, loss_at = job
-    optimizer = torch.optim.AdamW(model.cuda().parameters(), lr=1e-4)
-    losses, starts = [], []
-    for step in range(_STEPS):
-        starts.append(time.perf_counter())
-        with torch.autocast("cuda", torch.float16):
-            loss = loss_at(step % (_STEPS // 2))
-        loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
-        losses.append(loss.item())
-        if empties_cache:
-            torch.cuda.empty_cache()
-    seconds = time.perf_counter() - starts[_STEPS // 2]
-    return {"losses": losses, "step_ms": seconds / (_STEPS // 2) * 1000}
+def _agree(native: dict[str, Any], own: dict[str, Any]) -> bool:
+    tolerance = 0 if native["is_exact"] else _TOLERANCE
+    pairs = zip(native["losses"], own["losses"], strict=True)
+    return all(a > 0 and math.isclose(a, b, rel_tol=tolerance) for a, b in pairs)
 
 
-def _measure(
-    make: Callable[[int], Job], batch: int, *, is_exact: bool, empties_cache: bool = False
-) -> dict[str, Any]:
-    """Where kernels are chosen by timing them, the losses need not be exact."""
-    torch.use_deterministic_algorithms(is_exact)
-    torch.backends.cudnn.benchmark = not is_exact
-    torch.manual_seed(0)
-    gc.collect()
-    torch.cuda.empty_cache()
-    if _install.has_statistics():
-        torch.cuda.reset_peak_memory_stats()
-    result = _train(make(batch), empties_cache) | {"is_exact": is_exact}
-    if _install.has_statistics():
-        result["peak_allocated"] = torch.cuda.max_memory_allocated()
-        result["peak_reserved"] = torch.cuda.max_memory_reserved()
-    return result
+def judge(under_pytorch: Steps, under_caulk: Steps, has_values: bool) -> Outcome:
+    """Only a job that passed under PyTorch's allocator may have run under Caulk."""
+    native, own = figures_of(under_pytorch), figures_of(under_caulk)
+    context = "under PyTorch's own allocator"
+    jobs = {name: job.excused(context) for name, job in under_pytorch.items()} | dict(under_caulk)
+    for name in own:
+        if has_values and not _agree(native[name], own[name]):
+            jobs[name] = Outcome("failed", "the losses differ")
+    header = f"{'PyTorch / Caulk':<18}{'ms a step':>15}{'MiB allocated':>16}{'MiB reserved':>16}"
+    table = [header, *(_row(name, native[name], own[name]) for name in own)] if own else []
+    success = "the same losses" if has_values else "it runs; there are no losses to compare"
+    return summarise(jobs, success, table, {"pytorch": native, "caulk": own})
 
 
-def _describe_card() -> dict[str, Any]:
-    """The fields of a `simulate.cards.Card`. What others hold counts as part of the context."""
-    properties = torch.cuda.get_device_properties(0)
-    free, total = torch.cuda.mem_get_info()
-    return {
-        "name": properties.name,
-        "total": total,
-        "context": total - free,
-        "capability": f"{properties.major}.{properties.minor}",
-        "processors": properties.multi_processor_count,
-    }
+class Training:
+    def __init__(self, pytorch: PyTorch, free: float) -> None:
+        self._pytorch = pytorch
+        self._batch = min(_LARGEST_BATCH, int((free - _FIXED_BYTES) // _BYTES_PER_SEQUENCE))
+        # By check: what its jobs gave under PyTorch's allocator, and the seconds that they took.
+        self._baselines: dict[Check, tuple[Steps, float]] = {}
 
+    def compare(self, check: Check) -> Outcome:
+        adapter = self._pytorch.adapter()
+        if adapter.status == "cut_short":
+            return adapter
+        left_out = _JOBS_THAT_NEED_ADAPTER if adapter.status == "skipped" else set()
+        if left_out.issuperset(_JOBS[check]):
+            return adapter
+        under_pytorch, seconds = self.baseline(check)
+        jobs = list(figures_of(under_pytorch))
+        deadline = round(_GRACE_SECONDS + 2 * seconds)
+        under_caulk = self.train("caulk", [each for each in jobs if each not in left_out], deadline)
+        under_caulk |= {each: adapter for each in jobs if each in left_out}
+        return judge(under_pytorch, under_caulk, self._pytorch.has_values)
 
-def _run(check: str, batch: int) -> dict[str, Any]:
-    if check == "compiled":
-        return {"reduce-overhead": _measure(_compiled, batch, is_exact=False)}
-    return {
-        "transformer": _measure(_transformer, batch, is_exact=True),
-        "with empty_cache": _measure(_transformer, batch, is_exact=True, empties_cache=True),
-        "CNN": _measure(_cnn, batch, is_exact=True),
-        "cudnn.benchmark": _measure(_cnn, batch, is_exact=False),
-    }
+    def baseline(self, check: Check) -> tuple[Steps, float]:
+        """It runs once, for whichever check asks first."""
+        if check not in self._baselines:
+            start = time.monotonic()
+            jobs = self.train("pytorch", _JOBS[check], check.deadline)
+            self._baselines[check] = jobs, time.monotonic() - start
+        return self._baselines[check]
 
-
-def main(check: str, allocator: str, batch: str = "0") -> None:
-    """The check "prepare" only compiles the adapter, and leaves the GPU alone."""
-    outcome: dict[str, Any] = {"status": "ok", "text": torch.__version__}
-    if torch.version.cuda is None:
-        outcome = {"status": "skipped", "text": f"PyTorch {torch.__version__} is not a CUDA build"}
-    elif allocator == "caulk":
-        _install.install()
-        outcome["figures"] = {"has_adapter": _install.has_adapter()}
-    if check != "prepare":
-        try:
-            outcome["figures"] = {"card": _describe_card(), "jobs": _run(check, int(batch))}
-        except Exception as error:
-            first_line = f"{type(error).__name__}: {error}".splitlines()[0]
-            outcome = {"status": "failed", "text": first_line}
-    print(json.dumps(outcome))
+    def train(
+        self,
+        allocator: str,
+        jobs: Sequence[str],
+        deadline: float,
+        environment: Mapping[str, str] | None = None,
+    ) -> dict[str, Outcome]:
+        if self._batch < 1:
+            return dict.fromkeys(jobs, Outcome("skipped", "too little of the GPU is free"))
+        arguments = [allocator, self._batch]
+        return self._pytorch.run("training", arguments, jobs, deadline, environment=environment)

@@ -1,0 +1,46 @@
+"""Runs `caulk check` on the test double, with no deadline that a slow machine could miss."""
+
+import contextlib
+import io
+import json
+import tempfile
+import textwrap
+from pathlib import Path
+
+import pytest
+from caulk.check import command, runner
+from caulk.check.process import Process
+from harness import DOUBLE_PATH
+
+FOR_EVER = 3600
+_wait_for_steps = Process.wait_for_steps
+
+
+def _wait_patiently(process, count, _deadline, end_of_run):
+    return _wait_for_steps(process, count, FOR_EVER, end_of_run)
+
+
+def _plant(fault, folder):
+    Path(folder, "sitecustomize.py").write_text(
+        "import sys\nif any('check.workers' in each for each in sys.orig_argv):\n"
+        + textwrap.indent("import ctypes, torch\n" + textwrap.dedent(fault), "    ")
+    )
+
+
+def check(*names, form="json", fault="", has_pytorch=True, **environment):
+    """Gives the exit status and the report. `fault` is Python that each worker runs first."""
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
+        patch.setattr(Process, "wait_for_steps", _wait_patiently)
+        if fault:
+            _plant(fault, folder)
+            environment["PYTHONPATH"] = folder
+        if not has_pytorch:
+            patch.setattr(runner, "find_pytorch", lambda: None)
+        for name, value in ({"LD_PRELOAD": DOUBLE_PATH} | environment).items():
+            patch.setenv(name, str(value))
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            status = command.main("0", form, "1", str(FOR_EVER), *names)
+    if form != "json":
+        return status, output.getvalue()
+    report = json.loads(output.getvalue())
+    return status, report | {"checks": {each["name"]: each for each in report["checks"]}}
