@@ -1,5 +1,6 @@
 #include "allocator/torch/workspaces.hpp"
 
+#include <string>
 #include <string_view>
 
 #include "allocator/torch/native_stack.hpp"
@@ -12,9 +13,9 @@ namespace caulk::torch {
 bool may_overflow() {
   // Over twice the frames from here to the convolution, in a build with no inlining.
   constexpr int kDepth = 64;
-  const std::string_view function = innermost_function("_ZN2at", kDepth);
+  const std::string function = innermost_function("_ZN2at", kDepth);
   const auto is_named = [&](std::string_view part) {
-    return function.find(part) != std::string_view::npos;
+    return function.find(part) != std::string::npos;
   };
   return !is_named("cudnn_convolution") && !is_named("convolution_backward");
 }
