@@ -70,6 +70,16 @@ TEST_P(OtherGpu, ItsStreamMayHaveBlocksOfItsOwn) {
   EXPECT_EQ(program_.reserved(), 0);
 }
 
+TEST_P(OtherGpu, ItsStreamInheritsNoCache) {
+  constexpr Stream kLater = Stream::from_handle(0xa00);
+  other_->create_stream(kLater);
+  program_.free(program_.allocate(64 * kMiB, kStreamA));
+  program_.allocator.retire_stream(kStreamA);
+  program_.let_time_pass();
+  program_.free(program_.allocate(64 * kMiB, kLater));
+  program_.allocator.empty_cache();
+}
+
 TEST_P(OtherGpu, ItsCaptureSurvivesAndStopsNothingHere) {
   const Address block = shared_block();
   other_->begin_capture(kOtherGpusStream, CaptureMode::kThreadLocal);

@@ -25,7 +25,7 @@ StreamState& StreamTable::look_up(Stream stream) {
   if (state == nullptr) {
     const Key key = key_of(stream);
     if (key.second != 0) retire_streams_of_exited_threads();
-    state = &unused_state();
+    state = &unused_state(stream);
     state->number = ++last_number_;
     state->handle = stream;
     state->thread = key.second;
@@ -41,9 +41,12 @@ StreamState& StreamTable::look_up(Stream stream) {
   return *state;
 }
 
-// Inheriting keeps memory bounded in a program that makes a stream for every call.
-StreamState& StreamTable::unused_state() {
-  for (auto entry = retired_.begin(); entry != retired_.end(); ++entry) {
+// Inheriting keeps memory bounded in a program that makes a stream for every call. Another GPU's
+// stream inherits nothing: it would be served from the cache, before any miss had made it kept.
+StreamState& StreamTable::unused_state(Stream stream) {
+  const bool may_inherit =
+      !retired_.empty() && device_.owner_of(stream) != StreamOwner::kAnotherGpu;
+  for (auto entry = retired_.begin(); may_inherit && entry != retired_.end(); ++entry) {
     StreamState& state = **entry;
     if (!is_known_idle(state)) continue;
     retired_.erase(entry);

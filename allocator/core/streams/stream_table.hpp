@@ -40,7 +40,7 @@ class StreamTable {
 
   static Key key_of(Stream stream);
   StreamState& look_up(Stream stream);
-  StreamState& unused_state();
+  StreamState& unused_state(Stream stream);
   bool is_known_idle(StreamState& retired);
   void retire_streams_of_exited_threads();
   void close(StreamState& stream);
