@@ -55,11 +55,13 @@ def test_the_programs_own_snapshots_are_marked_and_show_only_its_own_frames(tmp_
         import torch
         torch.cuda.memory._record_memory_history(stacks="python")
         held = torch.ones(8, device="cuda").cumsum(0)
-        torch.cuda.memory._dump_snapshot("own.pickle")
+        torch.cuda.memory._dump_snapshot("caulk-snapshots/own.pickle")
     """
     assert simulate(tmp_path, job).returncode == 0
-    assert lead(tmp_path / "own.pickle")["simulated"]
-    events = pickle.loads((tmp_path / "own.pickle").read_bytes())["device_traces"][0]
+    assert lead(tmp_path / "caulk-snapshots/own.pickle")["simulated"]
+    events = pickle.loads((tmp_path / "caulk-snapshots/own.pickle").read_bytes())["device_traces"][
+        0
+    ]
     files = {frame["filename"] for event in events for frame in event["frames"]}
     assert str(tmp_path / "job.py") in files
     assert not [name for name in files if "caulk/simulate" in name]

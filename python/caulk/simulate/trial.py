@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,8 +22,9 @@ from .outcome import Outcome, Peak, read_outcomes
 from .settings import Request, Settings
 from .shadow import Change, Job, Shadow
 
-# The recorder's files, whole or in the making. The folder may hold the user's own too.
+# The recorder's files, whole or in the making: as the shadow matches them, and as `re` does.
 _RECORDINGS = "?(.)?(rank+([0-9])-)pid+([0-9])@(-*.pickle?(.partial)|.trace)"
+_RECORDING = re.compile(r"\.?(rank\d+-)?pid\d+(-.*\.pickle(\.partial)?|\.trace)")
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,11 @@ def run_trial(
         shared, store = machine.folder / "shared", machine.folder / "store"
         shared.mkdir()
         store.mkdir()
-        folders = ((shared, "*"), (recordings, _RECORDINGS), (cache, "@(adapter-*|bytecode)"))
-        writable = [(folder, pattern) for folder, pattern in folders if folder is not None]
+        writable = [(shared, "*")]
+        if recordings is not None:
+            writable.append((recordings, _RECORDINGS if _is_users(recordings) else "*"))
+        if cache is not None:
+            writable.append((cache, "@(adapter-*|bytecode)"))
         shadow = Shadow(
             store, store_in_memory, writable, real_gpu_files(), is_off=request.has_real_saves
         )
@@ -111,6 +116,11 @@ def run_trial(
         clues = list(clues_to_failure(job, store))
         changes = None if shadow.is_off else keep_downloads(job.changes, store, shared)
         return Trial(card, status, outcomes, changes, job.refused, abandoned, clues)
+
+
+def _is_users(output: Path) -> bool:
+    """As with `-o .`, where the program's files would go if the whole folder were written."""
+    return Path.cwd().samefile(output) or not all(map(_RECORDING.fullmatch, os.listdir(output)))
 
 
 def _environment(machine: Machine, settings: Settings) -> dict[str, str]:
