@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "allocator/base/thread_number.hpp"
+#include "caulk/error.hpp"
 
 namespace caulk::core {
 namespace {
