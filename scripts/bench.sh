@@ -15,7 +15,7 @@ generate() {
 measure_all() {
   local python=$deps/tools/bin/python shared=../shared/traces traces=("$@") jobs keepers loops misses
   mapfile -t jobs < <(generate sequences kv-cache experts streams sudden-request)
-  mapfile -t keepers < <(generate holes-between-keepers streams-that-keep survivors-after-transient)
+  mapfile -t keepers < <(generate holes-between-keepers streams-that-keep survivors-{after-transient,of-like-size})
   mapfile -t loops < <(generate emptied-each-step emptied-large)
   mapfile -t misses < <(generate small-then-large pool-per-request)
   if [[ -d $shared ]]; then
@@ -26,6 +26,7 @@ measure_all() {
 
   "$python" bench/memory.py "$bench_output/tradeoff.svg" "${traces[@]}"
   "$python" bench/workloads.py "${jobs[@]}" "${keepers[@]}"
+  "$python" bench/search.py
   "$python" bench/driver_time.py "${loops[@]}" -- "${traces[@]}"
   "$python" bench/misses.py "${misses[@]}"
   if [[ -d $shared ]]; then "$python" bench/op_lists.py "$shared/scripts/hard.py"; fi

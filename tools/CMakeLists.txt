@@ -2,7 +2,7 @@ add_subdirectory(boot)
 add_subdirectory(simulated_gpu/shadow)
 add_subdirectory(trace)
 
-add_library(caulk_generate STATIC generate/stress.cpp generate/workloads.cpp)
+add_library(caulk_generate STATIC generate/mixed.cpp generate/stress.cpp generate/workloads.cpp)
 target_link_libraries(caulk_generate PUBLIC caulk_trace)
 
 add_library(caulk_replay STATIC

@@ -74,6 +74,16 @@ std::string write_amount(const Amount& amount) {
   return amount.share > 0 ? write_share(amount.share) : write_size(amount.bytes);
 }
 
+std::optional<double> parse_slack(std::string_view text) {
+  if (text == "auto") return std::nullopt;
+  return text == "unlimited" ? kUnlimitedSlack : parse_share(text);
+}
+
+std::string write_slack(std::optional<double> slack) {
+  if (!slack) return "auto";
+  return *slack == kUnlimitedSlack ? "unlimited" : write_share(*slack);
+}
+
 struct Key {
   std::string_view name;
   void (*read)(Options&, std::string_view);
@@ -104,11 +114,8 @@ constexpr std::array kKeys = {
     Key{"page_size",
         [](Options& o, std::string_view v) { o.page_size = v == "auto" ? 0 : parse_size(v); },
         [](const Options& o) { return o.page_size == 0 ? "auto" : write_size(o.page_size); }},
-    Key{"max_slack",
-        [](Options& o, std::string_view v) {
-          o.max_slack = v == "unlimited" ? std::nullopt : std::optional(parse_share(v));
-        },
-        [](const Options& o) { return o.max_slack ? write_share(*o.max_slack) : "unlimited"; }},
+    Key{"max_slack", [](Options& o, std::string_view v) { o.max_slack = parse_slack(v); },
+        [](const Options& o) { return write_slack(o.max_slack); }},
     Key{"overflow",
         [](Options& o, std::string_view v) {
           o.overflow = v == "off" ? Amount{} : parse_amount(v);
@@ -177,8 +184,8 @@ void Options::validate() const {
   require(page_size == 0 ||
               (std::has_single_bit(page_size) && page_size >= 2 * kMiB && page_size <= kGiB),
           "option page_size must be a power of two from 2MiB to 1GiB, or auto");
-  require(is_share(max_slack.value_or(0)),
-          "option max_slack must be from 0% to 100%, or unlimited");
+  require(max_slack == kUnlimitedSlack || is_share(max_slack.value_or(0)),
+          "option max_slack must be from 0% to 100%, unlimited or auto");
   require(
       is_share(overflow.share) &&
           (overflow.bytes == 0 || (overflow.bytes >= 2 * kMiB && overflow.bytes <= kMaxRequest)),

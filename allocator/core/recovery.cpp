@@ -1,8 +1,25 @@
 #include "allocator/core/recovery.hpp"
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
 
 namespace caulk::core {
+namespace {
+
+// The smallest free block that holds the request, in any arena of its pool and backing.
+Block* smallest_gap(const Attempt& attempt,
+                    absl::FunctionRef<bool(const PoolArena& lender, const Block& gap)> is_usable) {
+  Block* best = nullptr;
+  attempt.arena.pool.for_each_arena([&](const PoolArena& lender) {
+    if (&lender.backing != &attempt.arena.backing) return;
+    Block* const gap = lender.best_fit(attempt.size);
+    if (gap != nullptr && (best == nullptr || gap->size < best->size) && is_usable(lender, *gap))
+      best = gap;
+  });
+  return best;
+}
+
+}  // namespace
 
 Block* Recovery::try_remedies(const Attempt& attempt, Stage stage) {
   for (const Remedy& remedy : kRemedies) {
@@ -29,6 +46,17 @@ Block* Recovery::try_again(const Attempt& attempt) {
 Block* Recovery::collect_finished_frees(const Attempt& attempt) {
   deferred_.collect(attempt.fencer);
   return attempt.arena.find(attempt.size);
+}
+
+// A pinned pool's pages cannot move to the band that needs them, so the request goes to them. No
+// block can strand what must stay anyway.
+Block* Recovery::share_pinned_memory(const Attempt& attempt) {
+  const PoolArena& arena = attempt.arena;
+  if (arena.pool.state != PoolState::kPinned || arena.band == Band::kSmall) return nullptr;
+  return smallest_gap(attempt, [&](const PoolArena& lender, const Block& gap) {
+    return &lender.stream == &arena.stream && lender.band != Band::kSmall &&
+           lender.rules.accepts(attempt.size, gap);
+  });
 }
 
 Block* Recovery::grow(const Attempt& attempt) {
@@ -84,12 +112,8 @@ Block* Recovery::open_sticky_pools(const Attempt& attempt) {
 // comes so late because the guest then pins memory that its own stream cannot reuse.
 Block* Recovery::borrow_a_gap(const Attempt& attempt) {
   const PoolArena& arena = attempt.arena;
-  Block* best = nullptr;
-  arena.pool.for_each_arena([&](const PoolArena& lender) {
-    Block* const block =
-        &lender.backing == &arena.backing ? lender.best_fit(attempt.size) : nullptr;
-    if (block == nullptr || (best != nullptr && best->size <= block->size)) return;
-    if (attempt.fencer->place(lender.stream, block->freed_at)) best = block;
+  Block* const best = smallest_gap(attempt, [&](const PoolArena& lender, const Block& gap) {
+    return attempt.fencer->place(lender.stream, gap.freed_at);
   });
   if (best != nullptr)
     attempt.fencer->order_after(arena.stream, arena_of(*best).stream, best->freed_at);

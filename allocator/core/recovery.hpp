@@ -48,6 +48,7 @@ class Recovery {
 
  private:
   Block* collect_finished_frees(const Attempt& attempt);
+  Block* share_pinned_memory(const Attempt& attempt);
   Block* grow(const Attempt& attempt);
   Block* take_from_busy_streams(const Attempt& attempt);
   Block* wait_for_pending_frees(const Attempt& attempt);
@@ -62,8 +63,9 @@ class Recovery {
   };
 
   // This order is the policy, and docs/how-it-works.md gives its reasons.
-  static constexpr std::array<Remedy, 8> kRemedies = {{
+  static constexpr std::array<Remedy, 9> kRemedies = {{
       {Stage::kRoutine, &Recovery::collect_finished_frees},
+      {Stage::kRoutine, &Recovery::share_pinned_memory},
       {Stage::kRoutine, &Recovery::grow},
       {Stage::kLastResorts, &Recovery::take_from_busy_streams},
       {Stage::kLastResorts, &Recovery::wait_for_pending_frees},

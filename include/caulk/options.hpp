@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,6 +30,9 @@ struct Amount {
 /// `kInvalidArgument`.
 CAULK_API Amount parse_amount(std::string_view text);
 
+/// The `max_slack` that sets no bound.
+inline constexpr double kUnlimitedSlack = std::numeric_limits<double>::infinity();
+
 struct CAULK_API Options {
   /// Pages fall back to segments where a trial at start-up fails.
   BackingKind backing = BackingKind::kPages;
@@ -42,9 +46,10 @@ struct CAULK_API Options {
   Amount limit{.bytes = kUnlimited};
   /// Memory to leave free on the card for others.
   Amount headroom{};
-  /// For large blocks: a power of two. 0 cuts pages to fit each request.
+  /// For blocks of over 1 MiB: a power of two. 0 cuts pages to fit each request.
   std::size_t page_size = 0;
   /// Reuse or release idle memory before growing past this share over the most ever allocated.
+  /// If it is not set, that is 0.5 for pages, and `kUnlimitedSlack` for segments.
   std::optional<double> max_slack{};
   /// For the pools of CUDA graphs, where `backing` is pages.
   BackingKind graph_backing = BackingKind::kSegments;

@@ -262,12 +262,12 @@ TEST_P(Conformance, ACapturePinsAPrivatePoolButAPlainScopeDoesNot) {
 
 TEST_P(Conformance, AFreePlaceCanBeTakenBack) {
   Program program(with());
-  const Address block = program.allocate(32 * kMiB);
+  const Address block = program.allocate(128 * kMiB);
   program.share(block, kStreamA);
   program.free(block);
-  program.allocator.allocate_at(pointer_to(block + 4 * kMiB), 2 * kMiB);
-  EXPECT_EQ(program.allocate(4 * kMiB), block);
-  EXPECT_THAT([&] { program.allocator.allocate_at(pointer_to(block + 5 * kMiB), 1); },
+  program.allocator.allocate_at(pointer_to(block + 40 * kMiB), 2 * kMiB);
+  EXPECT_EQ(program.allocate(40 * kMiB), block);
+  EXPECT_THAT([&] { program.allocator.allocate_at(pointer_to(block + 41 * kMiB), 1); },
               throws(ErrorCode::kInvalidArgument, "no free block"));
 }
 

@@ -1,5 +1,7 @@
 // The sizes of pages under default options, and what moving them costs.
 #include <algorithm>
+#include <random>
+#include <utility>
 #include <vector>
 
 #include "tests/allocator/program.hpp"
@@ -29,33 +31,70 @@ std::size_t largest_page_for(Program& program, std::size_t size) {
 
 TEST(CutPages, FitTheRequestAndPartTheUnitThatItShares) {
   Program program("");
-  EXPECT_THAT(pages_for(program, 100 * kMiB), ElementsAre(100));
-  EXPECT_THAT(pages_for(program, 300 * kMiB), ElementsAre(100, 100, 100));
-  EXPECT_THAT(pages_for(program, 25 * kMiB), ElementsAre(24, 2));
-  EXPECT_THAT(pages_for(program, 11 * kMiB), ElementsAre(2, 10));
+  EXPECT_THAT(pages_for(program, 100 * kMiB), ElementsAre(20, 20, 20, 20, 20));
+  EXPECT_THAT(pages_for(program, 49 * kMiB), ElementsAre(12, 12, 12, 12, 2));
+  EXPECT_THAT(pages_for(program, 41 * kMiB), ElementsAre(2, 10, 10, 10, 10));
+  EXPECT_THAT(pages_for(program, 12 * kMiB), ElementsAre(4, 4, 4));
+  EXPECT_THAT(pages_for(program, 6 * kMiB), ElementsAre(2, 2, 2));
   EXPECT_THAT(pages_for(program, kKiB), ElementsAre(2));
-  EXPECT_EQ(program.reserved(), 438 * kMiB);
+  EXPECT_EQ(program.reserved(), 210 * kMiB);
 }
 
-TEST(CutPages, GrowFinerAsTheCardFills) {
-  Program program("", 32 * kGiB);
-  EXPECT_EQ(largest_page_for(program, 16 * kGiB), 64);
-  EXPECT_EQ(largest_page_for(program, 14 * kGiB), 32);
-  EXPECT_EQ(largest_page_for(program, kGiB), 16);
-  Program small_card("", kGiB);
-  EXPECT_EQ(largest_page_for(small_card, 512 * kMiB), 4);
-  Program frugal("max_slack=1%", 80 * kGiB);
-  EXPECT_EQ(largest_page_for(frugal, kGiB), 8);
+TEST(CutPages, AreFinerOnASmallCard) {
+  for (const auto& [gib, page] : {std::pair{80, 20}, {16, 16}, {8, 8}, {1, 4}}) {
+    Program program("", gib * kGiB);
+    EXPECT_EQ(largest_page_for(program, 640 * kMiB), page);
+  }
 }
 
 TEST(CutPages, AreLargerBelowAPeakThatIsKnownToFit) {
   Program program("", 8 * kGiB);
-  const Address first = program.allocate(6 * kGiB);
-  EXPECT_THAT(pages_under(program, first, 6 * kGiB), Each(16));
+  const Address first = program.allocate(5 * kGiB);
+  EXPECT_THAT(pages_under(program, first, 5 * kGiB), Each(8));
   program.free(first);
   program.allocator.empty_cache();
-  EXPECT_THAT(pages_for(program, 6 * kGiB), Each(64));
-  EXPECT_THAT(pages_for(program, kGiB), Each(4));
+  EXPECT_THAT(pages_for(program, 5 * kGiB), Each(20));
+  EXPECT_THAT(pages_for(program, kGiB), Each(8));
+}
+
+// The limit is tight enough that pages keep passing between bands and streams.
+TEST(CutPages, NoneIsLargerThanABlockOnItWhateverCameBefore) {
+  constexpr std::size_t kMostLive = 28 * kGiB;
+  Program program("limit=32GiB");
+  std::mt19937_64 random(1);
+  std::vector<std::pair<Address, std::size_t>> live;
+  for (int phase = 0; phase < 12; ++phase) {
+    const std::size_t scale = (2 * kMiB) << (phase * 5 % 9);
+    const Stream stream = phase % 3 == 2 ? kStreamA : Stream{};
+    for (int i = 0; i < 1000 && program.stats().allocated.current < kMostLive; ++i) {
+      const std::size_t size = (scale + random() % scale) >> (random() % 2 * 3);
+      const Address block = live.emplace_back(program.allocate(size, stream), size).first;
+      ASSERT_LE(std::ranges::max(pages_under(program, block, size)),
+                std::clamp<std::size_t>(size / kMiB, 2, 20));
+    }
+    std::erase_if(live, [&](const auto& each) {
+      const bool goes = random() % 10 != 0;
+      if (goes) program.free(each.first);
+      return goes;
+    });
+    if (phase % 4 == 3) program.allocator.empty_cache();
+  }
+  EXPECT_GT(program.stats().reserved.peak, kMostLive);
+}
+
+TEST(CutPages, ResultsPinNoneOfTheInputsPages) {
+  for (const std::size_t result : {kMiB + 1, 9 * kMiB, 10 * kMiB, 32 * kMiB}) {
+    Program program("");
+    std::vector<Address> inputs(100);
+    program.free(program.allocate(inputs.size() * 128 * kMiB));
+    for (Address& input : inputs) {
+      input = program.allocate(70 * kMiB);
+      program.allocate(result);
+    }
+    for (const Address input : inputs) program.free(input);
+    program.allocator.empty_cache();
+    EXPECT_LT(program.reserved() - program.stats().allocated.current, 2 * kMiB) << result;
+  }
 }
 
 TEST(CutPages, AreAllOneSizeIfThatIsAskedFor) {
@@ -81,38 +120,23 @@ TEST(CutPages, StrandAtMostTwoUnitsOfAHole) {
             program.stats().allocated.current + program.stats().split_idle.current);
 }
 
-TEST(CutPages, ALargeIdleOneIsCutUpOnAFullCard) {
+TEST(CutPages, ALargeIdleOneIsCutUpForSmallerBlocksOnAFullCard) {
   Program program("limit=32GiB");
-  const Address temporary = program.allocate(64 * kMiB, kStreamA);
-  ASSERT_THAT(pages_under(program, temporary, 64 * kMiB), ElementsAre(64));
-  program.allocate(32 * kGiB - 64 * kMiB);
+  const Address temporary = program.allocate(80 * kMiB, kStreamA);
+  ASSERT_THAT(pages_under(program, temporary, 80 * kMiB), Each(20));
+  program.allocate(32 * kGiB - 80 * kMiB);
   program.free(temporary);
-  for (std::uintptr_t stream = 1; stream <= 8; ++stream) {
-    EXPECT_THAT(pages_for(program, 8 * kMiB, Stream::from_handle(stream << 12)), ElementsAre(8));
-  }
+  EXPECT_THAT(pages_for(program, 8 * kMiB), Each(2));
+  EXPECT_THAT(pages_for(program, 12 * kMiB), Each(4));
   EXPECT_EQ(program.calls(DriverCall::kReleasePage), 1);
 }
 
-TEST(CutPages, SmallOnesThatKeepMovingAreMerged) {
-  constexpr std::size_t kAll = 256 * kMiB;
-  Program program("limit=258MiB");
-  program.allocate(kKiB);
-  std::vector<std::vector<std::size_t>> pages;
-  for (std::uintptr_t number = 1; number <= 8; ++number) {
-    const Stream stream = Stream::from_handle(number << 12);
-    program.allocator.keep_stream(stream);
-    const Address block = program.allocate(kAll, stream);
-    pages.push_back(pages_under(program, block, kAll));
-    program.free(block);
-    // The free of a shared block places a fence, which later shows the stream to be done.
-    const Address shared = program.allocate(kKiB);
-    program.share(shared, stream);
-    program.free(shared);
-    program.let_time_pass();
-  }
-  EXPECT_THAT(pages[1], Each(4));
-  EXPECT_THAT(pages.back(), Each(16));
-  EXPECT_EQ(program.device->report().host_waits, 0);
+TEST(CutPages, ThoseOfAPinnedPoolServeEveryBand) {
+  Program program("graph_backing=pages");
+  const PoolId pool = program.allocator.create_pool(PoolKind::kGraph);
+  program.free(program.allocate(100 * kMiB, {}, pool));
+  for (const std::size_t mib : {2, 8, 30, 60}) program.allocate(mib * kMiB, {}, pool);
+  EXPECT_EQ(program.reserved(), 100 * kMiB);
 }
 
 TEST(CutPages, MoveBackForNothing) {

@@ -39,6 +39,13 @@ TEST(Options, ReadEveryKeyAndWriteItBack) {
   EXPECT_EQ(Options::parse("").to_string(), "backing=pages");
 }
 
+TEST(Options, NoSlackSetIsNotTheSameAsUnlimitedSlack) {
+  EXPECT_EQ(Options::parse("max_slack=auto"), Options());
+  const Options unlimited = Options::parse("max_slack=unlimited");
+  EXPECT_EQ(unlimited.max_slack, kUnlimitedSlack);
+  EXPECT_EQ(Options::parse(unlimited.to_string()), unlimited);
+}
+
 TEST(Options, ABadOneIsNamed) {
   for (const std::string text :
        {"colour=red", "backing=heap", "max_split_size=128", "divisions=3", "divisions=-1",

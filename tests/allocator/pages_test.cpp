@@ -33,16 +33,16 @@ TEST(Pages, OnlyThoseNeededMoveAndNothingWaits) {
 }
 
 TEST(Pages, ARequestSlidesToWhereThePagesAlreadyAre) {
-  Program program(kOptions, 9 * kPage);
-  const Address low = program.allocate(4 * kPage);
-  const Address high = program.allocate(4 * kPage);
-  program.allocate(kPage);
+  Program program(kOptions, 15 * kPage);
+  const Address low = program.allocate(5 * kPage);
+  const Address high = program.allocate(5 * kPage);
+  program.allocate(5 * kPage);
   program.free(low);
-  const Address elsewhere = program.allocate(4 * kPage, kStreamA);
+  const Address elsewhere = program.allocate(5 * kPage, kStreamA);
   program.free(high);
   program.free(elsewhere);
-  program.allocate(5 * kPage);
-  EXPECT_EQ(program.calls(DriverCall::kMap), 9 + 4);
+  program.allocate(6 * kPage);
+  EXPECT_EQ(program.calls(DriverCall::kMap), 15 + 5);
 }
 
 TEST(Pages, MovingBackMapsNothing) {
@@ -241,11 +241,20 @@ TEST(Pages, ARepeatingStepMakesNoDriverCallFromItsFifthRun) {
 TEST(SmallAddressSpace, ASpanIsAsLargeAsTheDriverGrants) {
   Program program("", {.capacity = 8 * kGiB, .largest_reservation = 5 * kGiB});
   std::vector<Address> blocks;
-  blocks.reserve(64);
-  for (int i = 0; i < 64; ++i) blocks.push_back(program.allocate(32 * kMiB));
+  blocks.reserve(32);
+  for (int i = 0; i < 32; ++i) blocks.push_back(program.allocate(64 * kMiB));
   EXPECT_EQ(program.calls(DriverCall::kReserveAddresses), 1);
   for (const Address block : blocks) program.free(block);
   EXPECT_EQ(program.allocate(2 * kGiB), blocks.front());
+}
+
+TEST(SmallAddressSpace, OneRefusalDoesNotShrinkLaterSpans) {
+  Program program("", 8 * kGiB);
+  program.device->inject_failure(DriverCall::kReserveAddresses, 0, InjectedError::kOutOfMemory);
+  program.allocate(kGiB, kStreamA);
+  const std::size_t before = program.device->report().reserved_addresses;
+  program.allocate(kGiB, kStreamB);
+  EXPECT_GE(program.device->report().reserved_addresses - before, 32 * kGiB);
 }
 
 }  // namespace

@@ -77,6 +77,42 @@ TEST(Room, ThatOthersGaveBackIsUsedBeforeABusyStreamIsWaitedFor) {
   EXPECT_EQ(program.calls(DriverCall::kOrderAfter), 0);
 }
 
+// The most that is reserved for one block at a time, each on a new stream.
+std::size_t reserved_over_streams(const char* options, bool do_streams_finish) {
+  Program program(options, 80 * kGiB);
+  program.allocate(kGiB);
+  for (std::uintptr_t number = 1; number <= 30; ++number) {
+    const Stream stream = Stream::from_handle(number << 12);
+    program.allocator.keep_stream(stream);
+    program.free(program.allocate(kGiB, stream));
+    if (do_streams_finish) program.let_time_pass();
+  }
+  EXPECT_EQ(program.calls(DriverCall::kOrderAfter) + program.device->report().host_waits, 0);
+  return program.stats().reserved.peak;
+}
+
+TEST(Slack, IsHalfOfThePeakUnlessItIsSet) {
+  EXPECT_EQ(reserved_over_streams("", true), 3 * kGiB);
+  EXPECT_LE(reserved_over_streams("max_slack=10%", true), 2 * kGiB + 2 * kGiB / 10);
+  EXPECT_EQ(reserved_over_streams("max_slack=unlimited", true), 31 * kGiB);
+}
+
+TEST(Slack, IsNeverKeptByWaiting) {
+  EXPECT_EQ(reserved_over_streams("", false), 31 * kGiB);
+  EXPECT_EQ(reserved_over_streams("backing=segments", true), 31 * kGiB);
+}
+
+TEST(Slack, LetsATinyJobKeepAPageInEachBand) {
+  Program program("");
+  const auto step = [&] {
+    for (const std::size_t size : {kKiB, 2 * kMiB, 10 * kMiB}) program.free(program.allocate(size));
+  };
+  step();
+  const std::uint64_t calls = program.calls(DriverCall::kPushContext);
+  step();
+  EXPECT_EQ(program.calls(DriverCall::kPushContext), calls);
+}
+
 class FileCache : public ::testing::TestWithParam<const char*> {};
 
 INSTANTIATE_TEST_SUITE_P(Options, FileCache,

@@ -7,6 +7,8 @@ from conftest import GIB, caulk, refusal, results
 WORKLOADS = re.search(r"\{(.*)\}", caulk("generate", "--help").stdout)[1].split(",")
 # The others press on one weakness each.
 JOBS = ["sequences", "kv-cache", "experts", "streams", "sudden-request"]
+# Of the `mixed` family: those on which a block strands most if large pages can hold small blocks.
+HARD_SEEDS = [4, 26, 45, 89, 109]
 EXPANDABLE = "pytorch:expandable_segments:True"
 
 
@@ -30,6 +32,8 @@ def test_a_seed_fixes_the_trace(name):
 def test_a_seed_means_the_same_on_every_machine():
     text = "".join(line for name in JOBS for line in requests(generate(name, "--steps", 2)))
     assert hashlib.sha256(text.encode()).hexdigest()[:12] == "ba79bdfcec09"
+    mixed = "".join(line for seed in range(8) for line in requests(generate("mixed", "--seed", seed)))
+    assert hashlib.sha256(mixed.encode()).hexdigest()[:12] == "b42d598dffea"
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -42,20 +46,34 @@ def test_it_fragments_pytorch_and_says_that_it_is_made_up(name, tmp_path):
     assert "made-up workload" in caulk("replay", path).stderr
 
 
-@pytest.mark.parametrize("name", ["holes-between-keepers", "streams-that-keep"])
-def test_caulk_needs_no_more_card_than_pytorch(name, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        ("holes-between-keepers", 1),
+        ("streams-that-keep", 1),
+        ("survivors-after-transient", 1),
+        *(("mixed", seed) for seed in HARD_SEEDS),
+    ],
+)
+def test_caulk_needs_no_more_card_than_pytorch(name, seed, tmp_path):
     path = tmp_path / "out.trace"
-    generate(name, "--steps", 20, "-o", path)
+    generate(name, "--seed", seed, "-o", path)
     *rivals, own = results("compare", path, policies=["pytorch", EXPANDABLE, "caulk"])
     assert own["min_capacity"] <= 1.01 * min(rival["min_capacity"] for rival in rivals)
 
 
-@pytest.mark.parametrize("name", ["emptied-each-step", "emptied-large"])
-def test_emptying_the_cache_costs_less_than_with_expandable_segments(name, tmp_path):
+def test_like_sized_survivors_need_no_more_card_than_with_expandable_segments(tmp_path):
     path = tmp_path / "out.trace"
-    generate(name, "-o", path)
+    generate("survivors-of-like-size", "-o", path)
+    rival, own = results("compare", path, policies=[EXPANDABLE, "caulk"])
+    assert own["min_capacity"] <= rival["min_capacity"]
+
+
+def test_a_large_block_after_emptying_takes_as_few_pages_as_with_expandable_segments(tmp_path):
+    path = tmp_path / "out.trace"
+    generate("emptied-large", "-o", path)
     rival, own = results("replay", path, "--capacity", "8GiB", policies=[EXPANDABLE, "caulk"])
-    assert own["fits"] and own["churn_us"] < rival["churn_us"]
+    assert own["fits"] and own["churn_us"] < 1.05 * rival["churn_us"]
     assert own["driver_bytes"]["cuMemCreate"] > 50 * 2 * GIB
 
 

@@ -38,9 +38,9 @@ Shortage refusal_after(const std::string& options, std::size_t held, std::size_t
 Shortage stranded_between_blocks() {
   Program program("page_size=64MiB", kCard);
   std::vector<Address> holes;
-  for (int pair = 0; pair < 240; ++pair) {
-    program.allocate(16 * kMiB);
-    holes.push_back(program.allocate(48 * kMiB));
+  for (int pair = 0; pair < 480; ++pair) {
+    program.allocate(12 * kMiB);
+    holes.push_back(program.allocate(20 * kMiB));
   }
   for (const Address hole : holes) program.free(hole);
   return refusal(program, 2 * kGiB);

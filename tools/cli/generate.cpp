@@ -39,7 +39,7 @@ void add_generate(CLI::App& app) {
   std::string summaries = "Workloads:";
   for (const generate::Workload& each : generate::workloads()) {
     names.emplace_back(each.name);
-    summaries += fmt::format("\n  {:<16}{}", each.name, each.summary);
+    summaries += fmt::format("\n  {:<27}{}", each.name, each.summary);
   }
   CLI::Option* const name = command.add_option("WORKLOAD")->required()->check(CLI::IsMember(names));
   command.footer(summaries)->callback([options, name] {

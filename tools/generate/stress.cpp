@@ -53,6 +53,22 @@ void survivors_after_transient(Program& program, std::size_t steps) {
   for (std::size_t layer = 0; layer < steps; ++layer) program.allocate(1400 * kMiB);
 }
 
+// Nothing in the second pass fits a block of the first, so segments are made anew, each of one
+// block. Pages are reused, and the two sizes are too alike for bands to part them.
+void survivors_of_like_size(Program& program, std::size_t steps) {
+  const std::size_t input = program.between(43 * kMiB, 44 * kMiB);
+  Blocks inputs(12 * steps);
+  for (BlockNumber& block : inputs) block = program.allocate(40 * kMiB);
+  program.free(inputs);
+  inputs.resize(5 * steps);
+  for (BlockNumber& block : inputs) {
+    block = program.allocate(input);
+    program.allocate(54 * kMiB);
+  }
+  program.free(inputs);
+  program.allocate(inputs.size() * input);
+}
+
 void streams_that_keep(Program& program, std::size_t steps) {
   program.allocate(16 * kGiB);
   for (std::uint64_t stream = 1; stream <= 6 * steps; ++stream) {

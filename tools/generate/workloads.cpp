@@ -5,6 +5,7 @@
 #include <array>
 #include <numeric>
 
+#include "tools/generate/mixed.hpp"
 #include "tools/generate/program.hpp"
 #include "tools/generate/stress.hpp"
 
@@ -181,6 +182,7 @@ constexpr std::array kWorkloads = {
     Workload{"experts", "Training with uneven routing to experts", experts},
     Workload{"streams", "Training with loading, gathering and offload on side streams", streams},
     Workload{"sudden-request", "Small survivors, then one large request", sudden_request},
+    Workload{"mixed", "Phases, sizes, survivors and streams that the seed chooses", mixed},
     Workload{"emptied-each-step", "Batches with empty_cache after each", emptied_each_step},
     Workload{"emptied-large", "One large temporary, with empty_cache after it", emptied_large},
     Workload{"holes-between-keepers", "Small holes between long-lived blocks",
@@ -188,6 +190,8 @@ constexpr std::array kWorkloads = {
     Workload{"streams-that-keep", "Many streams that each keep a little", streams_that_keep},
     Workload{"survivors-after-transient", "Small long-lived blocks where a huge one was",
              survivors_after_transient},
+    Workload{"survivors-of-like-size", "Long-lived blocks among others of nearly their size",
+             survivors_of_like_size},
     Workload{"small-then-large", "A cardful of small blocks, then of larger ones",
              small_then_large},
     Workload{"pool-per-request", "A new pool for every request", pool_per_request}};

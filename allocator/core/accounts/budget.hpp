@@ -41,7 +41,8 @@ class Budget {
   Room ask_room(std::size_t size);
   Room estimate_room(std::size_t size);
 
-  // Beyond this total, idle memory is put to use before any more is taken for a block of `size`.
+  // Beyond this total, which the options set, idle memory is put to use before any more is taken
+  // for a block of `size`.
   std::size_t soft_limit(std::size_t size) const;
 
   void set_limit(Amount limit) { limit_ = limit.of(card_); }
@@ -58,6 +59,8 @@ class Budget {
   }
   std::size_t room_under(std::size_t limit) const { return less(limit, spent()); }
   Room room_by_last_answer(std::size_t size) const;
+  std::size_t soft_limit_for_pages(std::size_t size) const;
+  std::size_t live_peak_with(std::size_t size) const;
 
   Device& device_;
   const Ledger& ledger_;

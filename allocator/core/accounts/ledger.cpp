@@ -55,7 +55,7 @@ void Ledger::enter_finished_free(const Block& block) {
 
 void Ledger::enter_arrival(const Extent& memory, const Arena& arena) {
   ++arrivals_;
-  for (Holdings* holdings : {&band_holdings_[index_of(arena.band)], &holdings_}) {
+  for (Holdings* holdings : {&band_holdings_[account_index(arena)], &holdings_}) {
     add_to(holdings->segments, arena.rules.is_mapped() ? 0 : 1);
     add_to(holdings->bytes, memory.size());
   }
@@ -64,7 +64,7 @@ void Ledger::enter_arrival(const Extent& memory, const Arena& arena) {
 
 void Ledger::enter_departure(const Extent& memory, const Arena& arena) {
   ++departures_;
-  for (Holdings* holdings : {&band_holdings_[index_of(arena.band)], &holdings_}) {
+  for (Holdings* holdings : {&band_holdings_[account_index(arena)], &holdings_}) {
     holdings->segments.current -= arena.rules.is_mapped() ? 0 : 1;
     holdings->bytes.current -= memory.size();
   }
@@ -141,20 +141,20 @@ DetailedStats Ledger::detailed_stats() const {
 }
 
 void Ledger::verify(std::size_t loose_bytes) const {
-  std::array<Account, kBands> found;
-  std::array<std::size_t, kBands> arena_bytes{};
+  std::array<Account, kAccounts> found;
+  std::array<std::size_t, kAccounts> arena_bytes{};
   heap_.for_each_block([&](const Block& block) {
-    Account& account = found[index_of(band_of(block.size))];
+    Account& account = found[account_index(block)];
     if (block.state == BlockState::kLive) account.live += Volume::of(block);
     if (block.state == BlockState::kPending) account.pending += Volume::of(block);
-    if (block.state != BlockState::kVacant) arena_bytes[index_of(block.arena->band)] += block.size;
+    if (block.state != BlockState::kVacant) arena_bytes[account_index(*block.arena)] += block.size;
   });
-  for (std::size_t band = 0; band < kBands; ++band) {
-    const Account& account = accounts_[band];
-    CAULK_VERIFY(account.live == found[band].live && account.pending == found[band].pending);
+  for (std::size_t i = 0; i < kAccounts; ++i) {
+    const Account& account = accounts_[i];
+    CAULK_VERIFY(account.live == found[i].live && account.pending == found[i].pending);
     CAULK_VERIFY(!account.live.exceeds(account.peaks.live));
     CAULK_VERIFY(!(account.live + account.pending).exceeds(account.peaks.held));
-    CAULK_VERIFY(band_holdings_[band].bytes.current == arena_bytes[band]);
+    CAULK_VERIFY(band_holdings_[i].bytes.current == arena_bytes[i]);
   }
   CAULK_VERIFY(!live().exceeds(peaks_.live) && !(live() + pending()).exceeds(peaks_.held));
   CAULK_VERIFY(holdings_.bytes.current == arena_bytes[0] + arena_bytes[1]);

@@ -1,7 +1,8 @@
 // Every statistic of one allocator, kept once. What is entered here also goes to the recorder.
 //
-// Only what cannot be derived is stored. Totals are sums over the two bands, and a count of frees
-// is what was added less what is left.
+// Only what cannot be derived is stored. Small blocks and all the others are counted apart, as in
+// PyTorch's small and large pools, and totals are their sums. A count of frees is what was added
+// less what is left.
 #pragma once
 
 #include <array>
@@ -96,7 +97,7 @@ class Ledger {
     void update(const Volume& now_live, const Volume& now_pending);
   };
 
-  // The blocks of one band.
+  // The small blocks, or the others.
   struct Account {
     Volume added;
     Volume live;
@@ -104,24 +105,31 @@ class Ledger {
     Volume pending;
   };
 
-  // The memory in the arenas of one band, or of both.
+  // The memory in the arenas of small blocks, in the others, or in all.
   struct Holdings {
     Counter segments;
     Counter bytes;
   };
 
-  // A block counts by its own size, since it may have been borrowed from the other band's arena.
-  Account& account_of(const Block& block) { return accounts_[index_of(band_of(block.size))]; }
+  static constexpr std::size_t kAccounts = 2;
+  // A block counts by its own size, since it may have been borrowed from another band's arena.
+  static std::size_t account_index(const Block& block) {
+    return block.size > kLargestSmall ? 1 : 0;
+  }
+  static std::size_t account_index(const Arena& arena) {
+    return arena.band != Band::kSmall ? 1 : 0;
+  }
+  Account& account_of(const Block& block) { return accounts_[account_index(block)]; }
   void update_peaks();
   static BandStats describe(const Account& account, const Holdings& holdings);
 
-  std::array<Account, kBands> accounts_;
+  std::array<Account, kAccounts> accounts_;
   Peaks peaks_;
   std::size_t stranded_peak_ = 0;
   const Heap& heap_;
   const Recorder& recorder_;
 
-  std::array<Holdings, kBands> band_holdings_;
+  std::array<Holdings, kAccounts> band_holdings_;
   Holdings holdings_;
   Gauge reserved_;
   Gauge host_reserved_;

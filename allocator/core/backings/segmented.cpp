@@ -12,9 +12,8 @@ SplitRules SegmentedBacking::rules_for(Band band) const {
 
 std::size_t SegmentedBacking::preferred_segment_size(std::size_t size) const {
   // Requests under half of this share a segment, which spares driver calls and rounding.
-  constexpr std::size_t kSharedSegment = 20 * kMiB;
-  const bool shares =
-      size > kLargestSmall && size < kSharedSegment / 2 && kSharedSegment < max_split_size_;
+  constexpr std::size_t kSharedSegment = 2 * kSmallestLarge;
+  const bool shares = band_of(size) == Band::kMedium && kSharedSegment < max_split_size_;
   return shares ? kSharedSegment : round_up(size, kSegmentUnit);
 }
 

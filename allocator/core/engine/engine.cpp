@@ -42,7 +42,7 @@ std::unique_ptr<Backing> Engine::try_pages() {
   why_no_pages_ = probe.why_not;
   if (probe.granularity == 0) return nullptr;
   return std::make_unique<PageBacking>(*device_, heap_, ledger_, budget_,
-                                       PageCutter(options_, budget_, probe.granularity));
+                                       PageCutter(options_.page_size, budget_, probe.granularity));
 }
 
 // No request can use what overflow has left. Idle segments are released before idle pages, which

@@ -128,7 +128,7 @@ class Engine {
 
   PoolArena& arena_for(const Request& request, std::size_t size) {
     Pool& pool = request.pool ? pools_.get(*request.pool) : pools_.route(request.stream);
-    return pool.arena(streams_.get(request.stream), band_of(size));
+    return pool.arena(streams_.get(request.stream), size);
   }
 
   Address hand_out(Block* block, std::size_t size, std::size_t request, const Arena& asked) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -52,9 +53,14 @@ inline PoolArena& arena_of(const Block& block) { return with_owners(*block.arena
 // A set of arenas that shares no memory with any other.
 struct Pool {
   Pool(PoolId pool_id, PoolKind pool_kind, Backing& its_backing)
-      : id(pool_id), kind(pool_kind), state(first_state_of(kind)), backing_(&its_backing) {}
+      : id(pool_id),
+        kind(pool_kind),
+        state(first_state_of(kind)),
+        last_band_(its_backing.last_band()),
+        backing_(&its_backing) {}
 
-  PoolArena& arena(StreamState& stream, Band band) {
+  PoolArena& arena(StreamState& stream, std::size_t size) {
+    const Band band = std::min(band_of(size), last_band_);
     const std::size_t index = place_of(stream, band);
     if (index < arenas_.size() && arenas_[index] != nullptr) [[likely]] {
       return *arenas_[index];
@@ -63,7 +69,7 @@ struct Pool {
   }
 
   PoolArena& overflow_arena(StreamState& stream, Band band, Backing& overflow) {
-    return find_or_add(overflowing_, stream, band, overflow);
+    return find_or_add(overflowing_, stream, std::min(band, overflow.last_band()), overflow);
   }
 
   template <typename Visitor>
@@ -85,6 +91,7 @@ struct Pool {
   // From pages to segments, or back. The other one's arenas keep their memory, but get no requests.
   void switch_to(Backing& backing) {
     if (std::exchange(backing_, &backing) != &backing) arenas_.swap(parked_);
+    last_band_ = backing.last_band();
   }
 
   SplitRules rules_for(Band band, const Backing& source) const {
@@ -123,6 +130,8 @@ struct Pool {
     return *arenas[index];
   }
 
+  // The backing's, kept here so that the fast path makes no virtual call.
+  Band last_band_;
   Backing* backing_;
   Arenas arenas_;
   Arenas parked_;

@@ -19,17 +19,18 @@ AddressSpace::AddressSpace(Device& device, Heap& heap, std::size_t budget)
       roomy_span_(std::min(kCardsPerRoomySpan * budget, kLargestRoomySpan)) {}
 
 const Block& AddressSpace::add_span(Arena& arena, std::size_t size) {
+  // Huge blocks leave the largest holes, and so need the most addresses.
+  const std::size_t roomy = roomy_span_ / (arena.band == Band::kHuge ? 1 : kCardsPerRoomySpan);
   // An arena without a roomy span gets four times its request, and more than doubles its addresses
   // each time after that, which keeps the number of spans down.
   const std::size_t wanted =
-      total_ < kRoomySpans * roomy_span_ ? roomy_span_ : 4 * size + arena.span_bytes;
-  for (std::size_t asked = std::min(wanted, roomy_span_); asked > size; asked /= 2) {
+      total_ < kRoomySpans * roomy_span_ ? roomy : 4 * size + arena.span_bytes;
+  for (std::size_t asked = std::min(wanted, roomy); asked > size; asked /= 2) {
     try {
       return reserve(arena, asked);
     } catch (const DriverError& error) {
-      // A Jetson, WSL2 or a limit on the process may allow few addresses. Later spans ask for less.
+      // A Jetson, WSL2 or a limit on the process may allow few addresses.
       if (!error.is_out_of_memory()) throw;
-      roomy_span_ = asked / 2;
     }
   }
   return reserve(arena, size);

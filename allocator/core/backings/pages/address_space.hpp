@@ -32,7 +32,7 @@ class AddressSpace {
 
   Device& device_;
   Heap& heap_;
-  std::size_t roomy_span_;
+  const std::size_t roomy_span_;
   std::size_t total_ = 0;
   // By the start of the span.
   absl::btree_map<Address, Reservation> reservations_;

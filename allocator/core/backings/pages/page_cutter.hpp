@@ -1,21 +1,21 @@
-// Decides the sizes of new pages.
+// Decides the sizes of pages, and so bounds what a block can strand.
 //
 // The driver's time goes by the page, whatever its size, while each end of a run of live blocks
-// strands part of one. So pages are large while the card has room to waste, and finer as it fills.
+// strands part of one. So a band's pages are no larger than its smallest block, or than one unit.
+// A larger page could be cut again for a smaller block only after a wait for the stream.
 #pragma once
 
 #include <cstddef>
 #include <vector>
 
 #include "allocator/core/accounts/budget.hpp"
-#include "allocator/core/backings/pages/page_table.hpp"
 #include "allocator/core/blocks/rounding.hpp"
 
 namespace caulk::core {
 
 // How the new pages of one request are cut.
 struct Cut {
-  // Pages are multiples of the first, and no larger than the second.
+  // Every page is a multiple of this.
   std::size_t unit = 0;
   std::size_t largest = 0;
 
@@ -26,27 +26,26 @@ struct Cut {
 
 class PageCutter {
  public:
-  PageCutter(const Options& options, const Budget& budget, std::size_t granularity);
+  // `page_size` is the option's, and `granularity` the driver's.
+  PageCutter(std::size_t page_size, const Budget& budget, std::size_t granularity);
 
-  std::size_t unit(Band band) const { return band == Band::kLarge ? large_unit_ : small_unit_; }
-  // Small blocks, and all blocks under `page_size`, have pages of exactly one unit.
-  bool is_uniform(Band band) const { return band == Band::kSmall || options_.page_size != 0; }
-  // Whether an arena may be given an existing page.
-  bool suits(Band band, std::size_t page) const { return !is_uniform(band) || page == unit(band); }
+  std::size_t unit(Band band) const { return band == Band::kSmall ? small_unit_ : large_unit_; }
+  // Whether a page of this size may be at home in one of the band's arenas.
+  bool suits(Band band, std::size_t page) const {
+    return page % unit(band) == 0 && page <= largest_page(band);
+  }
 
-  // For `bytes` of new pages, out of `room`.
-  Cut cut_for(Band band, std::size_t bytes, std::size_t room) const;
+  // For `bytes` of new pages under a block of `size`.
+  Cut cut_for(Band band, std::size_t size, std::size_t bytes) const;
   // Call this before the cache is emptied.
   void note_peak();
 
-  // Whether a page should join a group of `bytes` that is to become one page, and whether the group
-  // is then complete.
-  static bool may_join(const Page& page, std::size_t bytes);
-  static bool is_worth_merging(std::size_t bytes);
-
  private:
-  const Options& options_;
+  std::size_t largest_page(Band band) const;
+  std::size_t whole_units(Band band, std::size_t most) const;
+
   const Budget& budget_;
+  const bool is_uniform_;
   const std::size_t small_unit_;
   const std::size_t large_unit_;
   // The most that has been spent at a time when the cache was emptied.

@@ -39,7 +39,6 @@ void PageTable::map(Address address, Page& page, StreamState& stream) {
   device_.map(address, page.size, page.handle);
   mappings_[address] = {.page = &page, .stream = &stream};
   page.addresses.push_back(address);
-  ++page.times_mapped;
   enqueue(address, spares_);
 }
 

@@ -27,7 +27,6 @@ struct Page {
   // Null while loose.
   Address home{};
   absl::InlinedVector<Address, 2> addresses{};
-  std::size_t times_mapped = 0;
 
   bool is_loose() const { return home == Address{}; }
   Extent extent() const { return {home, home + size}; }

@@ -17,6 +17,10 @@ constexpr std::size_t kUnmapCost = price_of(DriverCall::kUnmap);
 constexpr std::size_t kWaitCost = 10 * kMapCost;
 // The pages for a gap are chosen later, so its cost is reckoned in a size usual on a full card.
 constexpr std::size_t kUsualPage = 8 * kMiB;
+// A place that ends inside a large page may strand the rest of it, so memory has a price too: a MiB
+// is worth five mappings. Less lets a job lose 0.5% of its card to such ends, and more only adds
+// driver time.
+constexpr std::size_t kCostOfMiB = 5 * kMapCost;
 // How many places of each kind are tried. Trying hundreds saves no driver time.
 constexpr std::size_t kTries = 8;
 
@@ -135,7 +139,7 @@ class PlaceSearch {
 
   std::pair<std::size_t, std::size_t> rank_of(const Placement& place) const {
     if (aim_ == Aim::kThriftiest) return {place.draw, place.cost};
-    return {place.cost, place.draw};
+    return {place.cost + kCostOfMiB * place.draw / kMiB, place.draw};
   }
 
   static std::size_t idle_bytes_touched(const Block& free, const Extent& part) {

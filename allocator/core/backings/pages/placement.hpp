@@ -31,7 +31,7 @@ struct Placement {
 };
 
 enum class Aim : std::uint8_t {
-  // The least driver time, among a fixed number of likely places.
+  // The least driver time and memory together, among a fixed number of likely places.
   kCheapest,
   // The least memory, among all the arena's holes. For a request that would otherwise fail.
   kThriftiest,

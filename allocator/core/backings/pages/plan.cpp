@@ -33,7 +33,6 @@ class Planner {
     move_in(is_ready_leftover);
     scrap_finished(is_leftover);
     room_ = room.easy;
-    merge_restless_pages();
     move_in(is_ready);
     room_ = room.for_remainders;
     scrap_finished(is_any);
@@ -43,7 +42,7 @@ class Planner {
     if (!could_find_more_by_waiting()) room_ = room.all;
 
     plan_.shortfall = lacking();
-    if (plan_.shortfall == 0) cut_new_pages(room);
+    if (plan_.shortfall == 0) cut_new_pages();
     return std::move(plan_);
   }
 
@@ -86,31 +85,6 @@ class Planner {
     });
   }
 
-  // On a full card pages are cut fine, and a loop may move the same ones on every step. Those that
-  // were about to move yet again are exchanged, in groups, for one page of the same total.
-  void merge_restless_pages() {
-    if (!miss_.may_unmap() || cutter_.is_uniform(miss_.arena.band)) return;
-    std::size_t due_to_move = lacking();
-    std::vector<IdlePage> group;
-    std::size_t bytes = 0;
-    for_each_unused(is_ready, [&](const IdlePage& each) {
-      if (due_to_move == 0) return;
-      const Page& page = *each.page;
-      due_to_move -= std::min(due_to_move, page.size);
-      if (!PageCutter::may_join(page, bytes) || !idle_.is_finished(each)) return;
-      group.push_back(each);
-      bytes += page.size;
-      if (!PageCutter::is_worth_merging(bytes)) return;
-      if (const std::optional<Extent> home = carve(bytes)) {
-        plan_.new_pages.push_back(*home);
-        for (const IdlePage& member : group) scrap(member);
-        scrapped_ -= bytes;
-      }
-      group.clear();
-      bytes = 0;
-    });
-  }
-
   void scrap_finished(Filter filter) {
     if (!miss_.may_unmap()) return;
     for_each_unused(filter, [&](const IdlePage& each) {
@@ -140,8 +114,8 @@ class Planner {
     scrapped_ += idle.page->size;
   }
 
-  void cut_new_pages(const Room& room) {
-    const Cut cut = cutter_.cut_for(miss_.arena.band, unfilled_, room.all);
+  void cut_new_pages() {
+    const Cut cut = cutter_.cut_for(miss_.arena.band, miss_.size, unfilled_);
     for (const Extent& gap : gaps_) {
       const std::vector<Extent> pages = cut.pages_for(gap, block_.end);
       plan_.new_pages.insert(plan_.new_pages.end(), pages.begin(), pages.end());
