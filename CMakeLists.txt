@@ -54,7 +54,7 @@ endif()
 
 add_subdirectory(allocator)
 if(CAULK_BUILD_TOOLS OR CAULK_BUILD_TESTS)
-  add_subdirectory(allocator/standin)
+  add_subdirectory(tools/simulated_gpu/cuda)
 endif()
 if(CAULK_BUILD_TOOLS)
   add_subdirectory(tools)

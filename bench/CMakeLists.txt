@@ -13,8 +13,8 @@ add_executable(latency latency.cpp locks.cpp script.cpp subjects/caulk.cpp subje
 target_include_directories(latency SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 # Searched last, because PyTorch ships its own copy of fmt.
 target_compile_options(latency PRIVATE -idirafter${CAULK_TORCH_DIR}/include)
-# The double comes first, so that PyTorch's calls reach it and not the real runtime.
+# The simulated GPU comes first, so that PyTorch's calls reach it and not the real runtime.
 target_link_options(latency PRIVATE LINKER:--no-as-needed,--allow-shlib-undefined)
-target_link_libraries(latency PRIVATE cuda_double caulk_base caulk_replay real_cub real_rmm benchmark::benchmark
+target_link_libraries(latency PRIVATE simulated_gpu caulk_base caulk_replay real_cub real_rmm benchmark::benchmark
   ${CAULK_TORCH_DIR}/lib/libtorch_cuda.so ${CAULK_TORCH_DIR}/lib/libc10_cuda.so
   ${CAULK_TORCH_DIR}/lib/libc10.so)

@@ -43,10 +43,10 @@ def measure(objects: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--on-double"]:
+    if sys.argv[1:] == ["--on-simulated-gpu"]:
         header = ["Objects", "`caulk.holders()`", "`gc.collect()`", "Ratio"]
         print_table(f"The search for {TENSORS:,} tensors:", header, map(measure, OBJECTS))
     else:
-        double = {"LD_PRELOAD": str(BUILD / "double/libcuda.so.1")}
-        command = [sys.executable, __file__, "--on-double"]
-        subprocess.run(command, env=os.environ | double, check=True)
+        simulated_gpu = {"LD_PRELOAD": str(BUILD / "simulated_gpu/libcuda.so.1")}
+        command = [sys.executable, __file__, "--on-simulated-gpu"]
+        subprocess.run(command, env=os.environ | simulated_gpu, check=True)

@@ -1,4 +1,4 @@
-// The time of one allocation or free in each real allocator, on the test double.
+// The time of one allocation or free in each real allocator, on the simulated GPU.
 // Usage: latency [Google Benchmark's flags] [TRACE...]. Cases are named ALLOCATOR/KIND/DETAIL.
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
@@ -174,7 +174,7 @@ void add_cases(const Contender& contender, const std::vector<Script>& scripts) {
 
 int main(int argc, char** argv) try {
   using namespace caulk::bench;  // NOLINT(google-build-using-namespace)
-  setenv("CAULK_DOUBLE_CAPACITY", "8TiB", 1);
+  setenv("CAULK_SIMULATED_GPU_CAPACITY", "8TiB", 1);
   // glibc's locks are cheaper until a second thread has existed, as one does in any job.
   std::thread([] {}).join();
 

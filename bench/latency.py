@@ -33,7 +33,7 @@ def measure(paths: list[str], cases: str = "all", gpus: int = 1) -> Times:
     """Keeps the fastest repetition, which other programs disturbed least."""
     flags = [f"--benchmark_{flag}" for flag in [*FLAGS, f"filter={cases}"]]
     environment = os.environ | {"CAULK_BENCH_ADAPTER": compile_adapter()}
-    environment["CAULK_DOUBLE_DEVICES"] = str(gpus)
+    environment["CAULK_SIMULATED_GPU_DEVICES"] = str(gpus)
     output = subprocess.check_output([BUILD / "bin/latency", *flags, *paths], env=environment)
     times: Times = defaultdict(dict)
     for each in json.loads(output)["benchmarks"]:

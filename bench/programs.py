@@ -1,4 +1,4 @@
-"""Scores `caulk diagnose` on whole programs, which `caulk run` records on the test double."""
+"""Scores `caulk diagnose` on whole programs, which `caulk run` records on the simulated GPU."""
 
 import argparse
 import json
@@ -22,10 +22,10 @@ def record(case: Case, folder: Path, is_plain: bool) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     environment = os.environ | {
-        "LD_PRELOAD": str(BUILD / "double/libcuda.so.1"),
+        "LD_PRELOAD": str(BUILD / "simulated_gpu/libcuda.so.1"),
         "CAULK_CACHE_DIR": str(BUILD / "adapters"),
-        "CAULK_DOUBLE_CAPACITY": case.card,
-        "CAULK_DOUBLE_DEVICES": str(case.gpus),
+        "CAULK_SIMULATED_GPU_CAPACITY": case.card,
+        "CAULK_SIMULATED_GPU_DEVICES": str(case.gpus),
         # Otherwise transformers goes to the network for kernels.
         "USE_HUB_KERNELS": "NO",
         "HF_HUB_OFFLINE": "1",

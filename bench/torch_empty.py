@@ -1,6 +1,6 @@
 """The time of `torch.empty` and its free from Python, with the flight recorder and without.
 
-Each set-up is a process on the test double. They take turns, so a slow spell falls on all alike.
+Each set-up is a process on the simulated GPU. They take turns, so a slow spell falls on all alike.
 """
 
 import os
@@ -43,10 +43,10 @@ def serve() -> None:
 
 def start(folder: str, allocator: str, *options: str) -> subprocess.Popen[str]:
     command = [str(CAULK), "run", "--allocator", allocator, *options]
-    double = {"LD_PRELOAD": str(BUILD / "double/libcuda.so.1")}
+    simulated_gpu = {"LD_PRELOAD": str(BUILD / "simulated_gpu/libcuda.so.1")}
     return subprocess.Popen(
         [*command, "--", sys.executable, os.path.abspath(__file__), "--serve"],
-        env=os.environ | double | {"CAULK_CACHE_DIR": str(BUILD / "adapters")},
+        env=os.environ | simulated_gpu | {"CAULK_CACHE_DIR": str(BUILD / "adapters")},
         cwd=folder,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

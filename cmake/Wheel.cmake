@@ -3,8 +3,8 @@
 # goes to other machines, auditwheel then adds the shared libraries that these need.
 set_target_properties(caulk_cli caulk_check PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
 # A wheel holds no links, so there is one name for each library.
-set_property(TARGET caulk cuda_double PROPERTY SOVERSION)
-set_property(TARGET cuda_double PROPERTY SUFFIX .so.1)
+set_property(TARGET caulk simulated_gpu PROPERTY SOVERSION)
+set_property(TARGET simulated_gpu PROPERTY SUFFIX .so.1)
 # Unlike a RUNPATH, an RPATH comes before LD_LIBRARY_PATH, which may lead to another libcaulk.
 foreach(target caulk_cli caulk_check)
   target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
@@ -13,7 +13,7 @@ endforeach()
 install(TARGETS caulk caulk_boot caulk_signal_hold caulk_cli caulk_check caulk_shadow
   LIBRARY DESTINATION caulk/lib RUNTIME DESTINATION caulk/bin)
 # On no RPATH, so that a real run never takes it for the driver.
-install(TARGETS cuda_double LIBRARY DESTINATION caulk/double)
+install(TARGETS simulated_gpu LIBRARY DESTINATION caulk/simulated_gpu)
 install(DIRECTORY include/caulk DESTINATION caulk/include)
 install(DIRECTORY allocator/torch/adapter DESTINATION caulk/allocator/torch)
 install(FILES allocator/torch/counted_pools.hpp allocator/torch/default_streams.hpp

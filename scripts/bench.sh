@@ -42,7 +42,7 @@ run_bench() {
   for trace in "$@"; do traces+=("$(cd "$started_in" && realpath -e -- "$trace")"); done
   configure_all
   need_python_tools
-  cmake --build build --target caulk_cli cuda_double latency miss_speed replay_speed
+  cmake --build build --target caulk_cli simulated_gpu latency miss_speed replay_speed
   mkdir -p "$bench_output"
   measure_all "${traces[@]}" | tee "$bench_output/tables.md"
   say "the tables and the plot are in $bench_output/"

@@ -25,7 +25,7 @@ ALLOWED = {
         + [CORE + earlier for earlier in WINGS[:index]]
         for index, wing in enumerate(WINGS)
     },
-    "allocator/standin/": ["allocator/base/", "cuda"],
+    "tools/simulated_gpu/cuda/": ["allocator/base/", "cuda"],
     "allocator/api/": ["allocator/base/", CORE + "engine/"],
     "allocator/torch/": ["allocator/base/", "allocator/api/"],
     "allocator/torch/default_streams.": ["allocator/api/", "allocator/device/cuda/cuda_driver."],
@@ -49,7 +49,7 @@ ALLOWED = {
         "tools/explain/",
         "report_page.",
     ],
-    "tools/check/": ["allocator/device/cuda/cuda_driver.", "kernels_ptx."],
+    "tools/gpu_check/": ["allocator/device/cuda/cuda_driver.", "kernels_ptx."],
     "tools/cli/": ["tools/"],
 }
 # Any quoted name counts, so that one relative to the file's own folder is refused too.

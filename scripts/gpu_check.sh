@@ -6,7 +6,7 @@ readonly bundle=$root/build/gpu-check
 # All that a machine with a GPU needs, even one with no network.
 bundle_gpu_check() {
   configure_all
-  cmake --build build --target caulk_cli cuda_double
+  cmake --build build --target caulk_cli simulated_gpu
   build_examples
   rm -rf "$bundle"
   run_wheel
@@ -21,19 +21,19 @@ run_gpu_check() {
   # A bundle without a build tree was carried here.
   if [[ -f build/CMakeCache.txt || ! -d $bundle ]]; then bundle_gpu_check; fi
   local status=0 example
-  if [[ ${1:-} == --double ]]; then
-    export CAULK_DOUBLE_DEVICES=2 LD_PRELOAD=$root/build/double/libcuda.so.1
+  if [[ ${1:-} == --simulated ]]; then
+    export CAULK_SIMULATED_GPU_DEVICES=2 LD_PRELOAD=$root/build/simulated_gpu/libcuda.so.1
   fi
   # Time for every check on a cold machine. Each one's own deadline still ends a hang.
   PYTHONPATH=$bundle/site "${torch_python:-python3}" -m caulk check --time 3600 || status=$?
   if ((status == 2)); then
     say "Copy this checkout with build/gpu-check, but not the rest of build/, to a machine with" \
-      "a GPU and run ./dev gpu-check there. --double runs it on the test double."
+      "a GPU and run ./dev gpu-check there. --simulated runs it on the simulated GPU."
     exit 1
   fi
   "$bundle/site/caulk/bin/caulk-check" peers || status=1
-  # The examples check their results, and the double computes none.
-  [[ ${1:-} != --double ]] || exit $status
+  # The examples check their results, and the simulated GPU computes none.
+  [[ ${1:-} != --simulated ]] || exit $status
   for example in radix_sort thrust_sort; do
     LD_LIBRARY_PATH=$bundle/examples:${LD_LIBRARY_PATH:-} "$bundle/examples/$example" || status=1
   done

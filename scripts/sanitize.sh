@@ -38,7 +38,7 @@ test_adapter_with_asan() {
   local runtime preloaded
   runtime=$(clang++ -print-file-name="libclang_rt.asan-$(uname -m).so")
   preloaded="$runtime $(clang++ -print-file-name=libstdc++.so)"
-  build_with_asan caulk cuda_double block_feed
+  build_with_asan caulk simulated_gpu block_feed
   # Python and PyTorch free little at exit. The tests left out need programs that are not built here.
   CXX='env -u LD_PRELOAD clang++ -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all' \
     CAULK_TEST_BUILD=build/asan ASAN_OPTIONS=detect_leaks=0 \

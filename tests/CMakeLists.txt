@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_library(block_feed SHARED block_feed.cpp)
-target_link_libraries(block_feed PRIVATE caulk_flags cuda_double caulk)
+target_link_libraries(block_feed PRIVATE caulk_flags simulated_gpu caulk)
 
 function(caulk_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -37,7 +37,7 @@ caulk_test(allocator_test
     allocator/source_test.cpp
     allocator/verdict_test.cpp
   LIBRARIES caulk_checked)
-caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES cuda_double block_feed caulk)
+caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES simulated_gpu block_feed caulk)
 target_include_directories(c_api_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 
 if(CAULK_SANITIZE MATCHES address)

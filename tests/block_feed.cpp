@@ -1,11 +1,11 @@
-// Tells the test double of every block that libcaulk hands out, so that it can see hazards.
+// Tells the simulated GPU of every block that libcaulk hands out, so that it can see hazards.
 //
 // No kernel runs there. So each block is taken to be in use on its own stream for its whole life,
 // and on another stream from the moment of its `record_stream`.
 #include "tests/block_feed.hpp"
 
-#include "allocator/standin/hooks.hpp"
 #include "caulk/allocator.hpp"
+#include "tools/simulated_gpu/cuda/hooks.hpp"
 
 namespace caulk::testing {
 namespace {
@@ -17,11 +17,12 @@ class BlockFeed final : public HistorySink {
     switch (event.action) {
       case Action::kLive:
       case Action::kAllocate:
-        return caulk_double_begin_block(event.device, block, event.size, event.handle.native());
+        return caulk_simulated_gpu_begin_block(event.device, block, event.size,
+                                               event.handle.native());
       case Action::kRecordStream:
-        return caulk_double_use_block(event.device, block, event.handle.native());
+        return caulk_simulated_gpu_use_block(event.device, block, event.handle.native());
       case Action::kFree:
-      case Action::kFreePending: return caulk_double_end_block(event.device, block);
+      case Action::kFreePending: return caulk_simulated_gpu_end_block(event.device, block);
       default: return;
     }
   }
@@ -30,6 +31,6 @@ class BlockFeed final : public HistorySink {
 }  // namespace
 }  // namespace caulk::testing
 
-void caulk_feed_blocks_to_double() {
+void caulk_feed_blocks_to_simulated_gpu() {
   caulk::add_sink_to_all(std::make_shared<caulk::testing::BlockFeed>());
 }

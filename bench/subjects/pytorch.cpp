@@ -55,7 +55,7 @@ struct Allocators {
 
   // The adapter can be installed only before PyTorch's own allocator starts.
   Allocators() {
-    // Handles that can be shared need NVML, which the test double lacks.
+    // Handles that can be shared need NVML, which the simulated GPU lacks.
     setenv("TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC", "0", 1);
     const char* const path = std::getenv("CAULK_BENCH_ADAPTER");
     void* const library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr;

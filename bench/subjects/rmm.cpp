@@ -1,6 +1,6 @@
-// librmm.so holds a static CUDA runtime, which cannot start on the test double. The pool's work on
-// streams is in its headers, and so calls the double; this file supplies the two things that are
-// not.
+// librmm.so holds a static CUDA runtime, which cannot start on the simulated GPU. The pool's work
+// on streams is in its headers, and so calls the simulated GPU; this file supplies the two things
+// that are not.
 #include <rmm/cuda_device.hpp>
 #include <rmm/error.hpp>
 #include <rmm/mr/pool_memory_resource.hpp>

@@ -40,7 +40,7 @@ struct CubBins {
 // Without bins, as its default constructor makes it.
 std::unique_ptr<Subject> real_cub(std::optional<CubBins> bins);
 
-// Over cudaMalloc. With an initial size, only the default stream works on the test double.
+// Over cudaMalloc. With an initial size, only the default stream works on the simulated GPU.
 std::unique_ptr<Subject> real_rmm_pool(std::size_t initial, std::optional<std::size_t> maximum);
 
 }  // namespace caulk::bench

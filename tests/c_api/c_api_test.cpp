@@ -1,4 +1,4 @@
-// libcaulk.so as it ships, through the real CUDA device, on the test double with two 1 GiB GPUs.
+// libcaulk.so as it ships, through the real CUDA device, on the simulated GPU with two 1 GiB GPUs.
 // CTest runs each test in a process of its own.
 #include <cuda_runtime_api.h>
 #include <gmock/gmock.h>
@@ -11,11 +11,11 @@
 #include <sstream>
 #include <vector>
 
-#include "allocator/standin/hooks.hpp"
 #include "caulk/allocator.hpp"
 #include "caulk/caulk.h"
 #include "caulk/simulated_device.hpp"
 #include "tests/block_feed.hpp"
+#include "tools/simulated_gpu/cuda/hooks.hpp"
 
 extern "C" size_t allocated_after_request_from_c(size_t size, int device);
 
@@ -27,16 +27,16 @@ using ::testing::HasSubstr;
 class CApi : public ::testing::Test {
  protected:
   CApi() {
-    setenv("CAULK_DOUBLE_DEVICES", "2", 1);
-    setenv("CAULK_DOUBLE_CAPACITY", "1GiB", 1);
+    setenv("CAULK_SIMULATED_GPU_DEVICES", "2", 1);
+    setenv("CAULK_SIMULATED_GPU_CAPACITY", "1GiB", 1);
     unsetenv("CAULK_CONF");
-    caulk_feed_blocks_to_double();
+    caulk_feed_blocks_to_simulated_gpu();
   }
   ~CApi() override {
     if (expected_hazard_) {
-      EXPECT_GT(caulk_double_hazards_of(0, static_cast<int>(*expected_hazard_)), 0);
+      EXPECT_GT(caulk_simulated_gpu_hazards_of(0, static_cast<int>(*expected_hazard_)), 0);
     } else {
-      EXPECT_EQ(caulk_double_hazards(0) + caulk_double_hazards(1), 0);
+      EXPECT_EQ(caulk_simulated_gpu_hazards(0) + caulk_simulated_gpu_hazards(1), 0);
     }
   }
 
@@ -61,7 +61,7 @@ TEST_F(CApi, EachGpuHasItsOwnAllocatorAndAnUnusedOneIsLeftAlone) {
   EXPECT_EQ(stats_of(1).reserved.current, 2 * kMiB);
   EXPECT_EQ(stats_of(0).reserved.current, 0);
   EXPECT_EQ(caulk_empty_cache(0), CAULK_OK);
-  EXPECT_EQ(caulk_double_calls(0, "cuCtxPushCurrent"), 0);
+  EXPECT_EQ(caulk_simulated_gpu_calls(0, "cuCtxPushCurrent"), 0);
   EXPECT_EQ(caulk_empty_cache(1), CAULK_OK);
   EXPECT_EQ(caulk_reset_peaks(1), CAULK_OK);
   EXPECT_EQ(stats_of(1).reserved.peak, 0);
@@ -80,7 +80,7 @@ TEST_F(CApi, EachErrorHasAStatusAndAMessage) {
   expect(caulk_allocate(nullptr, 1, 0, nullptr), CAULK_INVALID_ARGUMENT, "pointer is null");
   expect(caulk_configure("limit=1GiB"), CAULK_INVALID_OPTION, "before");
   expect(caulk_start_trace("/dev/null/trace"), CAULK_IO_ERROR, "/dev/null/trace");
-  caulk_double_fail(0, "cuMemMap", 0);
+  caulk_simulated_gpu_fail(0, "cuMemMap", 0);
   expect(caulk_allocate(&block_, 1, 0, nullptr), CAULK_DRIVER_ERROR, "cuMemMap failed");
 
   ASSERT_EQ(caulk_allocate(&block_, 1, 0, nullptr), CAULK_OK);
@@ -106,11 +106,11 @@ TEST_F(CApi, OptionsComeFromTheEnvironment) {
 }
 
 TEST_F(CApi, AGpuWithoutVirtualMemoryFallsBackAndSaysSo) {
-  setenv("CAULK_DOUBLE_NO_VMM", "1", 1);
+  setenv("CAULK_SIMULATED_GPU_NO_VMM", "1", 1);
   ::testing::internal::CaptureStderr();
   EXPECT_NE(caulk_malloc(1, 0, nullptr), nullptr);
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("backing=segments"));
-  EXPECT_EQ(caulk_double_calls(0, "cuMemAlloc"), 1);
+  EXPECT_EQ(caulk_simulated_gpu_calls(0, "cuMemAlloc"), 1);
 }
 
 TEST_F(CApi, AnOlderCallersStatsAreNotOverrun) {
@@ -127,7 +127,7 @@ TEST_F(CApi, ACallbackCanMakeRoomAndAPeerCanReachIt) {
   ASSERT_EQ(caulk_add_free_memory_callback(0, give_up, block_), CAULK_OK);
   ASSERT_EQ(caulk_enable_peer_access(0, 1), CAULK_OK);
   void* const next = caulk_malloc(kGiB, 0, new_stream());
-  EXPECT_EQ(caulk_double_can_access(0, next, kGiB, 1), 1);
+  EXPECT_EQ(caulk_simulated_gpu_can_access(0, next, kGiB, 1), 1);
 }
 
 TEST_F(CApi, ATraceHoldsWhatSnapshotsLack) {
@@ -256,32 +256,32 @@ TEST_F(CApi, APoolTakesItsSegmentsFromTwoFunctions) {
 }
 
 TEST_F(CApi, PagesAreUsedWithoutRdmaWhereOnlyAccessToSuchPagesIsRefused) {
-  setenv("CAULK_DOUBLE_RDMA", "inaccessible", 1);
+  setenv("CAULK_SIMULATED_GPU_RDMA", "inaccessible", 1);
   EXPECT_EQ(device_allocator(0).backing().kind, BackingKind::kPages);
   EXPECT_EQ(caulk_allocate(&block_, 64 * kMiB, 0, nullptr), CAULK_OK);
 }
 
 TEST_F(CApi, ARefusalToMakePagesResidentIsOutOfMemory) {
-  setenv("CAULK_DOUBLE_FAULT", "residency", 1);
+  setenv("CAULK_SIMULATED_GPU_FAULT", "residency", 1);
   ASSERT_EQ(caulk_allocate(&block_, 300 * kMiB, 0, nullptr), CAULK_OK);
   EXPECT_EQ(caulk_allocate(&block_, 300 * kMiB, 0, nullptr), CAULK_OUT_OF_MEMORY);
   EXPECT_EQ(caulk_allocate(&block_, 100 * kMiB, 0, nullptr), CAULK_OK);
 }
 
 TEST_F(CApi, OverflowGoesOnToAnotherNodeWhenTheNearestIsFull) {
-  setenv("CAULK_DOUBLE_HOST_PAGES", "node_is_full", 1);
+  setenv("CAULK_SIMULATED_GPU_HOST_PAGES", "node_is_full", 1);
   ASSERT_EQ(caulk_configure("overflow=256MiB"), CAULK_OK);
   EXPECT_EQ(caulk_allocate(&block_, 1100 * kMiB, 0, nullptr), CAULK_OK);
 }
 
 TEST_F(CApi, OverflowStaysOffIfACopyFromHostPagesGoesWrong) {
-  setenv("CAULK_DOUBLE_FAULT", "host_copy", 1);
+  setenv("CAULK_SIMULATED_GPU_FAULT", "host_copy", 1);
   ASSERT_EQ(caulk_configure("overflow=256MiB"), CAULK_OK);
   EXPECT_THAT(device_allocator(0).backing().no_overflow_reason, HasSubstr("from host pages"));
 }
 
 TEST_F(CApi, AGpuThatIsNoPeerIsRefusedBeforeAnyPageIsMapped) {
-  setenv("CAULK_DOUBLE_NO_PEERS", "1", 1);
+  setenv("CAULK_SIMULATED_GPU_NO_PEERS", "1", 1);
   EXPECT_EQ(caulk_enable_peer_access(0, 1), CAULK_INVALID_ARGUMENT);
   EXPECT_EQ(caulk_allocate(&block_, kMiB, 0, nullptr), CAULK_OK);
 }
@@ -316,13 +316,13 @@ class UnsafeProgram : public CApi {
 TEST_F(UnsafeProgram, WritesThroughAStalePointer) {
   start(Hazard::kOverlap);
   free();
-  caulk_double_begin_block(0, block_, 512, nullptr);
+  caulk_simulated_gpu_begin_block(0, block_, 512, nullptr);
   allocate();
 }
 
 TEST_F(UnsafeProgram, ForgetsRecordStream) {
   start(Hazard::kUnorderedReuse);
-  caulk_double_use_block(0, block_, new_stream());
+  caulk_simulated_gpu_use_block(0, block_, new_stream());
   free();
   allocate();
 }

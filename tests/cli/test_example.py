@@ -6,9 +6,9 @@ from conftest import BUILD
 
 
 def run_example(name):
-    environment = os.environ | {"LD_PRELOAD": str(BUILD / "double/libcuda.so.1")}
+    environment = os.environ | {"LD_PRELOAD": str(BUILD / "simulated_gpu/libcuda.so.1")}
     run = subprocess.run([BUILD / name / name], env=environment, capture_output=True, text=True)
-    # No kernel runs on the double, and the example must notice.
+    # No kernel runs on the simulated GPU, and the example must notice.
     assert (run.returncode, run.stdout.splitlines()[-1:]) == (1, ["the keys are wrong"]), run.stderr
     return run.stdout
 

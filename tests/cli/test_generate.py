@@ -32,7 +32,9 @@ def test_a_seed_fixes_the_trace(name):
 def test_a_seed_means_the_same_on_every_machine():
     text = "".join(line for name in JOBS for line in requests(generate(name, "--steps", 2)))
     assert hashlib.sha256(text.encode()).hexdigest()[:12] == "ba79bdfcec09"
-    mixed = "".join(line for seed in range(8) for line in requests(generate("mixed", "--seed", seed)))
+    mixed = "".join(
+        line for seed in range(8) for line in requests(generate("mixed", "--seed", seed))
+    )
     assert hashlib.sha256(mixed.encode()).hexdigest()[:12] == "b42d598dffea"
 
 

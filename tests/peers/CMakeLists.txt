@@ -1,6 +1,6 @@
 caulk_test(models_test SOURCES models_test.cpp
-  LIBRARIES cuda_double caulk_generate caulk_replay real_cub real_rmm)
+  LIBRARIES simulated_gpu caulk_generate caulk_replay real_cub real_rmm)
 
-caulk_test(resource_test SOURCES resource_test.cpp LIBRARIES cuda_double caulk toolkit_headers)
+caulk_test(resource_test SOURCES resource_test.cpp LIBRARIES simulated_gpu caulk toolkit_headers)
 target_compile_definitions(resource_test PRIVATE LIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE)
-caulk_test(rmm_resource_test SOURCES resource_test.cpp LIBRARIES cuda_double caulk real_rmm rmm_wheel)
+caulk_test(rmm_resource_test SOURCES resource_test.cpp LIBRARIES simulated_gpu caulk real_rmm rmm_wheel)

@@ -1,14 +1,14 @@
-// The models `cub` and `rmm-pool` beside the real allocators, which run on the test double.
+// The models `cub` and `rmm-pool` beside the real allocators, which run on the simulated GPU.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
 
-#include "allocator/standin/hooks.hpp"
 #include "bench/subjects/subject.hpp"
 #include "tools/generate/program.hpp"
 #include "tools/generate/workloads.hpp"
 #include "tools/replay/player.hpp"
+#include "tools/simulated_gpu/cuda/hooks.hpp"
 
 namespace caulk::testing {
 namespace {
@@ -44,11 +44,11 @@ std::vector<generate::Workload> all_workloads() {
   return all;
 }
 
-// The double reads its capacity once, so each test needs its own process, as ctest gives it.
+// The simulated GPU reads its capacity once, so each test needs its own process, as ctest gives it.
 class Models : public ::testing::TestWithParam<generate::Workload> {
  protected:
   void use_card(std::size_t capacity) {
-    setenv("CAULK_DOUBLE_CAPACITY", std::to_string(capacity).c_str(), 1);
+    setenv("CAULK_SIMULATED_GPU_CAPACITY", std::to_string(capacity).c_str(), 1);
     device_ = SimulatedDevice::create({.capacity = capacity});
   }
   std::size_t peak_times(double factor) const {
@@ -69,16 +69,16 @@ class Models : public ::testing::TestWithParam<generate::Workload> {
         if (block == nullptr) return;
         ASSERT_TRUE(!has_same_addresses || player.address_of(op.block) == address_of(block))
             << "request " << op.block;
-        caulk_double_begin_block(0, block, op.size, stream);
+        caulk_simulated_gpu_begin_block(0, block, op.size, stream);
         blocks[op.block] = {block, op};
       } else if (op.kind == Action::kFree) {
         const auto& [block, request] = blocks[op.block];
         player.play(op);
-        caulk_double_end_block(0, block);
+        caulk_simulated_gpu_end_block(0, block);
         real.free(block, request.size, replay::stream_for(request.stream).native());
       }
       ASSERT_EQ(device_->report().count(DriverCall::kSynchronizeDevice),
-                caulk_double_calls(0, "cuMemFree"));
+                caulk_simulated_gpu_calls(0, "cuMemFree"));
     }
   }
 
@@ -86,8 +86,8 @@ class Models : public ::testing::TestWithParam<generate::Workload> {
   std::shared_ptr<SimulatedDevice> device_;
 };
 
-// The model packs small blocks into pages as the driver does, and the double does not. What shows
-// each hit and miss here is the count of cudaFree calls.
+// The model packs small blocks into pages as the driver does, and the simulated GPU does not. What
+// shows each hit and miss here is the count of cudaFree calls.
 TEST_P(Models, CubByDefault) {
   use_card(kTiB);
   expect_same("cub", *bench::real_cub(std::nullopt), /*has_same_addresses=*/false);

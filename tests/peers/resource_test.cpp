@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "allocator/standin/hooks.hpp"
 #include "caulk/memory_resource.hpp"
+#include "tools/simulated_gpu/cuda/hooks.hpp"
 
 #if __has_include(<rmm/resource_ref.hpp>)
 #include <rmm/device_buffer.hpp>
@@ -21,7 +21,7 @@ class Resource : public ::testing::Test {
     cudaStreamCreate(&first_);
     cudaStreamCreate(&second_);
   }
-  ~Resource() override { EXPECT_EQ(caulk_double_hazards(0), 0); }
+  ~Resource() override { EXPECT_EQ(caulk_simulated_gpu_hazards(0), 0); }
 
   Allocator allocator_{open_cuda_device(0), Options::parse("limit=64MiB")};
   MemoryResource resource_{allocator_};
@@ -32,9 +32,9 @@ class Resource : public ::testing::Test {
 TEST_F(Resource, AFreeOnAnotherStreamWaitsForThatStream) {
   for (int round = 0; round < 2; ++round) {
     void* const block = resource_.allocate(first_, 64 * kMiB);
-    caulk_double_begin_block(0, block, 64 * kMiB, first_);
-    caulk_double_use_block(0, block, second_);
-    caulk_double_end_block(0, block);
+    caulk_simulated_gpu_begin_block(0, block, 64 * kMiB, first_);
+    caulk_simulated_gpu_use_block(0, block, second_);
+    caulk_simulated_gpu_end_block(0, block);
     resource_.deallocate(second_, block, 64 * kMiB);
     EXPECT_EQ(allocator_.stats().pending.current, 64 * kMiB);
   }
@@ -43,20 +43,20 @@ TEST_F(Resource, AFreeOnAnotherStreamWaitsForThatStream) {
 TEST_F(Resource, ASynchronousBlockIsReadyForAnyStream) {
   for (CUstream_st* const stream : {cudaStream_t{}, second_}) {
     void* const block = resource_.allocate_sync(kMiB);
-    caulk_double_begin_block(0, block, kMiB, stream);
-    caulk_double_end_block(0, block);
+    caulk_simulated_gpu_begin_block(0, block, kMiB, stream);
+    caulk_simulated_gpu_end_block(0, block);
     resource_.deallocate_sync(block, kMiB);
   }
   EXPECT_EQ(allocator_.stats().frees, 2);
 }
 
 TEST(ResourceOnAnotherGpu, ASynchronousBlockWaitsForThatGpu) {
-  setenv("CAULK_DOUBLE_DEVICES", "2", 1);
+  setenv("CAULK_SIMULATED_GPU_DEVICES", "2", 1);
   Allocator allocator(open_cuda_device(1));
   MemoryResource resource(allocator);
   resource.deallocate_sync(resource.allocate_sync(kMiB), kMiB);
-  EXPECT_EQ(caulk_double_calls(1, "cuStreamSynchronize"), 1);
-  EXPECT_EQ(caulk_double_calls(0, "cuStreamSynchronize"), 0);
+  EXPECT_EQ(caulk_simulated_gpu_calls(1, "cuStreamSynchronize"), 1);
+  EXPECT_EQ(caulk_simulated_gpu_calls(0, "cuStreamSynchronize"), 0);
 }
 
 TEST_F(Resource, ARefusalSaysWhy) {

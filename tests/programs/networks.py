@@ -16,7 +16,7 @@ def feed_forward(width, factor=4):
 
 
 class Experts(nn.Module):
-    """Routes on the host, since no kernel runs on the test double."""
+    """Routes on the host, since no kernel runs on the simulated GPU."""
 
     def __init__(self, width, generator):
         super().__init__()

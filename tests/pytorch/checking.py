@@ -1,4 +1,4 @@
-"""Runs `caulk check` on the test double, with no deadline that a slow machine could miss."""
+"""Runs `caulk check` on the simulated GPU, with no deadline that a slow machine could miss."""
 
 import contextlib
 import io
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from caulk.check import command, runner
 from caulk.check.process import Process
-from harness import DOUBLE_PATH
+from harness import SIMULATED_GPU
 
 FOR_EVER = 3600
 _wait_for_steps = Process.wait_for_steps
@@ -36,7 +36,7 @@ def check(*names, form="json", fault="", has_pytorch=True, **environment):
             environment["PYTHONPATH"] = folder
         if not has_pytorch:
             patch.setattr(runner, "find_pytorch", lambda: None)
-        for name, value in ({"LD_PRELOAD": DOUBLE_PATH} | environment).items():
+        for name, value in ({"LD_PRELOAD": SIMULATED_GPU} | environment).items():
             patch.setenv(name, str(value))
         with contextlib.redirect_stdout(io.StringIO()) as output:
             status = command.main("0", form, "1", str(FOR_EVER), *names)

@@ -1,4 +1,4 @@
-"""Runs real PyTorch on the CUDA test double.
+"""Runs real PyTorch on the simulated GPU.
 
 An allocator can be chosen only once in a process, so this one imports PyTorch, never starts CUDA,
 and forks for each program.
@@ -15,10 +15,10 @@ import traceback
 
 from conftest import BUILD, MIB, ROOT
 
-DOUBLE_PATH = BUILD / "double/libcuda.so.1"
+SIMULATED_GPU = BUILD / "simulated_gpu/libcuda.so.1"
 LIBRARY_PATH = str(BUILD / "lib/libcaulk.so")
 # Ahead of the real runtime, which PyTorch loads. So tests import all that uses PyTorch from here.
-double = ctypes.CDLL(str(DOUBLE_PATH), mode=ctypes.RTLD_GLOBAL)
+simulated_gpu = ctypes.CDLL(str(SIMULATED_GPU), mode=ctypes.RTLD_GLOBAL)
 block_feed = ctypes.CDLL(str(BUILD / "lib/libblock_feed.so"))
 os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
 
@@ -52,30 +52,30 @@ CAULKS_WAYS = [*ON_PAGES, "segments"]
 
 
 def hazards():
-    """The kinds that any GPU has seen. The double prints the first of each GPU."""
+    """The kinds that any GPU has seen. The simulated GPU prints the first of each GPU."""
     kinds = ["overlap", "unordered reuse", "released in use", "unbacked", "illegal call"]
-    devices = range(int(os.environ.get("CAULK_DOUBLE_DEVICES", "1")))
+    devices = range(int(os.environ.get("CAULK_SIMULATED_GPU_DEVICES", "1")))
     return [
         name
-        for device in filter(double.caulk_double_hazards, devices)
+        for device in filter(simulated_gpu.caulk_simulated_gpu_hazards, devices)
         for kind, name in enumerate(kinds)
-        if double.caulk_double_hazards_of(device, kind)
+        if simulated_gpu.caulk_simulated_gpu_hazards_of(device, kind)
     ]
 
 
 def under(way_in, program, **environment):
-    """Returns what `program` returns in a new process. Any hazard on the double fails it."""
+    """Returns what `program` returns in a new process. Any hazard on the simulated GPU fails it."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
 
     def child():
         try:
             os.environ.update({name: str(value) for name, value in environment.items()})
-            block_feed.caulk_feed_blocks_to_double()
+            block_feed.caulk_feed_blocks_to_simulated_gpu()
             WAYS_IN[way_in]()
             result = program()
             if way_in != "native":
-                assert not hazards(), f"hazards on the double: {hazards()}"
+                assert not hazards(), f"hazards on the simulated GPU: {hazards()}"
             sender.send((None, result))
         except BaseException:
             sender.send((traceback.format_exc(), None))
@@ -117,7 +117,7 @@ def launch(*command, **environment):
     return subprocess.Popen(
         list(map(str, command)),
         env=os.environ
-        | {"LD_PRELOAD": str(DOUBLE_PATH)}
+        | {"LD_PRELOAD": str(SIMULATED_GPU)}
         | {name: str(value) for name, value in environment.items()},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -157,10 +157,10 @@ def card_in_use(device=0):
 
 
 def keep_busy(stream):
-    """Queues work that the double finishes only later."""
+    """Queues work that the simulated GPU finishes only later."""
     with torch.cuda.stream(stream):
         torch.cuda._sleep(1)
 
 
 def calls(name, device=0):
-    return double.caulk_double_calls(device, name.encode())
+    return simulated_gpu.caulk_simulated_gpu_calls(device, name.encode())

@@ -25,7 +25,7 @@ def statuses(report):
 
 
 def test_with_no_gpu_it_says_so():
-    run = finish(launch(BUILD / "bin/caulk", "check", CAULK_DOUBLE_DEVICES=0))
+    run = finish(launch(BUILD / "bin/caulk", "check", CAULK_SIMULATED_GPU_DEVICES=0))
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
     assert "there is no GPU" in run.stderr
 
@@ -59,28 +59,28 @@ def test_time_ends_a_run_whose_driver_hangs(tmp_path):
 
 @pytest.mark.parametrize(("fault", "name"), [("unmap", "remapping"), ("alias", "pointer-query")])
 def test_a_faulty_driver_is_caught_and_the_option_named(fault, name):
-    status, report = check(has_pytorch=False, CAULK_DOUBLE_FAULT=fault)
+    status, report = check(has_pytorch=False, CAULK_SIMULATED_GPU_FAULT=fault)
     found = statuses(report)
     assert (status, found[name], found["pressure-segments"]) == (1, "failed", "ok")
     assert "backing=segments" in report["verdict"]
-    segments = {"CAULK_DOUBLE_FAULT": fault, "CAULK_CONF": "backing=segments"}
+    segments = {"CAULK_SIMULATED_GPU_FAULT": fault, "CAULK_CONF": "backing=segments"}
     status, report = check(has_pytorch=False, **segments)
     assert (status, statuses(report)["driver-calls"]) == (0, "skipped")
 
 
 def test_it_ends_with_a_block_to_paste_and_a_verdict():
-    status, output = check(form="text", has_pytorch=False, CAULK_DOUBLE_CAPABILITY="9.0")
+    status, output = check(form="text", has_pytorch=False, CAULK_SIMULATED_GPU_CAPABILITY="9.0")
     before, block, after = output.split("```")
     assert (status, before) == (0, "")
     assert "skipped Training: no PyTorch was found" in block and "cuMemSetAccess" in block
     assert block.index("Remapping beside") < block.index("Triton") < block.index("Training")
     # Only the planted fault needs a kernel that runs.
     assert block.count("\nok ") == sum(not each.uses_pytorch for each in CHECKS) - 1
-    assert "test double" in after
+    assert "simulated GPU" in after
 
 
 @pytest.mark.parametrize(
-    "machine", [{"CAULK_DOUBLE_CAPACITY": "300MiB"}, {"CAULK_DOUBLE_NO_VMM": 1}]
+    "machine", [{"CAULK_SIMULATED_GPU_CAPACITY": "300MiB"}, {"CAULK_SIMULATED_GPU_NO_VMM": 1}]
 )
 def test_what_the_gpu_cannot_do_is_skipped(machine):
     status, report = check(has_pytorch=False, **machine)
@@ -88,7 +88,7 @@ def test_what_the_gpu_cannot_do_is_skipped(machine):
 
 
 def test_a_peer_follows_moves():
-    run = finish(launch(BUILD / "bin/caulk-check", "peers", CAULK_DOUBLE_DEVICES=2))
+    run = finish(launch(BUILD / "bin/caulk-check", "peers", CAULK_SIMULATED_GPU_DEVICES=2))
     assert json.loads(run.stdout)["status"] == "ok"
 
 
@@ -108,7 +108,7 @@ def test_a_measurement_that_breaks_fails_nothing_and_keeps_its_words(monkeypatch
 
 
 def test_a_check_does_not_start_without_the_time_that_it_needs():
-    gpu = Outcome("ok", "", {"has_pages": 1, "is_double": 0, "free": 1 << 33})
+    gpu = Outcome("ok", "", {"has_pages": 1, "is_simulated": 0, "free": 1 << 33})
     for chosen, seconds in [(CHECKS[0], 0), (COMPILED, COMPILED.least_time)]:
         with runner.Runner(gpu, [], soak=1, end_of_run=time.monotonic() + seconds) as late:
             assert late.run(chosen) == OUT_OF_TIME
@@ -169,9 +169,9 @@ def test_a_check_whose_time_ends_between_steps_is_cut_short():
     assert (outcome.status, outcome.text) == ("cut_short", "second: there was no time left for it")
 
 
-def report_of(others, only=(), is_double=False):
+def report_of(others, only=(), is_simulated=False):
     results = {each: Outcome(others.get(each.name, "ok"), "") for each in choose(only)}
-    return Report({"test_double": is_double}, results)
+    return Report({"is_simulated": is_simulated}, results)
 
 
 @pytest.mark.parametrize(
@@ -215,8 +215,8 @@ def test_the_verdict_on_chosen_checks_is_only_about_them(others, passed, words):
     assert report["passed"] is passed and words in report["verdict"]
 
 
-def test_the_double_does_not_excuse_a_check_that_was_cut_short():
-    report = report_of({"seam": "cut_short"}, is_double=True)
+def test_the_simulated_gpu_does_not_excuse_a_check_that_was_cut_short():
+    report = report_of({"seam": "cut_short"}, is_simulated=True)
     assert report.is_unfinished and report.as_json()["passed"] is None
 
 
@@ -224,7 +224,7 @@ def test_the_double_does_not_excuse_a_check_that_was_cut_short():
     ("version", "target", "mark"), [("7.0", "sm_50", "?"), ("7.8", "sm_90", "//sm_90")]
 )
 def test_the_kernels_assemble(version, target, mark, tmp_path):
-    text = (ROOT / "tools/check/kernels.ptx").read_text().replace(mark, "")
+    text = (ROOT / "tools/gpu_check/kernels.ptx").read_text().replace(mark, "")
     (tmp_path / "kernels.ptx").write_text(f".version {version}\n.target {target}\n{text}")
     ptxas = os.path.join(os.path.dirname(cached("CMAKE_CUDA_COMPILER")), "ptxas")
     subprocess.run([ptxas, "-arch=sm_90", "kernels.ptx"], cwd=tmp_path, check=True)

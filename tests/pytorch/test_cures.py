@@ -12,7 +12,7 @@ tomllib = pytest.importorskip("tomllib")
 
 def run(program, card, folder):
     command = ["run", "-o", folder, "--", sys.executable, program]
-    job = finish(launch(BUILD / "bin/caulk", *command, CAULK_DOUBLE_CAPACITY=card))
+    job = finish(launch(BUILD / "bin/caulk", *command, CAULK_SIMULATED_GPU_CAPACITY=card))
     return job.returncode, " ".join(job.stderr.split())
 
 

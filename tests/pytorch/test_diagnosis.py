@@ -22,7 +22,7 @@ def recorded(program, folder, way_in="native", **options):
             program()
             torch.cuda.memory._dump_snapshot(str(path))
 
-    under(way_in, run, CAULK_DOUBLE_DEVICES=2)
+    under(way_in, run, CAULK_SIMULATED_GPU_DEVICES=2)
     return path
 
 

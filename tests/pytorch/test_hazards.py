@@ -3,7 +3,7 @@
 import ctypes
 
 import pytest
-from harness import CAULKS_WAYS, double, mib, torch, under
+from harness import CAULKS_WAYS, mib, simulated_gpu, torch, under
 
 
 def pointer(tensor):
@@ -12,12 +12,14 @@ def pointer(tensor):
 
 def use_on(stream, tensor):
     """What a kernel on that stream would do."""
-    double.caulk_double_use_block(0, pointer(tensor), ctypes.c_void_p(stream.cuda_stream))
+    simulated_gpu.caulk_simulated_gpu_use_block(
+        0, pointer(tensor), ctypes.c_void_p(stream.cuda_stream)
+    )
 
 
 def writes_through_a_stale_pointer():
     stale = pointer(mib(40))
-    double.caulk_double_begin_block(0, stale, ctypes.c_size_t(512), None)
+    simulated_gpu.caulk_simulated_gpu_begin_block(0, stale, ctypes.c_size_t(512), None)
     mib(40)
 
 
@@ -32,18 +34,18 @@ def shares_a_tensor(records_stream=False):
 
 def frees_a_live_tensor_itself():
     live = mib(40)
-    double.cudaFree(pointer(live))
+    simulated_gpu.cudaFree(pointer(live))
 
 
 def frees_the_cache_itself():
-    double.cudaFree(pointer(mib(40)))
+    simulated_gpu.cudaFree(pointer(mib(40)))
     mib(40)
 
 
 def destroys_one_of_pytorchs_streams():
     shared, side = mib(40), torch.cuda.Stream()
     shared.record_stream(side)
-    double.cudaStreamDestroy(ctypes.c_void_p(side.cuda_stream))
+    simulated_gpu.cudaStreamDestroy(ctypes.c_void_p(side.cuda_stream))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +61,7 @@ def destroys_one_of_pytorchs_streams():
     ],
 )
 def test_an_unsafe_program_fails(way_in, program, hazard):
-    with pytest.raises(AssertionError, match=f"hazards on the double: .*{hazard}"):
+    with pytest.raises(AssertionError, match=f"hazards on the simulated GPU: .*{hazard}"):
         under(way_in, program)
 
 

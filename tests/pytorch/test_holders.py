@@ -264,7 +264,7 @@ def test_sees_other_threads():
     assert row_of("_next_batch").function == "prefetch"
 
 
-@in_child(CAULK_DOUBLE_DEVICES=2)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2)
 def test_counts_each_gpu_apart_and_says_what_has_no_name():
     _shards = [mib(2, "cuda:0"), mib(3, "cuda:1")]
     torch.cuda.caching_allocator_alloc(5 * MIB, 1)

@@ -92,10 +92,10 @@ def test_garbage_goes_first(run):
 @pytest.mark.parametrize(
     ("machine", "reason"),
     [
-        ({"CAULK_DOUBLE_HOST_PAGES": "absent"}, "cannot map the host's pages"),
-        ({"CAULK_DOUBLE_HOST_PAGES": "refused"}, "cuMemCreate"),
-        ({"CAULK_DOUBLE_FAULT": "seam"}, "a copy across the seam went wrong"),
-        ({"CAULK_DOUBLE_HOST_PAGES": "refused_by_node"}, None),
+        ({"CAULK_SIMULATED_GPU_HOST_PAGES": "absent"}, "cannot map the host's pages"),
+        ({"CAULK_SIMULATED_GPU_HOST_PAGES": "refused"}, "cuMemCreate"),
+        ({"CAULK_SIMULATED_GPU_FAULT": "seam"}, "a copy across the seam went wrong"),
+        ({"CAULK_SIMULATED_GPU_HOST_PAGES": "refused_by_node"}, None),
     ],
 )
 def test_a_machine_that_cannot_says_why_once(run, machine, reason):

@@ -53,7 +53,7 @@ def test_a_later_change_of_settings_is_named(capfd):
 
 
 def test_pages_fall_back_to_segments(capfd):
-    assert under("caulk", backing, CAULK_DOUBLE_NO_VMM=1) == "segments"
+    assert under("caulk", backing, CAULK_SIMULATED_GPU_NO_VMM=1) == "segments"
     assert "segments" in capfd.readouterr().err
 
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from conftest import BUILD, caulk
-from harness import DOUBLE_PATH
+from harness import SIMULATED_GPU
 
 # In place of PyTorch, which would take seconds to import. Its own start-up then gives up.
 FAKE_TORCH = "__version__ = '0'\nclass version: cuda = None"
@@ -20,7 +20,7 @@ print(json.dumps({
     "globals": sorted(name for name in globals() if not name.startswith("__")),
     "conf": os.environ.get("CAULK_CONF"),
     "wandb": os.environ.get("WANDB_MODE"),
-    "has_stand_in": "libcuda.so" in open("/proc/self/maps").read(),
+    "has_simulated_gpu": "libcuda.so" in open("/proc/self/maps").read(),
 }))
 """
 WAYS = {
@@ -82,7 +82,7 @@ def test_python_is_reached_once(folder, way, is_simulated):
         "globals": ["from_caulk", "json", "os", "sys"],
         "conf": "divisions=4",
         "wandb": "disabled" if is_simulated else None,
-        "has_stand_in": is_simulated,
+        "has_simulated_gpu": is_simulated,
     }, run.stderr
     assert is_simulated or not run.stderr
 
@@ -154,7 +154,7 @@ def test_an_installation_with_a_space_in_its_path(folder):
 
 def test_a_real_run_under_isolated_python_uses_caulk(folder):
     job = "import torch; torch.ones(1, device='cuda'); print(torch.cuda.get_allocator_backend())"
-    run = shell(folder, f'PYTHONPATH=. $PYTHON -I -c "{job}"', LD_PRELOAD=str(DOUBLE_PATH))
+    run = shell(folder, f'PYTHONPATH=. $PYTHON -I -c "{job}"', LD_PRELOAD=str(SIMULATED_GPU))
     assert run.stdout == "caulk\n", run.stderr
 
 
@@ -234,7 +234,7 @@ def test_a_failure_in_the_background_is_no_answer(folder):
 
 
 def test_the_simulated_gpu_does_not_start_in_a_python_without_guards(folder):
-    job = f"import ctypes; ctypes.CDLL({str(DOUBLE_PATH)!r}).cudaSetDevice(0); print('ran')"
+    job = f"import ctypes; ctypes.CDLL({str(SIMULATED_GPU)!r}).cudaSetDevice(0); print('ran')"
     run = on_another_node(folder, {"CAULK_SIMULATION": "{}"}, sys.executable, "-c", job)
     assert (run.returncode, run.stdout) == (2, "") and "did not load Caulk's guards" in run.stderr
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from conftest import MIB
-from harness import DOUBLE_PATH, caulk, double, in_child, mib, python, script, torch, under
+from harness import SIMULATED_GPU, caulk, in_child, mib, python, script, simulated_gpu, torch, under
 
 HOOK = "TORCH_NCCL_USE_TENSOR_REGISTER_ALLOCATOR_HOOK"
 RANGE_START, IS_RDMA_CAPABLE = 11, 15
@@ -18,15 +18,15 @@ RANGE_START, IS_RDMA_CAPABLE = 11, 15
 def query(attribute, tensor):
     answer = ctypes.c_uint64()
     address = ctypes.c_uint64(tensor.data_ptr())
-    assert double.cuPointerGetAttribute(ctypes.byref(answer), attribute, address) == 0
+    assert simulated_gpu.cuPointerGetAttribute(ctypes.byref(answer), attribute, address) == 0
     return answer.value
 
 
 def can_export(tensor):
     """As the custom all-reduce of vLLM and SGLang does."""
     handle = ctypes.create_string_buffer(64)
-    error = double.cudaIpcGetMemHandle(handle, ctypes.c_void_p(query(RANGE_START, tensor)))
-    double.cudaGetLastError()
+    error = simulated_gpu.cudaIpcGetMemHandle(handle, ctypes.c_void_p(query(RANGE_START, tensor)))
+    simulated_gpu.cudaGetLastError()
     return error == 0
 
 
@@ -140,7 +140,7 @@ def test_pages_are_made_for_rdma_where_a_trial_passes(rdma, expected):
         tensor = mib(64)
         return query(IS_RDMA_CAPABLE, tensor), can_export(tensor)
 
-    assert under("caulk", program, CAULK_DOUBLE_RDMA=rdma) == (expected, False)
+    assert under("caulk", program, CAULK_SIMULATED_GPU_RDMA=rdma) == (expected, False)
 
 
 @in_child()
@@ -192,5 +192,5 @@ def test_a_preloaded_memory_saver_sees_every_allocation(tmp_path):
             weights = torch.empty(64 << 20, dtype=torch.uint8, device="cuda")
         print(ctypes.CDLL(None).tms_pause())
     """
-    run = python(script(tmp_path, job), LD_PRELOAD=f"{saver} {DOUBLE_PATH}")
+    run = python(script(tmp_path, job), LD_PRELOAD=f"{saver} {SIMULATED_GPU}")
     assert run.stdout == "64\n" and "torch_memory_saver" in run.stderr, run.stderr

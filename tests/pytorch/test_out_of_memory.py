@@ -2,7 +2,7 @@ import ctypes
 
 import pytest
 from conftest import MIB
-from harness import CAULKS_WAYS, card_in_use, double, in_child, keep_busy, mib, torch, under
+from harness import CAULKS_WAYS, card_in_use, in_child, keep_busy, mib, simulated_gpu, torch, under
 
 EVERY_WAY = pytest.mark.parametrize("way_in", CAULKS_WAYS)
 
@@ -39,7 +39,9 @@ def test_the_error_names_the_largest_holders():
 @in_child()
 def test_memory_outside_the_allocator_is_named():
     torch.cuda.init()
-    assert double.cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(6000 * MIB)) == 0
+    assert (
+        simulated_gpu.cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(6000 * MIB)) == 0
+    )
     assert "Verdict: external. 5.86 GiB" in refusal(3000)
 
 
@@ -104,7 +106,7 @@ def test_a_new_stream_for_every_call():
 @in_child()
 def test_a_driver_error_is_raised_and_loses_nothing(call):
     mib(0.1)
-    double.caulk_double_fail(0, call.encode(), ctypes.c_uint64(0))
+    simulated_gpu.caulk_simulated_gpu_fail(0, call.encode(), ctypes.c_uint64(0))
     with pytest.raises(RuntimeError, match=call):
         mib(100)
     mib(100).fill_(1)

@@ -9,10 +9,10 @@ from harness import (
     LIBRARY_PATH,
     calls,
     caulk,
-    double,
     in_child,
     keep_busy,
     mib,
+    simulated_gpu,
     torch,
 )
 
@@ -100,11 +100,11 @@ def test_it_refuses_under_an_allocator_whose_hooks_it_cannot_set(wrapper):
 def test_it_refuses_a_capture_that_it_was_not_told_of():
     stream = torch.cuda.Stream()
     handle = ctypes.c_void_p(stream.cuda_stream)
-    assert double.cudaStreamBeginCapture(handle, 0) == 0
+    assert simulated_gpu.cudaStreamBeginCapture(handle, 0) == 0
     for _ in range(2):
         with torch.cuda.stream(stream), pytest.raises(RuntimeError, match="any CUDA tensor first"):
             mib(1)
-    assert double.cudaStreamEndCapture(handle, ctypes.byref(ctypes.c_void_p())) == 0
+    assert simulated_gpu.cudaStreamEndCapture(handle, ctypes.byref(ctypes.c_void_p())) == 0
     assert sees_record_stream()
 
 
@@ -128,7 +128,7 @@ def test_so_does_the_end_of_a_capture_whose_beginning_it_missed():
         ),
     ],
 )
-@in_child("native", CAULK_DOUBLE_DEVICES=2)
+@in_child("native", CAULK_SIMULATED_GPU_DEVICES=2)
 def test_a_memory_fraction_may_come_before_the_first_tensor(make):
     torch.cuda.memory.change_current_allocator(make())
     torch.cuda.set_per_process_memory_fraction(0.25, 1)

@@ -134,7 +134,9 @@ def test_a_failed_run_leaves_no_secret(tmp_path, options, marks):
     folder = tmp_path / "out"
     command = ["run", "-o", folder, *options, "--", sys.executable, script(tmp_path, JOB)]
 
-    errors = finish(launch(BUILD / "bin/caulk", *command, CAULK_DOUBLE_CAPACITY="4GiB")).stderr
+    errors = finish(
+        launch(BUILD / "bin/caulk", *command, CAULK_SIMULATED_GPU_CAPACITY="4GiB")
+    ).stderr
 
     # Python's own traceback quotes the line that failed.
     assert "SECRET" not in errors[errors.rindex("caulk: GPU 0 ran out") :]

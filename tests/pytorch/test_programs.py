@@ -49,7 +49,9 @@ def test_a_workload_asks_for_the_same_and_replays_to_its_own_peak(workload, tmp_
     ],
 )
 def test_caulk_cures_fragmentation_and_nothing_else(fault, expected):
-    found = [under(way, outcome(fault), CAULK_DOUBLE_DEVICES=2) for way in ("native", "caulk")]
+    found = [
+        under(way, outcome(fault), CAULK_SIMULATED_GPU_DEVICES=2) for way in ("native", "caulk")
+    ]
     assert found == expected
 
 
@@ -79,5 +81,5 @@ def test_the_programs_behind_the_shared_traces(name, card, expected):
         module, function = name.split(".")
         getattr(importlib.import_module(module), function)()
 
-    environment = {"CAULK_DOUBLE_CAPACITY": card, "CAULK_DOUBLE_DEVICES": 2}
+    environment = {"CAULK_SIMULATED_GPU_CAPACITY": card, "CAULK_SIMULATED_GPU_DEVICES": 2}
     assert under("caulk", outcome(program), **environment) == expected

@@ -172,9 +172,9 @@ LOADED_DRIVERS = """
 
 def test_an_installed_driver_is_never_loaded(tmp_path):
     for name in ("libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"):
-        (tmp_path / name).write_bytes((BUILD / "double/libcuda.so.1").read_bytes())
+        (tmp_path / name).write_bytes((BUILD / "simulated_gpu/libcuda.so.1").read_bytes())
     run = simulate(tmp_path, LOADED_DRIVERS, LD_LIBRARY_PATH=str(tmp_path))
-    assert run.stdout.split() == [str(BUILD / "double/libcuda.so.1")], run.stderr
+    assert run.stdout.split() == [str(BUILD / "simulated_gpu/libcuda.so.1")], run.stderr
 
 
 def test_a_real_run_never_loads_the_simulated_gpu(tmp_path):

@@ -51,7 +51,7 @@ def test_kernels_are_chosen_on_every_generation_of_card(capability):
             attended.shape,
         )
 
-    found = under("native", program, CAULK_DOUBLE_CAPABILITY=capability)
+    found = under("native", program, CAULK_SIMULATED_GPU_CAPABILITY=capability)
     assert found == ((1 << 16,), (1 << 16,), 2, (1, 4, 128, 64))
 
 

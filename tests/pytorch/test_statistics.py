@@ -135,4 +135,4 @@ def test_asking_about_a_gpu_reserves_nothing_on_it():
         mib(1, "cuda:0")
         return torch.cuda.memory_reserved(1), card_in_use(1)
 
-    assert under("caulk", program, CAULK_DOUBLE_DEVICES=2) == (0, 0)
+    assert under("caulk", program, CAULK_SIMULATED_GPU_DEVICES=2) == (0, 0)

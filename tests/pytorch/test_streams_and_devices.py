@@ -12,10 +12,10 @@ from harness import (
     calls,
     card_in_use,
     caulk,
-    double,
     in_child,
     keep_busy,
     mib,
+    simulated_gpu,
     torch,
 )
 
@@ -25,7 +25,10 @@ EVERY_WAY_TO_PAGES = pytest.mark.parametrize("way_in", ON_PAGES)
 
 def can_access(tensor, accessor):
     pointer, size = ctypes.c_void_p(tensor.data_ptr()), ctypes.c_size_t(tensor.nbytes)
-    return double.caulk_double_can_access(tensor.device.index, pointer, size, accessor) == 1
+    return (
+        simulated_gpu.caulk_simulated_gpu_can_access(tensor.device.index, pointer, size, accessor)
+        == 1
+    )
 
 
 def assert_held_back_by(stream):
@@ -50,7 +53,7 @@ def test_record_stream_holds_a_block_back(way_in):
 
 @pytest.mark.parametrize("way_in", CAULKS_WAYS)
 @pytest.mark.parametrize("is_default", [False, True])
-@in_child(CAULK_DOUBLE_DEVICES=2)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2)
 def test_record_stream_of_another_gpu(way_in, is_default):
     mib(1, "cuda:1")
     assert_held_back_by(torch.cuda.default_stream(1) if is_default else torch.cuda.Stream(1))
@@ -76,7 +79,7 @@ def while_gpu_0_is_locked(action):
 @pytest.mark.parametrize(
     ("way_in", "has_history"), [*((way_in, False) for way_in in CAULKS_WAYS), ("caulk", True)]
 )
-@in_child(CAULK_DOUBLE_DEVICES=2)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2)
 def test_one_gpus_tensors_do_not_wait_for_anothers_lock(way_in, has_history):
     if has_history:
         torch.cuda.memory._record_memory_history(stacks="python")
@@ -96,7 +99,7 @@ def test_one_gpus_tensors_do_not_wait_for_anothers_lock(way_in, has_history):
 
 
 @EVERY_WAY
-@in_child(CAULK_DOUBLE_DEVICES=2)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2)
 def test_a_free_while_another_gpu_is_current(way_in):
     side = torch.cuda.Stream(1)
     with torch.cuda.stream(side):
@@ -109,7 +112,7 @@ def test_a_free_while_another_gpu_is_current(way_in):
 
 
 @EVERY_WAY_TO_PAGES
-@in_child(CAULK_DOUBLE_DEVICES=2)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2)
 def test_peer_access_covers_old_and_new_memory(way_in):
     old = mib(64, "cuda:1")
     mib(64, "cuda:0").copy_(old)
@@ -119,7 +122,7 @@ def test_peer_access_covers_old_and_new_memory(way_in):
 
 
 @pytest.mark.parametrize("way_in", ["hooks", "plain"])
-@in_child(CAULK_DOUBLE_DEVICES=2)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2)
 def test_a_gpu_whose_first_use_is_a_memory_fraction_is_opened_too(way_in):
     first = mib(64, "cuda:0")
     torch.cuda.set_per_process_memory_fraction(0.9, 1)
@@ -127,7 +130,7 @@ def test_a_gpu_whose_first_use_is_a_memory_fraction_is_opened_too(way_in):
 
 
 @EVERY_WAY_TO_PAGES
-@in_child(CAULK_DOUBLE_DEVICES=2, CAULK_DOUBLE_NO_PEERS=1)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2, CAULK_SIMULATED_GPU_NO_PEERS=1)
 def test_gpus_that_are_not_peers_serve_on(way_in):
     mib(1, "cuda:0")
     torch.cuda.empty_cache()
@@ -135,7 +138,7 @@ def test_gpus_that_are_not_peers_serve_on(way_in):
         assert can_access(mib(16, f"cuda:{device}"), device)
 
 
-@in_child(CAULK_DOUBLE_DEVICES=2)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2)
 def test_peer_access_that_another_library_enabled_needs_one_call():
     old = mib(64, "cuda:1")
     assert not can_access(old, 0)
@@ -148,13 +151,13 @@ def test_peer_access_that_another_library_enabled_needs_one_call():
 @in_child()
 def test_another_librarys_stream_may_be_destroyed_at_any_time(way_in, dies_first):
     shared, handle = mib(1000), ctypes.c_void_p()
-    double.cudaStreamCreate(ctypes.byref(handle))
+    simulated_gpu.cudaStreamCreate(ctypes.byref(handle))
     stream = torch.cuda.ExternalStream(handle.value)
     with torch.cuda.stream(stream):
         held = [shared, mib(6000)]
     shared.record_stream(stream)
     del shared
-    steps = [held.clear, lambda: double.cudaStreamDestroy(handle)]
+    steps = [held.clear, lambda: simulated_gpu.cudaStreamDestroy(handle)]
     for step in reversed(steps) if dies_first else steps:
         step()
     mib(8000)
@@ -175,13 +178,15 @@ def test_pytorchs_own_streams_trade_pages_without_a_wait_for_the_device():
 @in_child()
 def test_empty_cache_waits_for_a_stream_that_nobody_recorded(way_in):
     tensor, side = mib(64), torch.cuda.Stream()
-    double.caulk_double_use_block(0, *map(ctypes.c_void_p, (tensor.data_ptr(), side.cuda_stream)))
+    simulated_gpu.caulk_simulated_gpu_use_block(
+        0, *map(ctypes.c_void_p, (tensor.data_ptr(), side.cuda_stream))
+    )
     del tensor
     torch.cuda.empty_cache()
     assert card_in_use() == 0
 
 
-@in_child(CAULK_DOUBLE_DEVICES=2, CAULK_DOUBLE_NO_PEERS=1)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2, CAULK_SIMULATED_GPU_NO_PEERS=1)
 def test_a_copy_between_gpus_that_are_not_peers():
     source = mib(64, "cuda:1")
     assert source.to("cuda:0").device.index == 0
@@ -189,7 +194,7 @@ def test_a_copy_between_gpus_that_are_not_peers():
 
 
 @EVERY_WAY_TO_PAGES
-@in_child(CAULK_DOUBLE_DEVICES=2)
+@in_child(CAULK_SIMULATED_GPU_DEVICES=2)
 def test_threads_never_get_the_same_memory(way_in):
     def work(seed):
         generator = random.Random(seed)

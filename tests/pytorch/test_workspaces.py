@@ -4,7 +4,7 @@ import ctypes
 
 import pytest
 from conftest import GIB, MIB
-from harness import ON_PAGES, caulk, double, in_child, mib, torch
+from harness import ON_PAGES, caulk, in_child, mib, simulated_gpu, torch
 
 pytestmark = pytest.mark.parametrize("way_in", ON_PAGES)
 with_overflow = in_child(CAULK_CONF="overflow=8GiB")
@@ -34,7 +34,7 @@ EVERY_PASS = pytest.mark.parametrize("convolve", [forward, transposed, fused, ba
 def operands(workspace):
     """The images take 64 MiB, and so does each result."""
     torch.backends.cudnn.enabled = True
-    double.caulk_double_set_cudnn_workspace(ctypes.c_size_t(workspace))
+    simulated_gpu.caulk_simulated_gpu_set_cudnn_workspace(ctypes.c_size_t(workspace))
     return torch.empty(16, 16, 256, 256, device="cuda"), torch.empty(16, 16, 1, 1, device="cuda")
 
 
@@ -42,9 +42,9 @@ def operands(workspace):
 @with_overflow
 def test_a_workspace_is_used_if_it_fits_and_never_overflows(way_in, convolve):
     images, weights = operands(workspace=2 * GIB)
-    double.caulk_double_peak.restype = ctypes.c_uint64
+    simulated_gpu.caulk_simulated_gpu_peak.restype = ctypes.c_uint64
     convolve(images, weights)
-    assert double.caulk_double_peak(0) > 2 * GIB
+    assert simulated_gpu.caulk_simulated_gpu_peak(0) > 2 * GIB
     _held = mib(7000)
     convolve(images, weights)
     assert caulk.overflow_stats().requests == 0

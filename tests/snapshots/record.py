@@ -1,4 +1,4 @@
-"""Records the snapshots in this folder, from PyTorch's own allocator on the test double.
+"""Records the snapshots in this folder, from PyTorch's own allocator on the simulated GPU.
 
 After ./dev test, run it with the Python in .deps/torch-*/ and
 PYTHONPATH=python:tests:tests/pytorch:tests/programs. It prints the figures that
@@ -63,8 +63,8 @@ if __name__ == "__main__":
         snapshot, peaks = under(
             "native",
             lambda recording=recording: record(*recording),
-            CAULK_DOUBLE_CAPACITY="1500MiB",
-            # Handles that can be shared need NVML, which the test double lacks.
+            CAULK_SIMULATED_GPU_CAPACITY="1500MiB",
+            # Handles that can be shared need NVML, which the simulated GPU lacks.
             TORCH_CUDA_EXPANDABLE_SEGMENTS_IPC=0,
         )
         path = Path(__file__).with_name(f"{name}.pickle.gz")

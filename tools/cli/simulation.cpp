@@ -14,7 +14,7 @@
 namespace caulk::cli {
 namespace {
 
-// The stand-in's own limit.
+// The simulated GPU's own limit.
 constexpr int kMostGpus = 256;
 // PyTorch's first request takes this much of a card.
 constexpr std::size_t kLeastRoom = 2 * kMiB;

@@ -20,3 +20,4 @@ add_library(caulk_explain STATIC
   tokens.cpp
   wordings.cpp)
 target_link_libraries(caulk_explain PUBLIC caulk_diagnose)
+caulk_optimise_for_build_time(caulk_explain 2)

@@ -37,7 +37,7 @@ def _describe(version: str, gpu: Outcome, pytorch: str | None) -> dict[str, Any]
         "pytorch": pytorch,
         "system": platform.platform(),
         "CAULK_CONF": os.environ.get("CAULK_CONF"),
-        "test_double": bool(gpu.figures["is_double"]),
+        "is_simulated": bool(gpu.figures["is_simulated"]),
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..simulate.cards import Card
-from ..simulate.machine import STAND_IN, simulated_machine
+from ..simulate.machine import SIMULATED_GPU, simulated_machine
 from .outcome import Outcome, Steps, summarise
 from .training import Figures, figures_of
 
@@ -51,8 +51,8 @@ def _compare_peaks(jobs: Steps, real: Figures, simulated: Figures, card: dict[st
 
 def predict(real: Steps, train_in: Callable[[Sequence[str], Mapping[str, str]], Steps]) -> Outcome:
     """`real` is what the jobs gave on the card, and `train_in` repeats some in an environment."""
-    if not STAND_IN.exists():
-        return Outcome("skipped", f"{STAND_IN} is missing")
+    if not SIMULATED_GPU.exists():
+        return Outcome("skipped", f"{SIMULATED_GPU} is missing")
     jobs = {name: job.excused("on this card") for name, job in real.items()}
     simulated: Steps = {}
     if card := _card_of(real):

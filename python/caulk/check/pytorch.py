@@ -44,15 +44,15 @@ def find_pytorch() -> Installation | None:
 
 
 class PyTorch(contextlib.ExitStack):
-    def __init__(self, installation: Installation, is_double: bool, end_of_run: float) -> None:
+    def __init__(self, installation: Installation, is_simulated: bool, end_of_run: float) -> None:
         super().__init__()
         self._installation = installation
         self._end_of_run = end_of_run
-        self._triton_settings = self._point_triton_at_double() if is_double else {}
+        self._triton_settings = self._point_triton_at_simulated_gpu() if is_simulated else {}
         self._compilation: Process | None = None
         self._adapter: Outcome | None = None
-        # No kernel runs on the double, so every tensor reads as zeros.
-        self.has_values = not is_double
+        # No kernel runs on the simulated GPU, so every tensor reads as zeros.
+        self.has_values = not is_simulated
 
     @property
     def version(self) -> str:
@@ -101,8 +101,8 @@ class PyTorch(contextlib.ExitStack):
         launch = [Path(__file__).parents[1] / "_launch.py", f"check.workers.{worker}"]
         return Process([*python, *launch, *arguments, *steps], untuned)
 
-    def _point_triton_at_double(self) -> dict[str, str]:
-        """A simulation's settings let Triton find the double, and keep real runs' caches clean."""
+    def _point_triton_at_simulated_gpu(self) -> dict[str, str]:
+        """A simulation's settings lead Triton there, and keep real runs' caches clean."""
         machine = self.enter_context(simulated_machine(Card("any", total=0)))
         settings, prefixes = machine.environment.items(), ("TRITON_", "TORCHINDUCTOR_")
         return {name: value for name, value in settings if name.startswith(prefixes)}

@@ -61,7 +61,7 @@ class Report:
         """Why the lack of a failure proves too little."""
         if self.is_unfinished:
             return "a check did not finish"
-        if self.machine["test_double"]:
+        if self.machine["is_simulated"]:
             return None
         if any(each.is_vital for each in self._with("skipped")):
             return "a vital check did not run"
@@ -87,8 +87,8 @@ class Report:
             return f"Only {fault}" if is_rest_sound else fault.capitalize()
         if doubt := self._doubt():
             return f"Cannot tell whether Caulk works here, since {doubt}"
-        if self.machine["test_double"]:
-            return "This is the test double, so no value or time above is a GPU's"
+        if self.machine["is_simulated"]:
+            return "This is the simulated GPU, so no value or time above is a GPU's"
         if self._is_selection:
             return "The chosen checks found no fault, and the others were not tried"
         if self.results[TRAINING].status != "ok":

@@ -31,8 +31,8 @@ class Runner(contextlib.ExitStack):
         elif not installation.has_cuda:
             self._why_no_pytorch = f"PyTorch {installation.version} is not a CUDA build"
         else:
-            is_double = bool(gpu.figures["is_double"])
-            self._pytorch = self.enter_context(PyTorch(installation, is_double, end_of_run))
+            is_simulated = bool(gpu.figures["is_simulated"])
+            self._pytorch = self.enter_context(PyTorch(installation, is_simulated, end_of_run))
             self._training = Training(self._pytorch, gpu.figures["free"])
             if {TRAINING, SEAM, COMPILED}.intersection(checks):
                 self._pytorch.start_compiling_adapter()

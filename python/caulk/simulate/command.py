@@ -12,7 +12,7 @@ from typing import Any
 from .._library import CaulkError, say, write_error
 from . import fit, wording
 from .cards import Card, UnknownCardError, card_named
-from .machine import STAND_IN
+from .machine import SIMULATED_GPU
 from .settings import Request
 from .shadow import SUPERVISOR
 from .trial import Trial, run_trial
@@ -28,7 +28,7 @@ def main(encoded: str, *program: str) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(_SIGNALLED + number))
     try:
-        if not (STAND_IN.exists() and SUPERVISOR.exists()):
+        if not (SIMULATED_GPU.exists() and SUPERVISOR.exists()):
             raise CaulkError("the simulated GPU has not been built; run ./dev build")
         name, room = options["card"], options["room"]
         card = Card(name, room) if room else card_named(name)

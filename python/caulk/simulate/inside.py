@@ -13,7 +13,7 @@ from .._adapter import UnavailableError, cache_folder, supported_version
 from .._imports import after_import
 from .._library import CaulkError
 from . import downloads, effects, tensor_files
-from .machine import STAND_IN
+from .machine import SIMULATED_GPU
 from .outcome import Outcome
 from .settings import Settings
 
@@ -36,8 +36,8 @@ def start() -> None:
     effects.silence_loggers(folder)
     effects.keep_ray_local()
     # It is preloaded already, unless a static program on the way has replaced LD_PRELOAD.
-    stand_in = ctypes.CDLL(str(STAND_IN), mode=ctypes.RTLD_GLOBAL)
-    stand_in.caulk_double_note_guards()
+    simulated_gpu = ctypes.CDLL(str(SIMULATED_GPU), mode=ctypes.RTLD_GLOBAL)
+    simulated_gpu.caulk_simulated_gpu_note_guards()
 
     def simulate(torch: ModuleType) -> None:
         if torch.version.cuda is None:
@@ -51,7 +51,7 @@ def start() -> None:
         except UnavailableError as reason:
             _give_up(settings, f"{reason}, so it cannot be simulated")
         process = importlib.import_module("caulk.simulate.process")
-        process.SimulatedProcess(settings, stand_in).start()
+        process.SimulatedProcess(settings, simulated_gpu).start()
 
     after_import("torch", simulate)
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from .._library import PREFIX
 from .cards import Card
 
-STAND_IN = PREFIX / "double/libcuda.so.1"
-# Whoever opens the driver or NVML by name gets the stand-in, so nothing reaches a real card.
+SIMULATED_GPU = PREFIX / "simulated_gpu/libcuda.so.1"
+# Whoever opens the driver or NVML by name gets the simulated GPU, so nothing reaches a real card.
 _DRIVER_NAMES = ("libcuda.so", "libcuda.so.1", "libnvidia-ml.so", "libnvidia-ml.so.1")
 
 
@@ -42,17 +42,17 @@ def simulated_machine(card: Card, gpus: int = 1) -> Iterator[Machine]:
         driver = folder / "driver"
         driver.mkdir()
         for name in _DRIVER_NAMES:
-            (driver / name).symlink_to(STAND_IN)
+            (driver / name).symlink_to(SIMULATED_GPU)
         # LD_PRELOAD cannot hold a path with a space in it. The link is to the whole folder, since
         # a wheel's copy finds its own libraries from there.
-        (folder / "double").symlink_to(STAND_IN.parent)
+        (folder / "simulated_gpu").symlink_to(SIMULATED_GPU.parent)
         environment = os.environ | {
-            "CAULK_DOUBLE_DEVICES": str(gpus),
-            "CAULK_DOUBLE_NAME": f"Simulated {card.name}",
-            "CAULK_DOUBLE_CAPACITY": str(card.total),
-            "CAULK_DOUBLE_CONTEXT": str(card.context),
-            "CAULK_DOUBLE_CAPABILITY": card.capability,
-            "CAULK_DOUBLE_PROCESSORS": str(card.processors),
+            "CAULK_SIMULATED_GPU_DEVICES": str(gpus),
+            "CAULK_SIMULATED_GPU_NAME": f"Simulated {card.name}",
+            "CAULK_SIMULATED_GPU_CAPACITY": str(card.total),
+            "CAULK_SIMULATED_GPU_CONTEXT": str(card.context),
+            "CAULK_SIMULATED_GPU_CAPABILITY": card.capability,
+            "CAULK_SIMULATED_GPU_PROCESSORS": str(card.processors),
             # Kernels that were tuned where none runs must not reach the caches of real runs.
             "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
             "TRITON_CACHE_DIR": str(folder / "triton"),
@@ -64,7 +64,7 @@ def simulated_machine(card: Card, gpus: int = 1) -> Iterator[Machine]:
             # Or Triton would prefer a driver that is installed.
             "TRITON_LIBCUDA_PATH": str(driver),
         }
-        put_first("LD_PRELOAD", folder / "double" / STAND_IN.name, environment)
+        put_first("LD_PRELOAD", folder / "simulated_gpu" / SIMULATED_GPU.name, environment)
         put_first("LD_LIBRARY_PATH", driver, environment)
         # It chooses among the real cards.
         environment.pop("CUDA_VISIBLE_DEVICES", None)

@@ -14,8 +14,8 @@ from .outcome import Peak
 
 
 class Peaks:
-    def __init__(self, stand_in: ctypes.CDLL) -> None:
-        self._reserved = stand_in.caulk_double_peak
+    def __init__(self, simulated_gpu: ctypes.CDLL) -> None:
+        self._reserved = simulated_gpu.caulk_simulated_gpu_peak
         self._reserved.restype = ctypes.c_uint64
         self._allocated: dict[int, int] = collections.defaultdict(int)
         for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):

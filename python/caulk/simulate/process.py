@@ -26,11 +26,11 @@ from .values.reads import GuessedLines
 
 
 class SimulatedProcess:
-    def __init__(self, settings: Settings, stand_in: ctypes.CDLL) -> None:
+    def __init__(self, settings: Settings, simulated_gpu: ctypes.CDLL) -> None:
         self._settings = settings
-        self._stand_in = stand_in
+        self._simulated_gpu = simulated_gpu
         self._outcome = Outcome(os.getpid())
-        self._peaks = Peaks(stand_in)
+        self._peaks = Peaks(simulated_gpu)
         self._lines = GuessedLines()
 
     def start(self) -> None:
@@ -86,8 +86,8 @@ class SimulatedProcess:
         outcome.peaks, outcome.requested = self._peaks.so_far(), self._peaks.requested()
         outcome.guessed_at = dict(self._lines.steered)
         outcome.numbers_read_at = dict(self._lines.told)
-        outcome.uncounted = _lines_of(self._stand_in.caulk_double_uncounted)
-        outcome.unsupported = _lines_of(self._stand_in.caulk_double_unsupported)
+        outcome.uncounted = _lines_of(self._simulated_gpu.caulk_simulated_gpu_uncounted)
+        outcome.unsupported = _lines_of(self._simulated_gpu.caulk_simulated_gpu_unsupported)
         outcome.write(Path(self._settings.folder))
 
 

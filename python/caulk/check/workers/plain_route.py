@@ -1,6 +1,6 @@
 """Uses Caulk as PyTorch's manual shows, by the names `caulk_malloc` and `caulk_free` alone.
 
-Each step looks at values, which only a GPU has, and at addresses, which the double has too.
+Each step looks at values, which only a GPU has, and at addresses, which the simulated GPU has too.
 """
 
 import functools
@@ -41,7 +41,7 @@ def _overlaps(tensors: list[Any], address: int) -> bool:
 
 
 def _require(tensor: Any, value: int, name: str) -> None:
-    """On the double the count reads as zero, like all else."""
+    """On the simulated GPU the count reads as zero, like all else."""
     torch.cuda.synchronize()
     if wrong := int((tensor != value).sum()):
         raise CorruptionError(f"{wrong} words of {name} were overwritten")

@@ -1,0 +1,101 @@
+// cuDNN's graphs, which PyTorch uses for convolutions and attention. Every graph has one engine,
+// which has no knobs and needs no workspace, so a descriptor need remember nothing. A test can
+// give a workspace to the engines that do not come from the list of fall-backs.
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "tools/simulated_gpu/cuda/hooks.hpp"
+#include "tools/simulated_gpu/cuda/libraries/cudnn.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming): cuDNN's names.
+namespace caulk::simulated_gpu {
+namespace {
+
+// Of cudnnBackendAttributeName_t.
+enum GraphAttribute {
+  kHeuristicMode = 200,
+  kIntermediates = 301,
+  kKnobChoices = 302,
+  kPlanWorkspace = 402,
+  kEngineCount = 802,
+  kKnobs = 1302,
+  kNumericalNotes = 1303,
+  kLayouts = 1304,
+  kBehaviorNotes = 1305,
+};
+
+bool is_empty_list(int attribute) {
+  switch (attribute) {
+    case kIntermediates:
+    case kKnobChoices:
+    case kKnobs:
+    case kNumericalNotes:
+    case kLayouts:
+    case kBehaviorNotes: return true;
+    default: return false;
+  }
+}
+
+// Of cudnnBackendAttributeType_t. All the others are enumerations or have 32 bits.
+enum GraphValueType {
+  kHandleValue = 0,
+  kBooleanValue = 2,
+  kInt64Value = 3,
+  kDoubleValue = 5,
+  kPointerValue = 6,
+  kDescriptorValue = 15,
+  kCharValue = 24,
+};
+
+std::size_t bytes_to_fill(int type) {
+  switch (type) {
+    // The caller passes a descriptor of its own, for cuDNN to set up.
+    case kDescriptorValue: return 0;
+    case kBooleanValue:
+    case kCharValue: return 1;
+    case kHandleValue:
+    case kInt64Value:
+    case kDoubleValue:
+    case kPointerValue: return sizeof(std::int64_t);
+    default: return sizeof(std::int32_t);
+  }
+}
+
+std::atomic<std::int64_t> best_plans_workspace{0};
+// Whether the engines that this thread listed last were the fall-backs.
+thread_local bool has_fallen_back = false;
+
+}  // namespace
+
+CAULK_CUDA_API void caulk_simulated_gpu_set_cudnn_workspace(std::size_t size) {
+  best_plans_workspace = static_cast<std::int64_t>(size);
+}
+
+ANSWERS(cudnnBackendCreateDescriptor, 2, void*, opaque_handle())
+SUCCEEDS(cudnnBackendDestroyDescriptor)
+SUCCEEDS(cudnnBackendFinalize)
+SUCCEEDS_UNCOUNTED(cudnnBackendExecute, kCudnnWorkspaces)
+
+CAULK_CUDA_API int cudnnBackendSetAttribute(void*, int attribute, int, std::int64_t,
+                                            const void* values) {
+  constexpr int kFallback = 2;  // Of cudnnBackendHeurMode_t.
+  if (attribute == kHeuristicMode) has_fallen_back = *static_cast<const int*>(values) == kFallback;
+  return 0;
+}
+
+CAULK_CUDA_API int cudnnBackendGetAttribute(void*, int attribute, int type, std::int64_t room,
+                                            std::int64_t* count, void* values) {
+  const bool is_empty = is_empty_list(attribute);
+  if (count != nullptr) *count = is_empty ? 0 : 1;
+  if (is_empty || room == 0 || values == nullptr) return 0;
+  std::memset(values, 0, bytes_to_fill(type));
+  if (attribute == kEngineCount) *static_cast<std::int64_t*>(values) = 1;
+  if (attribute == kPlanWorkspace && !has_fallen_back)
+    *static_cast<std::int64_t*>(values) = best_plans_workspace;
+  return 0;
+}
+
+}  // namespace caulk::simulated_gpu
+// NOLINTEND(readability-identifier-naming)
