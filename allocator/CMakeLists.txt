@@ -101,7 +101,7 @@ target_link_libraries(caulk_signal_hold PRIVATE caulk_flags Threads::Threads)
 add_dependencies(caulk caulk_signal_hold)
 
 if(CAULK_BUILD_TESTS)
-  # The same core with its assertions on and its internals visible, for the tests. A sanitized
+  # A second build of the core, with its assertions on and its internals visible, for the tests. A sanitized
   # build ships nothing, so there it is the only core.
   set(checked_core caulk_core)
   if(NOT CAULK_SANITIZE)

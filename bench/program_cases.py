@@ -16,7 +16,7 @@ SHARED = BUILD.parents[1] / "shared/programs"
 class Case:
     program: Path
     card: str
-    # These three are patterns. An empty one asks for nothing.
+    # `verdict`, `holder` and `advice` are patterns. An empty one asks for nothing.
     verdict: str
     holder: str = ""
     advice: str = ""

@@ -6,7 +6,7 @@ install(TARGETS caulk EXPORT Caulk LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/caulk DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(EXPORT Caulk NAMESPACE Caulk:: FILE CaulkConfig.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(CaulkConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(CaulkConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/CaulkConfigVersion.cmake DESTINATION ${package_dir})
 
 if(CAULK_BUILD_TOOLS)

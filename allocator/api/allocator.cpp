@@ -9,7 +9,6 @@
 namespace caulk {
 
 using core::Engine;
-using Role = core::Recorder::Role;
 
 Allocator::Allocator(std::shared_ptr<Device> device, const Options& options) {
   if (device == nullptr) throw Error(ErrorCode::kInvalidArgument, "the device is null");
@@ -86,10 +85,6 @@ PoolId Allocator::create_pool(PoolKind kind) {
   return engine_->change([&](Engine& engine) { return engine.create_pool(kind, nullptr); });
 }
 
-PoolId Allocator::create_pool(std::shared_ptr<SegmentSource> source) {
-  return create_pool(std::move(source), PoolKind::kRegistered);
-}
-
 PoolId Allocator::create_pool(std::shared_ptr<SegmentSource> source, PoolKind kind) {
   if (!core::needs_segments(kind)) {
     throw Error(ErrorCode::kInvalidArgument, "a pool with a source must be registered or unsplit");
@@ -127,18 +122,17 @@ void Allocator::set_overflow_hooks(OverflowHooks hooks) {
   engine_->set_overflow_hooks(std::move(hooks));
 }
 
-// In these two, the previous sink is returned from under the lock, and destroyed outside it.
-void Allocator::record_to(std::shared_ptr<HistorySink> sink) {
-  engine_->use([&](Engine& engine) { return engine.exchange_sink(Role::kTrace, std::move(sink)); });
+void Allocator::add_sink(const std::shared_ptr<HistorySink>& sink) {
+  engine_->use([&](Engine& engine) { engine.add_sink(sink); });
 }
 
-void Allocator::observe(std::shared_ptr<HistorySink> sink) {
-  engine_->use(
-      [&](Engine& engine) { return engine.exchange_sink(Role::kObserver, std::move(sink)); });
+void Allocator::remove_sink(const std::shared_ptr<HistorySink>& sink) {
+  engine_->use([&](Engine& engine) { engine.remove_sink(sink); });
 }
 
-void Allocator::add_sink(std::shared_ptr<HistorySink> sink) {
-  engine_->use([&](Engine& engine) { engine.exchange_sink(Role::kAdded, std::move(sink)); });
+// The previous sink is returned from under the lock, and destroyed outside it.
+void Allocator::record_to(const std::shared_ptr<HistorySink>& sink) {
+  engine_->use([&](Engine& engine) { return engine.record_to(sink); });
 }
 
 void Allocator::set_limit(Amount limit) {

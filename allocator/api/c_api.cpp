@@ -1,6 +1,4 @@
 // The C API: it turns exceptions into statuses, and adds no policy.
-#include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "allocator/api/registry.hpp"
@@ -43,14 +41,19 @@ StreamFilter only(Stream wanted) {
 
 caulk_gauge to_c(const Gauge& gauge) { return {gauge.current, gauge.peak}; }
 
-caulk_counter to_c(const Counter& counter) {
-  return {counter.current, counter.peak, counter.added};
-}
-
-caulk_band_stats to_c(const BandStats& band) {
-  return {to_c(band.live_blocks), to_c(band.live_bytes),     to_c(band.held_blocks),
-          to_c(band.held_bytes),  to_c(band.held_requested), to_c(band.segments),
-          to_c(band.arena_bytes)};
+caulk_stats to_c(const Stats& stats) {
+  return {to_c(stats.requested),
+          to_c(stats.allocated),
+          to_c(stats.pending),
+          to_c(stats.reserved),
+          to_c(stats.split_idle),
+          to_c(stats.overflow),
+          to_c(stats.host_reserved),
+          stats.allocations,
+          stats.frees,
+          stats.retries,
+          stats.overflows,
+          stats.failures};
 }
 
 caulk_region to_c(const Region& region) {
@@ -75,13 +78,6 @@ using Writer = std::shared_ptr<TraceWriter>;
 Guarded<Writer>& the_writer() {
   static auto* const writer = new Guarded<Writer>("the trace");
   return *writer;
-}
-
-// Fills a caller's struct of `size` bytes, which may be from an older or a newer header.
-template <typename Struct>
-void copy_out(const Struct& from, Struct* to, std::size_t size, const char* name) {
-  std::memset(non_null(to, name), 0, size);
-  std::memcpy(to, &from, std::min(size, sizeof from));
 }
 
 class FunctionSource final : public SegmentSource {
@@ -217,37 +213,10 @@ caulk_status caulk_add_free_memory_callback(int device, void (*callback)(void*),
   });
 }
 
-caulk_status caulk_get_stats(caulk_stats* stats, size_t size, int device) {
+caulk_status caulk_get_stats(caulk_stats* stats, int device) {
   Stats now;
   const caulk_status status = if_in_use(device, [&](Allocator& each) { now = each.stats(); });
-  if (status != CAULK_OK) return status;
-  return status_of([&] {
-    const caulk_stats copy = {to_c(now.requested),
-                              to_c(now.allocated),
-                              to_c(now.pending),
-                              to_c(now.reserved),
-                              to_c(now.split_idle),
-                              now.allocations,
-                              now.frees,
-                              now.retries,
-                              now.failures,
-                              to_c(now.overflow),
-                              to_c(now.host_reserved),
-                              now.overflows};
-    copy_out(copy, stats, size, "stats");
-  });
-}
-
-caulk_status caulk_get_detailed_stats(caulk_detailed_stats* stats, size_t size, int device) {
-  DetailedStats now;
-  const caulk_status status =
-      if_in_use(device, [&](Allocator& each) { now = each.detailed_stats(); });
-  if (status != CAULK_OK) return status;
-  return status_of([&] {
-    const caulk_detailed_stats copy = {to_c(now.all), to_c(now.small), to_c(now.large),
-                                       now.arrivals,  now.departures,  now.captures};
-    copy_out(copy, stats, size, "stats");
-  });
+  return status != CAULK_OK ? status : status_of([&] { *non_null(stats, "stats") = to_c(now); });
 }
 
 caulk_status caulk_set_limit(int device, size_t bytes) {

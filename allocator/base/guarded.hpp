@@ -72,8 +72,8 @@ class Guarded {
     return body(slot_.state);
   }
 
-  // The same, for a body that std::bad_alloc could stop halfway. That includes any that adds to one
-  // of Abseil's containers, which do not survive it.
+  // Runs `body(state)`, for a body that std::bad_alloc could stop halfway. That includes any that
+  // adds to one of Abseil's containers, which do not survive it.
   template <typename Body>
   auto change(Body body) ABSL_LOCKS_EXCLUDED(guard_) {
     const Lock lock(guard_);

@@ -29,7 +29,7 @@ class LockedEngine;
 /// allocating thread, and must not call the allocator.
 using StreamFilter = std::function<bool(Stream)>;
 
-/// Asks the host program to free what it can spare. Runs unlocked, so it may call the allocator.
+/// Asks the program to free what it can spare. Runs unlocked, so it may call the allocator.
 using FreeMemoryCallback = std::function<void()>;
 
 /// Receives every region, in address order. Runs under the allocator's lock, and must not call it.
@@ -52,8 +52,8 @@ class CAULK_API SegmentSource {
 /// Where an allocator's memory comes from.
 struct BackingInfo {
   BackingKind kind = BackingKind::kSegments;
-  /// With pages: the size of those that hold large blocks. If they are cut to fit, as they are
-  /// without the `page_size` option, this is what their sizes are multiples of.
+  /// With pages: the size of those that hold blocks of over 1 MiB. If they are cut to fit, as they
+  /// are without the `page_size` option, this is what their sizes are multiples of.
   std::size_t page_size = 0;
   /// If pages were wanted and cannot be used: why.
   std::string fallback_reason{};
@@ -79,7 +79,7 @@ class CAULK_API Allocator {
   /// A block aligned to 512 bytes, ready for work on `stream`; null for size 0.
   /// Throws `OutOfMemory` when nothing more can be recovered.
   [[nodiscard]] void* allocate(std::size_t size, Stream stream = {});
-  /// The same from a given pool, whatever scopes are open.
+  /// Allocates from a given pool, whatever scopes are open.
   [[nodiscard]] void* allocate(std::size_t size, Stream stream, PoolId pool);
 
   /// Takes back a place that is now free, as a checkpoint of a graph's pool needs.
@@ -93,8 +93,9 @@ class CAULK_API Allocator {
   /// reused until the work queued there by then has finished. Null is ignored.
   void record_stream(const void* pointer, Stream stream);
 
-  /// These two return false where the two above would throw, for finding a pointer's allocator.
+  /// As `deallocate`, but false where that would throw, for finding a pointer's allocator.
   bool try_deallocate(void* pointer);
+  /// As `record_stream`, but false where that would throw.
   bool try_record_stream(const void* pointer, Stream stream);
   /// True inside any of its blocks, and false inside another GPU's. It takes no lock, so ask it
   /// first when finding a pointer's allocator: one may hold its lock while it waits for its GPU.
@@ -112,7 +113,7 @@ class CAULK_API Allocator {
   /// Returns idle memory to the driver, after a wait for the whole device if there is any. During a
   /// capture it does nothing, if `begin_capture` announced it or its stream is kept.
   void empty_cache();
-  /// The same, for just the memory that released pools have left.
+  /// As `empty_cache`, but for just the memory that released pools have left.
   void empty_released_pools();
 
   /// Replaces the `backing` option for later requests. Live blocks stay where they are.
@@ -123,11 +124,10 @@ class CAULK_API Allocator {
   void enable_peer_access(int peer);
 
   [[nodiscard]] PoolId create_pool(PoolKind kind = PoolKind::kPrivate);
-  /// A registered pool whose segments come from `source`, outside the budget. Once the pool is
-  /// released, `empty_cache` returns them.
-  [[nodiscard]] PoolId create_pool(std::shared_ptr<SegmentSource> source);
-  /// The same, where `kind` is `kRegistered` or `kUnsplit`.
-  [[nodiscard]] PoolId create_pool(std::shared_ptr<SegmentSource> source, PoolKind kind);
+  /// A pool whose segments come from `source`, outside the budget. Once the pool is released,
+  /// `empty_cache` returns them. `kind` is `kRegistered` or `kUnsplit`.
+  [[nodiscard]] PoolId create_pool(std::shared_ptr<SegmentSource> source,
+                                   PoolKind kind = PoolKind::kRegistered);
   /// Until `end_pool_scope`, requests on streams that pass `filter` go to `pool`; the newest scope
   /// is asked first.
   void begin_pool_scope(PoolId pool, StreamFilter filter);
@@ -143,14 +143,12 @@ class CAULK_API Allocator {
   /// Replaces both hooks. With none set, the lines on overflow go to standard error.
   void set_overflow_hooks(OverflowHooks hooks);
 
-  /// Sends events to `sink` from now on, starting with the live blocks. Null stops recording.
-  void record_to(std::shared_ptr<HistorySink> sink);
-
-  /// The same, but independent of `record_to`: for a framework that keeps its own history.
-  void observe(std::shared_ptr<HistorySink> sink);
-
-  /// The same, but for the allocator's whole life, and beside any number of others.
-  void add_sink(std::shared_ptr<HistorySink> sink);
+  /// Sends events to `sink` from now on, starting with the live blocks, beside any other sinks.
+  void add_sink(const std::shared_ptr<HistorySink>& sink);
+  /// Sends no more events to `sink`, if it was added.
+  void remove_sink(const std::shared_ptr<HistorySink>& sink);
+  /// Adds `sink` in place of the one from the last call. Null only removes that one.
+  void record_to(const std::shared_ptr<HistorySink>& sink);
 
   /// Replaces the `limit` option. Memory already reserved stays.
   void set_limit(Amount limit);

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-/* The same type as cudaStream_t and CUstream. */
+/* cudaStream_t and CUstream are this type. */
 typedef struct CUstream_st* caulk_stream;
 typedef uint64_t caulk_pool;
 
@@ -46,51 +46,26 @@ typedef struct caulk_gauge {
   size_t peak;
 } caulk_gauge;
 
-/* As caulk::Stats. Later releases add fields only at the end. */
+/* As caulk::Stats. */
 typedef struct caulk_stats {
   caulk_gauge requested;
   caulk_gauge allocated;
   caulk_gauge pending;
   caulk_gauge reserved;
   caulk_gauge split_idle;
+  caulk_gauge overflow;
+  caulk_gauge host_reserved;
   uint64_t allocations;
   uint64_t frees;
   uint64_t retries;
-  uint64_t failures;
-  caulk_gauge overflow;
-  caulk_gauge host_reserved;
   uint64_t overflows;
+  uint64_t failures;
 } caulk_stats;
 
-/* These three are as caulk::Counter, BandStats and DetailedStats. */
-typedef struct caulk_counter {
-  size_t current;
-  size_t peak;
-  uint64_t added;
-} caulk_counter;
-
-typedef struct caulk_band_stats {
-  caulk_counter live_blocks;
-  caulk_counter live_bytes;
-  caulk_counter held_blocks;
-  caulk_counter held_bytes;
-  caulk_counter held_requested;
-  caulk_counter segments;
-  caulk_counter arena_bytes;
-} caulk_band_stats;
-
-typedef struct caulk_detailed_stats {
-  caulk_band_stats all;
-  caulk_band_stats small;
-  caulk_band_stats large;
-  uint64_t arrivals;
-  uint64_t departures;
-  uint64_t captures;
-} caulk_detailed_stats;
-
-/* These three are as caulk::Use, BlockView and Region. */
+/* As caulk::Use. */
 typedef enum caulk_use { CAULK_USE_IDLE = 0, CAULK_USE_LIVE = 1, CAULK_USE_PENDING = 2 } caulk_use;
 
+/* As caulk::BlockView. */
 typedef struct caulk_block {
   void* start;
   size_t size;
@@ -98,6 +73,7 @@ typedef struct caulk_block {
   caulk_use use;
 } caulk_block;
 
+/* As caulk::Region. */
 typedef struct caulk_region {
   void* start;
   size_t size;
@@ -136,8 +112,8 @@ CAULK_API const char* caulk_options(void);
 CAULK_API void* caulk_malloc(size_t size, int device, caulk_stream stream);
 CAULK_API void caulk_free(void* pointer, size_t size, int device, caulk_stream stream);
 
-/* The rest mirror the members of caulk::Allocator, but for its history sinks and overflow hooks: C
- * has trace files and standard error. */
+/* Each function from here on mirrors a member of caulk::Allocator. In place of history sinks and
+ * overflow hooks, C has trace files and standard error. */
 CAULK_API caulk_status caulk_allocate(void** pointer, size_t size, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_allocate_from(void** pointer, size_t size, int device,
                                            caulk_stream stream, caulk_pool pool);
@@ -155,7 +131,7 @@ CAULK_API caulk_status caulk_set_backing(caulk_backing backing);
 CAULK_API caulk_status caulk_create_pool(caulk_pool* pool, int device, caulk_pool_kind kind);
 CAULK_API caulk_status caulk_create_pool_from(caulk_pool* pool, int device,
                                               const caulk_segment_source* source);
-/* These two scopes cover the one stream given. */
+/* In C, a scope covers the one stream given. */
 CAULK_API caulk_status caulk_begin_pool_scope(caulk_pool pool, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_begin_capture(caulk_pool pool, int device, caulk_stream stream);
 CAULK_API caulk_status caulk_end_pool_scope(caulk_pool pool, int device);
@@ -168,20 +144,17 @@ CAULK_API caulk_status caulk_add_free_memory_callback(int device, void (*callbac
 CAULK_API caulk_status caulk_set_limit(int device, size_t bytes);
 CAULK_API caulk_status caulk_get_limit(size_t* bytes, int device);
 CAULK_API caulk_status caulk_available(size_t* bytes, int device);
-/* Of the pages that hold large blocks, or what their sizes are multiples of if the page_size option
- * is not set. 0 where the backing is segments. */
+/* Of the pages that hold blocks of over 1 MiB, or what their sizes are multiples of if the
+ * page_size option is not set. 0 where the backing is segments. */
 CAULK_API caulk_status caulk_get_page_size(size_t* bytes, int device);
 
-/* These two give CAULK_INVALID_POINTER for an address outside the allocator's memory. */
+/* To look up an address outside the allocator's memory gives CAULK_INVALID_POINTER. */
 CAULK_API caulk_status caulk_region_of(caulk_region* region, const void* pointer, int device);
 CAULK_API caulk_status caulk_block_of(caulk_block* block, const void* pointer, int device);
 CAULK_API caulk_status caulk_inspect(int device, caulk_inspector inspector, void* context);
 CAULK_API caulk_status caulk_check_invariants(int device);
 
-/* Pass the size of the struct as `size`, so that a newer library writes no more than fits. */
-CAULK_API caulk_status caulk_get_stats(caulk_stats* stats, size_t size, int device);
-CAULK_API caulk_status caulk_get_detailed_stats(caulk_detailed_stats* stats, size_t size,
-                                                int device);
+CAULK_API caulk_status caulk_get_stats(caulk_stats* stats, int device);
 CAULK_API caulk_status caulk_reset_peaks(int device);
 
 /* Records all devices to one trace file. caulk_stop_trace reports any write that failed. */

@@ -64,19 +64,20 @@ struct Shortage {
   std::size_t split_idle = 0;
   /// Idle, and in whole pages or segments, but in a graph or registered pool.
   std::size_t pinned_idle = 0;
+  /// The part of `reserved` that came from a pool's `SegmentSource`, which `limit` does not cover.
+  std::size_t on_loan = 0;
+  /// In live blocks, beside `allocated`, but in host memory.
+  std::size_t overflow = 0;
   std::size_t device_free = 0;
   std::size_t device_total = 0;
   /// The `limit` option; `kUnlimited` if there is none.
   std::size_t limit = kUnlimited;
   std::size_t headroom = 0;
+  /// The most that `overflow` could be.
+  std::size_t overflow_limit = 0;
   bool during_capture = false;
   /// The few sizes that hold the most.
   std::vector<Holder> holders{};
-  /// The part of `reserved` that came from a pool's `SegmentSource`, which `limit` does not cover.
-  std::size_t on_loan = 0;
-  /// In live blocks, beside `allocated`, but in host memory; and the most that could be.
-  std::size_t overflow = 0;
-  std::size_t overflow_limit = 0;
 };
 
 class CAULK_API OutOfMemory : public Error {

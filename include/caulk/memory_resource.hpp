@@ -82,7 +82,7 @@ class MemoryResource {
   }
 
 #if CCCL_VERSION < 3001000
-  // The same four, as CUDA 13.0 names them.
+  // CUDA 13.0 has other names for the calls that allocate and free.
   void* allocate_async(std::size_t size, std::size_t alignment, cuda::stream_ref stream) {
     return allocate(stream, size, alignment);
   }

@@ -88,6 +88,8 @@ struct SimulatedDeviceConfig {
 struct DeviceReport {
   std::size_t used = 0;
   std::size_t peak_used = 0;
+  /// In pages of host memory, which `used` leaves out.
+  std::size_t host_used = 0;
   std::size_t reserved_addresses = 0;
   std::size_t mappings = 0;
   std::size_t events = 0;
@@ -100,12 +102,10 @@ struct DeviceReport {
   std::uint64_t host_waits = 0;
   /// Calls that succeeded. One over a range counts once for each page in it.
   std::array<std::uint64_t, kDriverCallKinds> calls{};
+  /// The bytes that the calls on pages covered.
+  std::array<std::uint64_t, kDriverCallKinds> bytes{};
   std::array<std::uint64_t, kHazardKinds> hazards{};
   std::string first_hazard;
-  /// The bytes that those calls covered, for the calls on pages.
-  std::array<std::uint64_t, kDriverCallKinds> bytes{};
-  /// In pages of host memory, which `used` leaves out.
-  std::size_t host_used = 0;
 
   std::uint64_t count(DriverCall call) const { return calls.at(static_cast<std::size_t>(call)); }
   std::uint64_t count(Hazard hazard) const { return hazards.at(static_cast<std::size_t>(hazard)); }
@@ -146,8 +146,8 @@ class CAULK_API SimulatedDevice : public Device {
   virtual void begin_capture(Stream stream, CaptureMode mode) = 0;
   /// False if a forbidden call invalidated the capture.
   virtual bool end_capture(Stream stream) = 0;
-  /// Its work goes on. Passing the handle to a `Device` call is illegal until work is launched on
-  /// it again, which makes it a new stream.
+  /// The stream's work goes on. Passing the handle to a `Device` call is illegal until work is
+  /// launched on it again, which makes it a new stream.
   virtual void destroy_stream(Stream stream) = 0;
 
   /// Makes a later call of this kind throw `DriverError`, once, after `skip` have succeeded.

@@ -28,20 +28,19 @@ struct Stats {
   Gauge reserved;
   /// Idle, but sharing its segment or page with a block in use, so it cannot be released.
   Gauge split_idle;
+  /// The part of `allocated` that is in host memory.
+  Gauge overflow;
+  /// Host memory held for overflow, in use or kept for the next time. It is not in `reserved`.
+  Gauge host_reserved;
 
   std::uint64_t allocations = 0;
   std::uint64_t frees = 0;
   /// Requests that found the budget spent and had to recover memory.
   std::uint64_t retries = 0;
-  /// Requests refused for lack of memory.
-  std::uint64_t failures = 0;
-
-  /// The part of `allocated` that is in host memory.
-  Gauge overflow{};
-  /// Host memory held for that, in use or kept for the next time. `reserved` does not include it.
-  Gauge host_reserved{};
   /// Requests that were given host memory.
   std::uint64_t overflows = 0;
+  /// Requests refused for lack of memory.
+  std::uint64_t failures = 0;
 };
 
 /// A number, the most it has been since the peaks were reset, and all that was ever added to it.
@@ -53,7 +52,8 @@ struct Counter {
   constexpr std::uint64_t removed() const { return added - current; }
 };
 
-/// The figures for one band of sizes, or for both. *Held* blocks are the live and the pending ones.
+/// The figures for small blocks, for the rest, or for all. *Held* blocks are the live and the
+/// pending ones.
 struct BandStats {
   Counter live_blocks;
   Counter live_bytes;
@@ -63,7 +63,7 @@ struct BandStats {
   Counter held_requested;
   /// Pages are not counted as segments.
   Counter segments;
-  /// The memory that serves the band. A page that moves is removed and added again.
+  /// The memory that serves these blocks. A page that moves is removed and added again.
   Counter arena_bytes;
 };
 

@@ -129,5 +129,31 @@ TEST_P(Inspection, EveryCounterAndPeakFollowsTheEvents) {
   }
 }
 
+struct Count final : HistorySink {
+  void record(const HistoryEvent& event) noexcept override {
+    allocations += event.action == Action::kAllocate ? 1 : 0;
+  }
+  int allocations = 0;
+};
+
+TEST(Sinks, EachHearsOfAllocationsUntilItIsRemovedOrReplaced) {
+  Program program("");
+  const auto added = std::make_shared<Count>();
+  const auto first = std::make_shared<Count>();
+  const auto second = std::make_shared<Count>();
+  program.allocator.add_sink(added);
+  program.allocator.record_to(first);
+  program.free(program.allocate(1));
+  program.allocator.record_to(second);
+  program.free(program.allocate(1));
+  program.allocator.remove_sink(added);
+  program.free(program.allocate(1));
+  program.allocator.record_to(nullptr);
+  program.free(program.allocate(1));
+  EXPECT_EQ(added->allocations, 2);
+  EXPECT_EQ(first->allocations, 1);
+  EXPECT_EQ(second->allocations, 2);
+}
+
 }  // namespace
 }  // namespace caulk::testing

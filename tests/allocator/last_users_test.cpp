@@ -29,7 +29,7 @@ TEST(LastUsers, AgreesWithATableOfEveryByte) {
     for (std::size_t i = 0; i < uses; ++i) {
       // Later uses keep to ever fewer bytes, so that earlier ones stay visible.
       const std::size_t begin = random() % (1 + (kBytes - 40) * (uses - i) / uses);
-      const sim::Run run{begin, begin + 1 + random() % 39};
+      const sim::PhysicalRun run{begin, begin + 1 + random() % 39};
       WorkSet work;
       work.add(timeline.launch(own));
       users.set(run, work);

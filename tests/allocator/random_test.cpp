@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t kCard = 256 * kMiB;
 constexpr std::size_t kStreams = 4;
-// Of a second GPU. The first is kept, and the second is not. Only the third has blocks of its own.
+// In order: one that is kept, one that is not, and one that has blocks of its own.
 constexpr std::array kOtherGpusStreams = {Stream::from_handle(0x500), Stream::from_handle(0x600),
                                           Stream::from_handle(0x700)};
 

@@ -51,7 +51,7 @@ struct BusyGpu {
   const std::shared_ptr<DeviceSource> source = std::make_shared<DeviceSource>(device);
   Allocator allocator;
   const PoolId lent_pool = allocator.create_pool(source);
-  // Both allocators keep the first, and neither the second.
+  // Both allocators keep `streams[0]`, and neither keeps `streams[1]`.
   std::array<Stream, 2> streams;
 };
 

@@ -11,15 +11,16 @@ Address take_from_card(const Program& program, std::size_t size) {
   return program.device->allocate_segment(size).value_or(Address{});
 }
 
-struct Card {
+struct ReserveCase {
   std::size_t size = 0;
   std::size_t reserve = 0;
 };
 
-class Reserve : public ::testing::TestWithParam<Card> {};
+class Reserve : public ::testing::TestWithParam<ReserveCase> {};
 
 INSTANTIATE_TEST_SUITE_P(Cards, Reserve,
-                         ::testing::Values(Card{80 * kGiB, kGiB}, Card{10000 * kMiB, 200 * kMiB}));
+                         ::testing::Values(ReserveCase{80 * kGiB, kGiB},
+                                           ReserveCase{10000 * kMiB, 200 * kMiB}));
 
 TEST_P(Reserve, StaysWhileIdlePagesServeEvenThoseOfBusyStreams) {
   const auto [card, reserve] = GetParam();

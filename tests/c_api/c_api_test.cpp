@@ -42,7 +42,7 @@ class CApi : public ::testing::Test {
 
   static caulk_stats stats_of(int device) {
     caulk_stats stats{};
-    EXPECT_EQ(caulk_get_stats(&stats, sizeof stats, device), CAULK_OK);
+    EXPECT_EQ(caulk_get_stats(&stats, device), CAULK_OK);
     return stats;
   }
 
@@ -111,14 +111,6 @@ TEST_F(CApi, AGpuWithoutVirtualMemoryFallsBackAndSaysSo) {
   EXPECT_NE(caulk_malloc(1, 0, nullptr), nullptr);
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("backing=segments"));
   EXPECT_EQ(caulk_simulated_gpu_calls(0, "cuMemAlloc"), 1);
-}
-
-TEST_F(CApi, AnOlderCallersStatsAreNotOverrun) {
-  ASSERT_NE(caulk_malloc(1, 0, nullptr), nullptr);
-  caulk_stats stats{};
-  EXPECT_EQ(caulk_get_stats(&stats, sizeof stats.requested, 0), CAULK_OK);
-  EXPECT_EQ(stats.requested.current, 1);
-  EXPECT_EQ(stats.allocated.current, 0);
 }
 
 TEST_F(CApi, ACallbackCanMakeRoomAndAPeerCanReachIt) {
@@ -226,9 +218,6 @@ TEST_F(CApi, BlocksAndRegionsCanBeLookedAt) {
   };
   EXPECT_EQ(caulk_inspect(0, note, &sizes), CAULK_OK);
   EXPECT_THAT(sizes, ::testing::ElementsAre(1024, 3072, 512, 2 * kMiB - 4608));
-  caulk_detailed_stats stats{};
-  EXPECT_EQ(caulk_get_detailed_stats(&stats, sizeof stats, 0), CAULK_OK);
-  EXPECT_THAT(stats.small.held_requested, ::testing::FieldsAre(1100, 1100, 1100));
   EXPECT_EQ(caulk_check_invariants(0), CAULK_OK);
 }
 

@@ -50,7 +50,7 @@ Room Budget::estimate_room(std::size_t size) {
   const std::size_t most_stale = reserve_ / 2;
   Room room = room_by_last_answer(size);
   room.is_fresh = false;
-  staleness_ += std::max(std::min(size, room.easy), most_stale / kMissesPerAnswer);
+  staleness_ += std::max(std::min(size, room.before_reuse), most_stale / kMissesPerAnswer);
   return headroom_ == 0 && staleness_ < most_stale ? room : ask_room(size);
 }
 
@@ -62,8 +62,8 @@ Room Budget::room_by_last_answer(std::size_t size) const {
   const std::size_t under_soft_limit = room_under(soft_limit_for_pages(size));
   // Without this cushion, the first remainder on a full card would come out of the reserve.
   const std::size_t cushion = reserve_ / 4;
-  return {.easy = std::min(leaving(reserve_ + cushion), under_soft_limit),
-          .for_remainders = std::min(leaving(reserve_), under_soft_limit),
+  return {.before_reuse = std::min(leaving(reserve_ + cushion), under_soft_limit),
+          .before_recutting = std::min(leaving(reserve_), under_soft_limit),
           .outside_reserve = leaving(reserve_),
           .all = leaving(0)};
 }

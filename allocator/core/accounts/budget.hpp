@@ -10,13 +10,13 @@
 
 namespace caulk::core {
 
-// How much more may be taken, from gladly to grudgingly. Each figure includes the one before.
+// How much more memory may be taken at each stage of a miss. Each figure includes the one before.
 struct Room {
-  // This may be taken although idle memory could serve.
-  std::size_t easy = 0;
-  // Idle pages seldom fit a request exactly. This may go to the pages that make up the rest.
-  std::size_t for_remainders = 0;
-  // This leaves the *reserve*: the last of the card, which other libraries may come to need.
+  // Before any idle page is moved.
+  std::size_t before_reuse = 0;
+  // Before idle pages of the wrong size are released. Those that move seldom fit a request exactly.
+  std::size_t before_recutting = 0;
+  // All but the *reserve*: the last of the card, which other libraries may come to need.
   std::size_t outside_reserve = 0;
   std::size_t all = 0;
   // Whether the driver was asked just now.
@@ -33,12 +33,13 @@ class Budget {
   // The options' verdict on `size` more bytes. The driver may still refuse them.
   bool allows(std::size_t size) const;
 
-  // How much more the options and the card allow now, and would if the card were ours alone.
+  // How much more the options and the card allow now.
   std::size_t room() const;
+  // How much more the options would allow if nobody else used the card.
   std::size_t most_room() const { return room_under(ceiling()); }
-  // The room for a block of `size`. The first asks the driver, and the second does so only if its
-  // last answer has grown stale.
+  // The room for a block of `size`, by a fresh answer of the driver's.
   Room ask_room(std::size_t size);
+  // The room for a block of `size`, by the driver's last answer unless that has grown stale.
   Room estimate_room(std::size_t size);
 
   // Beyond this total, which the options set, idle memory is put to use before any more is taken

@@ -21,41 +21,41 @@ void Ledger::Peaks::update(const Volume& now_live, const Volume& now_pending) {
 }
 
 void Ledger::update_peaks() {
-  for (Account& account : accounts_) account.peaks.update(account.live, account.pending);
+  for (Tally& tally : tallies_) tally.peaks.update(tally.live, tally.pending);
   peaks_.update(live(), pending());
   pending_peak_ = std::max(pending_peak_, pending().bytes);
 }
 
 void Ledger::reset_peaks() {
   earlier_live_peak_ = live_peak();
-  for (Account& account : accounts_) account.peaks = {};
+  for (Tally& tally : tallies_) tally.peaks = {};
   peaks_ = {};
   pending_peak_ = 0;
   update_peaks();
   stranded_peak_ = heap_.stranded();
   for (Gauge* gauge : {&reserved_, &host_reserved_, &overflow_}) gauge->peak = gauge->current;
-  for (Holdings* holdings : {&band_holdings_[0], &band_holdings_[1], &holdings_}) {
+  for (Holdings* holdings : {&holdings_by_size_[0], &holdings_by_size_[1], &holdings_}) {
     for (Counter* counter : {&holdings->segments, &holdings->bytes})
       counter->peak = counter->current;
   }
 }
 
 void Ledger::enter_pending_free(const Block& block) {
-  account_of(block).live -= Volume::of(block);
-  account_of(block).pending += Volume::of(block);
+  tally_of(block).live -= Volume::of(block);
+  tally_of(block).pending += Volume::of(block);
   update_peaks();
   recorder_.record(Action::kFreePending, block, *block.arena);
 }
 
 // The thresholds are now lower than they need be, which costs at most one needless update.
 void Ledger::enter_finished_free(const Block& block) {
-  account_of(block).pending -= Volume::of(block);
+  tally_of(block).pending -= Volume::of(block);
   recorder_.record(Action::kFreeDone, block, *block.arena);
 }
 
 void Ledger::enter_arrival(const Extent& memory, const Arena& arena) {
   ++arrivals_;
-  for (Holdings* holdings : {&band_holdings_[account_index(arena)], &holdings_}) {
+  for (Holdings* holdings : {&holdings_by_size_[tally_index(arena)], &holdings_}) {
     add_to(holdings->segments, arena.rules.is_mapped() ? 0 : 1);
     add_to(holdings->bytes, memory.size());
   }
@@ -64,7 +64,7 @@ void Ledger::enter_arrival(const Extent& memory, const Arena& arena) {
 
 void Ledger::enter_departure(const Extent& memory, const Arena& arena) {
   ++departures_;
-  for (Holdings* holdings : {&band_holdings_[account_index(arena)], &holdings_}) {
+  for (Holdings* holdings : {&holdings_by_size_[tally_index(arena)], &holdings_}) {
     holdings->segments.current -= arena.rules.is_mapped() ? 0 : 1;
     holdings->bytes.current -= memory.size();
   }
@@ -102,23 +102,23 @@ void Ledger::enter_capture(PoolId pool) {
 }
 
 Stats Ledger::stats() const {
-  const std::uint64_t allocations = accounts_[0].added.blocks + accounts_[1].added.blocks;
+  const std::uint64_t allocations = tallies_[0].added.blocks + tallies_[1].added.blocks;
   return {.requested = {live().requested, peaks_.live.requested},
           .allocated = {live().bytes, peaks_.live.bytes},
           .pending = {pending().bytes, pending_peak_},
           .reserved = reserved_,
           .split_idle = {heap_.stranded(), stranded_peak_},
+          .overflow = overflow_,
+          .host_reserved = host_reserved_,
           .allocations = allocations,
           .frees = allocations - live().blocks,
           .retries = retries_,
-          .failures = refusals_,
-          .overflow = overflow_,
-          .host_reserved = host_reserved_,
-          .overflows = overflows_};
+          .overflows = overflows_,
+          .failures = refusals_};
 }
 
-BandStats Ledger::describe(const Account& account, const Holdings& holdings) {
-  const auto& [added, live, peaks, pending] = account;
+BandStats Ledger::describe(const Tally& tally, const Holdings& holdings) {
+  const auto& [added, live, peaks, pending] = tally;
   const Volume held = live + pending;
   return {.live_blocks = {live.blocks, peaks.live.blocks, added.blocks},
           .live_bytes = {live.bytes, peaks.live.bytes, added.bytes},
@@ -130,31 +130,31 @@ BandStats Ledger::describe(const Account& account, const Holdings& holdings) {
 }
 
 DetailedStats Ledger::detailed_stats() const {
-  const auto& [small, large] = accounts_;
+  const auto& [small, large] = tallies_;
   return {.totals = stats(),
           .all = describe({small.added + large.added, live(), peaks_, pending()}, holdings_),
-          .small = describe(small, band_holdings_[0]),
-          .large = describe(large, band_holdings_[1]),
+          .small = describe(small, holdings_by_size_[0]),
+          .large = describe(large, holdings_by_size_[1]),
           .arrivals = arrivals_,
           .departures = departures_,
           .captures = captures_};
 }
 
 void Ledger::verify(std::size_t loose_bytes) const {
-  std::array<Account, kAccounts> found;
-  std::array<std::size_t, kAccounts> arena_bytes{};
+  std::array<Tally, kTallies> found;
+  std::array<std::size_t, kTallies> arena_bytes{};
   heap_.for_each_block([&](const Block& block) {
-    Account& account = found[account_index(block)];
-    if (block.state == BlockState::kLive) account.live += Volume::of(block);
-    if (block.state == BlockState::kPending) account.pending += Volume::of(block);
-    if (block.state != BlockState::kVacant) arena_bytes[account_index(*block.arena)] += block.size;
+    Tally& tally = found[tally_index(block)];
+    if (block.state == BlockState::kLive) tally.live += Volume::of(block);
+    if (block.state == BlockState::kPending) tally.pending += Volume::of(block);
+    if (block.state != BlockState::kVacant) arena_bytes[tally_index(*block.arena)] += block.size;
   });
-  for (std::size_t i = 0; i < kAccounts; ++i) {
-    const Account& account = accounts_[i];
-    CAULK_VERIFY(account.live == found[i].live && account.pending == found[i].pending);
-    CAULK_VERIFY(!account.live.exceeds(account.peaks.live));
-    CAULK_VERIFY(!(account.live + account.pending).exceeds(account.peaks.held));
-    CAULK_VERIFY(band_holdings_[i].bytes.current == arena_bytes[i]);
+  for (std::size_t i = 0; i < kTallies; ++i) {
+    const Tally& tally = tallies_[i];
+    CAULK_VERIFY(tally.live == found[i].live && tally.pending == found[i].pending);
+    CAULK_VERIFY(!tally.live.exceeds(tally.peaks.live));
+    CAULK_VERIFY(!(tally.live + tally.pending).exceeds(tally.peaks.held));
+    CAULK_VERIFY(holdings_by_size_[i].bytes.current == arena_bytes[i]);
   }
   CAULK_VERIFY(!live().exceeds(peaks_.live) && !(live() + pending()).exceeds(peaks_.held));
   CAULK_VERIFY(holdings_.bytes.current == arena_bytes[0] + arena_bytes[1]);

@@ -23,10 +23,10 @@ class Ledger {
 
   // `asked` is the arena that the request was for.
   void enter_allocation(const Block& block, const Arena& asked) {
-    Account& account = account_of(block);
-    account.added += Volume::of(block);
-    account.live += Volume::of(block);
-    if (account.live.exceeds(account.peaks.threshold) || live().exceeds(peaks_.threshold))
+    Tally& tally = tally_of(block);
+    tally.added += Volume::of(block);
+    tally.live += Volume::of(block);
+    if (tally.live.exceeds(tally.peaks.threshold) || live().exceeds(peaks_.threshold))
         [[unlikely]] {
       update_peaks();
     }
@@ -36,7 +36,7 @@ class Ledger {
 
   // A free that waits for nothing.
   void enter_free(const Block& block) {
-    account_of(block).live -= Volume::of(block);
+    tally_of(block).live -= Volume::of(block);
     recorder_.record(Action::kFree, block, *block.arena);
   }
 
@@ -65,13 +65,14 @@ class Ledger {
   void enter_overflow_freed(std::size_t bytes);
 
   void enter_retry() { ++retries_; }
-  // `size` is the request's after rounding. The second is no failure, since overflow follows.
+  // A request fails. `size` is its size after rounding.
   void enter_refusal(const Shortage& shortage, std::size_t size, const Arena& asked);
+  // A request finds no room on the card, which is no failure if it then overflows.
   void enter_shortage(const Shortage& shortage, std::size_t size, const Arena& asked);
   void enter_capture(PoolId pool);
 
-  Volume live() const { return accounts_[0].live + accounts_[1].live; }
-  Volume pending() const { return accounts_[0].pending + accounts_[1].pending; }
+  Volume live() const { return tallies_[0].live + tallies_[1].live; }
+  Volume pending() const { return tallies_[0].pending + tallies_[1].pending; }
   std::size_t reserved() const { return reserved_.current; }
   std::size_t on_loan() const { return on_loan_; }
   std::size_t overflow() const { return overflow_.current; }
@@ -97,8 +98,8 @@ class Ledger {
     void update(const Volume& now_live, const Volume& now_pending);
   };
 
-  // The small blocks, or the others.
-  struct Account {
+  // The counts of the small blocks, or of all the larger ones.
+  struct Tally {
     Volume added;
     Volume live;
     Peaks peaks;
@@ -111,25 +112,21 @@ class Ledger {
     Counter bytes;
   };
 
-  static constexpr std::size_t kAccounts = 2;
+  static constexpr std::size_t kTallies = 2;
   // A block counts by its own size, since it may have been borrowed from another band's arena.
-  static std::size_t account_index(const Block& block) {
-    return block.size > kLargestSmall ? 1 : 0;
-  }
-  static std::size_t account_index(const Arena& arena) {
-    return arena.band != Band::kSmall ? 1 : 0;
-  }
-  Account& account_of(const Block& block) { return accounts_[account_index(block)]; }
+  static std::size_t tally_index(const Block& block) { return block.size > kLargestSmall ? 1 : 0; }
+  static std::size_t tally_index(const Arena& arena) { return arena.band != Band::kSmall ? 1 : 0; }
+  Tally& tally_of(const Block& block) { return tallies_[tally_index(block)]; }
   void update_peaks();
-  static BandStats describe(const Account& account, const Holdings& holdings);
+  static BandStats describe(const Tally& tally, const Holdings& holdings);
 
-  std::array<Account, kAccounts> accounts_;
+  std::array<Tally, kTallies> tallies_;
   Peaks peaks_;
   std::size_t stranded_peak_ = 0;
   const Heap& heap_;
   const Recorder& recorder_;
 
-  std::array<Holdings, kAccounts> band_holdings_;
+  std::array<Holdings, kTallies> holdings_by_size_;
   Holdings holdings_;
   Gauge reserved_;
   Gauge host_reserved_;

@@ -4,18 +4,20 @@
 
 namespace caulk::core {
 
-std::shared_ptr<HistorySink> Recorder::exchange_sink(Role role, std::shared_ptr<HistorySink> sink) {
-  (role == Role::kAdded ? sinks_.emplace_back() : sinks_[static_cast<std::size_t>(role)])
-      .swap(sink);
-  is_on_ = std::ranges::any_of(sinks_, [](const auto& each) { return each != nullptr; });
-  return sink;
+void Recorder::add_sink(const std::shared_ptr<HistorySink>& sink) {
+  sinks_.push_back(sink);
+  is_on_ = true;
+}
+
+void Recorder::remove_sink(const std::shared_ptr<HistorySink>& sink) {
+  if (const auto found = std::ranges::find(sinks_, sink); found != sinks_.end())
+    sinks_.erase(found);
+  is_on_ = !sinks_.empty();
 }
 
 void Recorder::record(HistoryEvent event) const {
   event.device = device_;
-  for (const std::shared_ptr<HistorySink>& sink : sinks_) {
-    if (sink != nullptr) sink->record(event);
-  }
+  for (const std::shared_ptr<HistorySink>& sink : sinks_) sink->record(event);
 }
 
 void Recorder::record_block(Action action, const Block& block, const Arena& arena) const {

@@ -11,13 +11,11 @@ namespace caulk::core {
 
 class Recorder {
  public:
-  // There is at most one sink in each of the first two roles, and any number in the last.
-  enum class Role { kTrace, kObserver, kAdded };
-
   explicit Recorder(int device) : device_(device) {}
 
-  // Returns the previous sink, so that the caller can drop it outside the lock.
-  std::shared_ptr<HistorySink> exchange_sink(Role role, std::shared_ptr<HistorySink> sink);
+  void add_sink(const std::shared_ptr<HistorySink>& sink);
+  // A sink that was added twice stays once.
+  void remove_sink(const std::shared_ptr<HistorySink>& sink);
 
   void record(HistoryEvent event) const;
 
@@ -33,10 +31,10 @@ class Recorder {
  private:
   void record_block(Action action, const Block& block, const Arena& arena) const;
 
+  // Whether there is any sink. The fast path reads one byte, and not the vector's two ends.
   bool is_on_ = false;
   const int device_;
-  // By role. Any may be null.
-  std::vector<std::shared_ptr<HistorySink>> sinks_{static_cast<std::size_t>(Role::kAdded)};
+  std::vector<std::shared_ptr<HistorySink>> sinks_;
 };
 
 }  // namespace caulk::core

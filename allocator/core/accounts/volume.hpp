@@ -25,14 +25,16 @@ struct Volume {
   void operator-=(const Volume& other) { *this = *this - other; }
   friend bool operator==(const Volume&, const Volume&) = default;
 
-  // The three below take each measure on its own.
+  // In any one measure.
   bool exceeds(const Volume& other) const {
     return blocks > other.blocks || bytes > other.bytes || requested > other.requested;
   }
+  // The greater of each measure.
   Volume at_least(const Volume& other) const {
     return {std::max(blocks, other.blocks), std::max(bytes, other.bytes),
             std::max(requested, other.requested)};
   }
+  // The lesser of each measure.
   Volume at_most(const Volume& other) const {
     return {std::min(blocks, other.blocks), std::min(bytes, other.bytes),
             std::min(requested, other.requested)};

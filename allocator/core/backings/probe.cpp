@@ -15,9 +15,9 @@ constexpr std::uint64_t kPattern = 0x0123456789abcdef;
 constexpr const char* kNoRoomOnCard = "the card had no room for a trial page";
 
 // Each step leaves its undoing, which `run` does in reverse.
-class Trial {
+class Probe {
  public:
-  explicit Trial(Device& device) : device_(device) {}
+  explicit Probe(Device& device) : device_(device) {}
 
   // `steps` sets the granularity, and returns what went wrong, or "".
   ProbeResult run(const std::function<std::string(std::size_t& granularity)>& steps) {
@@ -68,39 +68,39 @@ class Trial {
 }  // namespace
 
 ProbeResult probe_pages(Device& device) {
-  Trial trial(device);
-  return trial.run([&](std::size_t& size) {
+  Probe probe(device);
+  return probe.run([&](std::size_t& size) {
     size = device.page_granularity().value_or(0);
     if (!std::has_single_bit(size)) return "the GPU or its driver has no virtual memory management";
-    const Address first = trial.reserve(2 * size);
-    const std::optional<PageHandle> page = trial.keep(device.create_page(size));
+    const Address first = probe.reserve(2 * size);
+    const std::optional<PageHandle> page = probe.keep(device.create_page(size));
     if (!page) return kNoRoomOnCard;
     for (const Address address : {first, first + size}) {
-      trial.map(address, size, *page);
+      probe.map(address, size, *page);
       device.set_access(address, size, device.ordinal());
     }
-    return trial.carries_word(first, first + size) ? "" : "two mappings of one page differ";
+    return probe.carries_word(first, first + size) ? "" : "two mappings of one page differ";
   });
 }
 
 ProbeResult probe_host_pages(Device& device) {
-  Trial trial(device);
-  return trial.run([&](std::size_t& size) {
+  Probe probe(device);
+  return probe.run([&](std::size_t& size) {
     size = device.host_page_granularity().value_or(0);
     if (!std::has_single_bit(size)) return "the GPU or its driver cannot map the host's pages";
     size = std::max(size, device.page_granularity().value_or(0));
-    const Address first = trial.reserve(2 * size);
-    const std::optional<PageHandle> on_card = trial.keep(device.create_page(size));
+    const Address first = probe.reserve(2 * size);
+    const std::optional<PageHandle> on_card = probe.keep(device.create_page(size));
     if (!on_card) return kNoRoomOnCard;
-    const std::optional<PageHandle> on_host = trial.keep(device.create_host_page(size));
+    const std::optional<PageHandle> on_host = probe.keep(device.create_host_page(size));
     if (!on_host) return "the host had no room for a trial page";
-    trial.map(first, size, *on_card);
-    trial.map(first + size, size, *on_host);
+    probe.map(first, size, *on_card);
+    probe.map(first + size, size, *on_host);
     device.set_access(first, 2 * size, device.ordinal());
     const Address across = first + size - sizeof kPattern / 2;
-    if (!trial.carries_word(across, across)) return "a copy across the seam went wrong";
+    if (!probe.carries_word(across, across)) return "a copy across the seam went wrong";
     // The driver calls such an address the host's, though the CPU cannot reach it.
-    return trial.carries_word(first + size, first + size) ? ""
+    return probe.carries_word(first + size, first + size) ? ""
                                                           : "a copy from host pages went wrong";
   });
 }

@@ -40,7 +40,7 @@ class SourceBacking final : public SegmentedBacking {
   Block* grow(PoolArena& /*arena*/, std::size_t /*size*/, Fencer* /*fencer*/) override {
     return nullptr;
   }
-  // This one does call the sources, since the engine is destroyed unlocked.
+  // It may call the sources, since the engine is destroyed unlocked.
   void release_all() override;
 
   void attach(PoolId pool, std::shared_ptr<SegmentSource> source);

@@ -29,7 +29,7 @@ struct SplitRules {
   // What every page's size and address are multiples of: a power of two. 0 where memory comes in
   // whole spans.
   std::size_t page_unit = 0;
-  // Its spans come whole, but are mapped, and end in host memory.
+  // The arena's spans come whole, but are mapped, and end in host memory.
   bool is_overflow = false;
 
   bool has_pages() const { return page_unit != 0; }

@@ -39,7 +39,7 @@ struct Block {
   BlockState state = BlockState::kFree;
   // While live: whether its free has more to do than usual, since DeferredFrees knows of other
   // streams that use it, or it lies in an arena of overflow. One flag keeps that to one test.
-  bool needs_care = false;
+  bool has_slow_free = false;
   // While free: which of its arena's indexes it is in.
   bool is_open_ended = false;
   // Whether the node is on BlockStore's list of changes.
@@ -58,10 +58,10 @@ struct Block {
   // it holds no whole page.
   std::size_t head = 0;
   std::size_t tail = 0;
-  // Its span's.
+  // The edges of the pages in the block's span.
   PageMap* pages = nullptr;
 
-  // While free; these belong to SizeTrie.
+  // While free: the block's place in a SizeTrie.
   Block** link = nullptr;
   Block* twin = nullptr;
   std::array<Block*, 2> child{};
@@ -74,10 +74,11 @@ struct Block {
   Extent whole_pages() const { return {address + head, address + head + (size - stranded())}; }
 };
 
-// These take a neighbour, which may be null.
+// False for null, so that a neighbour needs no test of its own.
 inline bool is_free(const Block* block) {
   return block != nullptr && block->state == BlockState::kFree;
 }
+// False for null.
 inline bool is_vacant(const Block* block) {
   return block != nullptr && block->state == BlockState::kVacant;
 }

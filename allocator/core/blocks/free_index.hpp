@@ -46,8 +46,8 @@ class FreeIndex {
     return blocks;
   }
 
-  // These two are for checks. The second returns the number of blocks.
   bool holds(const Block& block) const { return &block == newest_ || *block.link == &block; }
+  // Returns the number of blocks.
   std::size_t verify() const { return trie_.verify() + (newest_ != nullptr ? 1 : 0); }
 
  private:

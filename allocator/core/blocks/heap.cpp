@@ -176,7 +176,7 @@ void Heap::verify() const {
       previous_end = block->end();
       switch (block->state) {
         case BlockState::kFree:
-          CAULK_VERIFY(!is_free(block->next) && !block->needs_care);
+          CAULK_VERIFY(!is_free(block->next) && !block->has_slow_free);
           CAULK_VERIFY(block->arena->index_of(*block).holds(*block));
           CAULK_VERIFY(block->is_open_ended == is_vacant(block->next));
           ++counts.free_blocks;

@@ -67,8 +67,9 @@ class Heap {
 
   // Returns the span as one block, free or vacant.
   Block* add_span(Arena& arena, const Extent& extent, BlockState state);
-  // These two take a block that fills its span.
+  // Forgets the span that `block` fills.
   void remove_span(Block* block);
+  // Gives the span that a free `block` fills to another arena.
   void move_span(Block* block, Arena& arena);
 
   // Returns the part of a free block from `address` up, which must be allocated at once.
@@ -159,7 +160,7 @@ class Heap {
     return rest;
   }
 
-  // Both blocks are unlisted.
+  // The block and its upper neighbour must be unlisted.
   void absorb_next(Block* block) {
     Block* const next = block->next;
     block->size += next->size;

@@ -128,8 +128,8 @@ Answer Engine::next_turn(const Attempt& attempt, const PendingRequest& pending) 
   throw OutOfMemory(shortage);
 }
 
-void Engine::free_with_care(Block& block) {
-  block.needs_care = false;
+void Engine::slow_free(Block& block) {
+  block.has_slow_free = false;
   if (block.arena->rules.is_overflow) end_overflow(block);
   deferred_.is_shared(block) ? deferred_.defer(block) : recycle(block);
 }

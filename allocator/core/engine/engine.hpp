@@ -76,19 +76,20 @@ class Engine {
   // Throws `OutOfMemory` when no turn is left.
   Answer try_serve(PendingRequest& pending);
 
-  // These two are false for an address that is neither null nor a live block's.
+  // False for an address that is neither null nor a live block's.
   bool deallocate(Address address) {
     Block* const block = heap_.deallocate(address);
     if (block == nullptr) [[unlikely]] {
       return address == Address{};
     }
-    if (block->needs_care) [[unlikely]] {
-      free_with_care(*block);
+    if (block->has_slow_free) [[unlikely]] {
+      slow_free(*block);
     } else {
       recycle(*block);
     }
     return true;
   }
+  // False for an address that is neither null nor inside a live block.
   bool record_stream(Address address, Stream stream);
   [[noreturn]] void throw_bad_pointer(const char* verb, Address address) const;
 
@@ -112,8 +113,10 @@ class Engine {
   std::vector<Loan> end_idle_loans(SourceBacking::Sources& unused);
 
   // In engine_inspection.cpp.
-  std::shared_ptr<HistorySink> exchange_sink(Recorder::Role role,
-                                             std::shared_ptr<HistorySink> sink);
+  void add_sink(const std::shared_ptr<HistorySink>& sink);
+  void remove_sink(const std::shared_ptr<HistorySink>& sink) { recorder_.remove_sink(sink); }
+  // Returns the sink of the last call.
+  std::shared_ptr<HistorySink> record_to(const std::shared_ptr<HistorySink>& sink);
   std::vector<Region> regions() const;
   std::optional<Region> region_of(Address address) const;
   std::optional<BlockView> block_of(Address address) const;
@@ -145,7 +148,7 @@ class Engine {
     heap_.recycle(&block);
     ledger_.update_stranded_peak();
   }
-  void free_with_care(Block& block);
+  void slow_free(Block& block);
 
   // In engine_overflow.cpp.
   std::unique_ptr<OverflowBacking> try_overflow();
@@ -186,12 +189,13 @@ class Engine {
   // Null until pages are wanted, and where they do not work.
   std::unique_ptr<Backing> pages_ = try_pages();
   std::string why_no_overflow_;
-  // The same, and null without the option.
+  // Null without the option, and wherever `pages_` is.
   std::unique_ptr<OverflowBacking> overflow_ = try_overflow();
   std::vector<Backing*> backings_ = list_backings();
   PoolTable pools_{heap_, backing_for(PoolKind::kPrivate)};
   Recovery recovery_{budget_, deferred_, pools_, backings_};
-  // Those that may reach the pages, kept for pages that are first wanted later.
+  std::shared_ptr<HistorySink> recorded_to_;
+  // The GPUs that may reach the pages, kept for pages that are first wanted later.
   std::set<int> peers_;
   // The most host memory in use during the latest spell of overflow.
   std::size_t most_in_spell_ = 0;

@@ -45,14 +45,19 @@ std::vector<Holder> largest_holders(const Heap& heap) {
 
 }  // namespace
 
-std::shared_ptr<HistorySink> Engine::exchange_sink(Recorder::Role role,
-                                                   std::shared_ptr<HistorySink> sink) {
-  if (sink != nullptr) {
-    Recorder newcomer(device_->ordinal());
-    newcomer.exchange_sink(role, sink);
-    record_present_state(newcomer);
-  }
-  return recorder_.exchange_sink(role, std::move(sink));
+void Engine::add_sink(const std::shared_ptr<HistorySink>& sink) {
+  if (sink == nullptr) return;
+  Recorder newcomer(device_->ordinal());
+  newcomer.add_sink(sink);
+  record_present_state(newcomer);
+  recorder_.add_sink(sink);
+}
+
+// Adding comes first, since only that can fail.
+std::shared_ptr<HistorySink> Engine::record_to(const std::shared_ptr<HistorySink>& sink) {
+  add_sink(sink);
+  remove_sink(recorded_to_);
+  return std::exchange(recorded_to_, sink);
 }
 
 // A replay has its own card, so whatever follows from this one's size is spelled out.
@@ -156,15 +161,15 @@ Shortage Engine::shortage_for(std::size_t request, bool is_capturing) const {
           .reserved = ledger_.reserved(),
           .split_idle = heap_.stranded(),
           .pinned_idle = pinned_idle(),
+          .on_loan = ledger_.on_loan(),
+          .overflow = ledger_.overflow(),
           .device_free = card.free,
           .device_total = card.total,
           .limit = budget_.limit(),
           .headroom = budget_.headroom(),
+          .overflow_limit = overflow_limit(),
           .during_capture = is_capturing,
-          .holders = largest_holders(heap_),
-          .on_loan = ledger_.on_loan(),
-          .overflow = ledger_.overflow(),
-          .overflow_limit = overflow_limit()};
+          .holders = largest_holders(heap_)};
 }
 
 BackingInfo Engine::backing() const {

@@ -39,7 +39,7 @@ bool Engine::may_overflow(const PoolArena& arena, std::size_t size) const {
 void Engine::begin_overflow(Block& block, std::string_view place) {
   const std::size_t bytes = overflow_->bytes_on_host(block);
   const bool is_first = ledger_.overflow() == 0;
-  block.needs_care = true;
+  block.has_slow_free = true;
   if (bytes == 0) return;
   ledger_.enter_overflow(bytes);
   most_in_spell_ = std::max(is_first ? 0 : most_in_spell_, ledger_.overflow());

@@ -32,7 +32,7 @@ void DeferredFrees::lend(Block& block, StreamState& borrower) {
 void DeferredFrees::add_sharer(Block& block, const Sharer& sharer) {
   auto& sharers = sharers_[&block];
   if (std::ranges::count(sharers, sharer) == 0) sharers.push_back(sharer);
-  block.needs_care = true;
+  block.has_slow_free = true;
 }
 
 void DeferredFrees::defer(Block& block) {
@@ -124,7 +124,7 @@ DeferredFrees::Streams DeferredFrees::streams_sharing(const Block& block) const 
 
 void DeferredFrees::verify() const {
   for (const auto& [block, streams] : sharers_) {
-    CAULK_VERIFY(block->state == BlockState::kLive && block->needs_care && !streams.empty());
+    CAULK_VERIFY(block->state == BlockState::kLive && block->has_slow_free && !streams.empty());
   }
   std::map<const Block*, std::uint32_t> awaited;
   for (const auto& [slot, queue] : queues_) {

@@ -70,6 +70,12 @@ void Fencer::wait(Progress& progress, Tick freed_at) {
   while (!progress.has_finished(freed_at)) fences_->retire_oldest(progress);
 }
 
+void Fencer::place_and_wait(StreamState& stream, Tick freed_at) {
+  if (!place(stream, freed_at))
+    throw Error(ErrorCode::kInvalidArgument, "a stream began a capture during a request");
+  wait(stream, freed_at);
+}
+
 void Fencer::order_after(const StreamState& waiter, StreamState& stream, Tick freed_at) {
   if (&waiter == &stream || is_known_finished(stream, freed_at)) return;
   const Fence& fence = first_fence_after(fences_->progress_of(stream), freed_at);
@@ -80,10 +86,7 @@ void Fencer::wait_for_device() {
   fences_->synchronize();
   const Tick now = fences_->heap_.now();
   for (StreamState& stream : fences_->streams_) {
-    if (stream.is_local || !stream.has_arenas) continue;
-    if (!place(stream, now))
-      throw Error(ErrorCode::kInvalidArgument, "a stream began a capture during a request");
-    wait(stream, now);
+    if (!stream.is_local && stream.has_arenas) place_and_wait(stream, now);
   }
 }
 

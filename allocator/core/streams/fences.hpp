@@ -33,13 +33,15 @@ class Fencer {
   // Blocks the host until a fence that has been placed is passed.
   void wait(StreamState& stream, Tick freed_at);
   void wait(Progress& progress, Tick freed_at);
+  // Places a fence, and blocks the host until it is passed. Throws `Error` if none can be placed.
+  void place_and_wait(StreamState& stream, Tick freed_at);
   // Blocks only `waiter`, the calling thread's stream, until a fence that has been placed is
   // passed.
   void order_after(const StreamState& waiter, StreamState& stream, Tick freed_at);
 
   // Blocks the host until every stream that has an arena is done with all that has been freed.
   void wait_for_device();
-  // Does so only if `place` would otherwise fail for a foreign stream.
+  // Waits for the device, but only if `place` would otherwise fail for a foreign stream.
   void bring_foreign_streams_within_reach();
 
  private:

@@ -50,7 +50,7 @@ class StreamTable {
   Device& device_;
   const Recorder& recorder_;
   Fences& fences_;
-  // The first is the legacy stream's, which is not in `by_key_`.
+  // Slot 0 is the legacy stream's, which is not in `by_key_`.
   std::deque<StreamState>& states_ = fences_.streams();
   absl::flat_hash_map<Key, StreamState*> by_key_;
   std::deque<StreamState*> retired_;

@@ -287,7 +287,7 @@ class CudaDevice final : public Device {
     const absl::Cleanup destroy_mark = [&] { driver_.cuEventDestroy(mark); };
     CAULK_CALL(cuEventRecord, mark, stream.native());
 
-    // Both outlive their destruction until their work is done.
+    // A stream and an event outlive their destruction until their work is done.
     CUstream relay = nullptr;
     CAULK_CALL(cuStreamCreate, &relay, CU_STREAM_NON_BLOCKING);
     const absl::Cleanup destroy_relay = [&] { driver_.cuStreamDestroy(relay); };

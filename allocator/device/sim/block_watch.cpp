@@ -24,7 +24,7 @@ void BlockWatch::begin(Address address, std::size_t size, StreamId stream) {
   if (!mapped || !accessible) {
     rules_.flag(Hazard::kUnbacked, to_hex(address) + " is not wholly mapped and accessible");
   }
-  for (const Run& run : block.runs) {
+  for (const PhysicalRun& run : block.runs) {
     if (!claim(run)) {
       rules_.flag(Hazard::kOverlap, to_hex(address) + " shares memory with a live block");
     } else if (!last_users_.come_before(run, stream)) {
@@ -35,7 +35,7 @@ void BlockWatch::begin(Address address, std::size_t size, StreamId stream) {
   block.work.add(timeline_.launch(stream));
 }
 
-bool BlockWatch::claim(const Run& run) {
+bool BlockWatch::claim(const PhysicalRun& run) {
   const auto [entry, is_new] = live_runs_.emplace(run.begin, run.end);
   const auto above = std::next(entry);
   return is_new && (above == live_runs_.end() || above->first >= run.end) &&
@@ -57,7 +57,7 @@ void BlockWatch::end(Address address) {
     mapping.work.add(block.work);
     if (mapping.work.size() > 1) timeline_.drop_proven(mapping.work);
   });
-  for (const Run& run : block.runs) {
+  for (const PhysicalRun& run : block.runs) {
     live_runs_.erase(run.begin);
     last_users_.set(run, block.work);
   }

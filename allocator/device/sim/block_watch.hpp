@@ -29,11 +29,11 @@ class BlockWatch {
     std::size_t size = 0;
     std::optional<StreamId> stream;
     WorkSet work{};
-    absl::InlinedVector<Run, 1> runs{};
+    absl::InlinedVector<PhysicalRun, 1> runs{};
   };
 
   // False if the run overlaps a live one.
-  bool claim(const Run& run);
+  bool claim(const PhysicalRun& run);
 
   const int ordinal_;
   Rules& rules_;

@@ -10,7 +10,7 @@ constexpr std::size_t kLongestBacklog = 1 << 16;
 constexpr std::size_t kLongBacklog = 1 << 10;
 
 // Adds a run to disjoint ones, which are keyed by their ends. False if they covered it already.
-bool cover(absl::btree_map<PhysicalAddress, PhysicalAddress>& covered, Run run) {
+bool cover(absl::btree_map<PhysicalAddress, PhysicalAddress>& covered, PhysicalRun run) {
   auto each = covered.lower_bound(run.begin);
   if (each != covered.end() && each->second <= run.begin && run.end <= each->first) return false;
   for (; each != covered.end() && each->second <= run.end; each = covered.erase(each)) {
@@ -22,7 +22,7 @@ bool cover(absl::btree_map<PhysicalAddress, PhysicalAddress>& covered, Run run) 
 
 }  // namespace
 
-void LastUsers::set(const Run& run, const WorkSet& work) {
+void LastUsers::set(const PhysicalRun& run, const WorkSet& work) {
   const bool is_of_one_stream = work.size() == 1;
   const bool continues_backlog =
       is_of_one_stream && !backlog_.empty() && backlog_.back().work.stream == work.begin()->stream;
@@ -30,7 +30,7 @@ void LastUsers::set(const Run& run, const WorkSet& work) {
   is_of_one_stream ? backlog_.push_back({run, *work.begin()}) : overwrite(run, work);
 }
 
-bool LastUsers::come_before(const Run& run, StreamId stream) {
+bool LastUsers::come_before(const PhysicalRun& run, StreamId stream) {
   if (!backlog_.empty() && backlog_.back().work.stream != stream) apply_backlog();
   auto range = ranges_.upper_bound(run.begin);
   if (range != ranges_.begin() && std::prev(range)->second.end > run.begin) --range;
@@ -59,7 +59,7 @@ void LastUsers::apply_backlog() {
   backlog_.clear();
 }
 
-void LastUsers::overwrite(const Run& run, const WorkSet& work) {
+void LastUsers::overwrite(const PhysicalRun& run, const WorkSet& work) {
   // The part of an older range that reaches above the run.
   Range above;
   auto each = ranges_.lower_bound(run.begin);

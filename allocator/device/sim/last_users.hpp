@@ -9,7 +9,7 @@
 
 namespace caulk::sim {
 
-struct Run {
+struct PhysicalRun {
   PhysicalAddress begin = 0;
   PhysicalAddress end = 0;
 };
@@ -18,13 +18,13 @@ class LastUsers {
  public:
   explicit LastUsers(const Timeline& timeline) : timeline_(timeline) {}
 
-  void set(const Run& run, const WorkSet& work);
+  void set(const PhysicalRun& run, const WorkSet& work);
   // Whether new work on `stream` is sure to run after them.
-  bool come_before(const Run& run, StreamId stream);
+  bool come_before(const PhysicalRun& run, StreamId stream);
 
  private:
   struct Use {
-    Run run;
+    PhysicalRun run;
     Work work;
   };
   struct Range {
@@ -35,7 +35,7 @@ class LastUsers {
 
   void drop_hidden_from_backlog();
   void apply_backlog();
-  void overwrite(const Run& run, const WorkSet& work);
+  void overwrite(const PhysicalRun& run, const WorkSet& work);
 
   const Timeline& timeline_;
   Ranges ranges_;

@@ -59,8 +59,9 @@ class Memory {
   // Returns its size.
   std::size_t release_page(PageHandle handle);
   void map(Address address, std::size_t size, PageHandle handle);
-  // These two return the number of pages in the range.
+  // Returns the number of pages in the range.
   std::size_t set_access(Address address, std::size_t size, int accessor);
+  // Returns the number of pages in the range.
   std::size_t unmap(Address address, std::size_t size);
 
   // The word of physical memory behind an accessible address.

@@ -88,8 +88,8 @@ struct Gpu {
   std::uint64_t host_waits = 0;
 };
 
-// One lock guards all of a machine's GPUs, since their streams wait for each other.
-struct Machine {
+// One lock guards all the GPUs that `add_gpu` has joined, since their streams wait for each other.
+struct GpuGroup {
   Timeline::Shared timeline;
   std::deque<Gpu> gpus;
 };
@@ -97,25 +97,25 @@ struct Machine {
 // One GPU, behind its machine's lock.
 class GuardedGpu {
  public:
-  GuardedGpu(std::shared_ptr<Guarded<Machine>> machine, const SimulatedDeviceConfig& config)
-      : machine_(std::move(machine)), gpu_(machine_->change([&](Machine& each) {
+  GuardedGpu(std::shared_ptr<Guarded<GpuGroup>> group, const SimulatedDeviceConfig& config)
+      : group_(std::move(group)), gpu_(group_->change([&](GpuGroup& each) {
           return &each.gpus.emplace_back(config, each.timeline, each.gpus);
         })) {}
 
-  const std::shared_ptr<Guarded<Machine>>& machine() const { return machine_; }
+  const std::shared_ptr<Guarded<GpuGroup>>& group() const { return group_; }
 
   template <typename Body>
   auto use(Body body) const {
-    return machine_->use([&](Machine&) { return body(*gpu_); });
+    return group_->use([&](GpuGroup&) { return body(*gpu_); });
   }
 
   template <typename Body>
   auto change(Body body) const {
-    return machine_->change([&](Machine&) { return body(*gpu_); });
+    return group_->change([&](GpuGroup&) { return body(*gpu_); });
   }
 
  private:
-  const std::shared_ptr<Guarded<Machine>> machine_;
+  const std::shared_ptr<Guarded<GpuGroup>> group_;
   Gpu* const gpu_;
 };
 
@@ -153,11 +153,11 @@ class Simulation final : public SimulatedDevice {
   const GuardedGpu gpu_;
 
  public:
-  Simulation(std::shared_ptr<Guarded<Machine>> machine, const SimulatedDeviceConfig& config)
-      : config_(config), gpu_(std::move(machine), config) {}
+  Simulation(std::shared_ptr<Guarded<GpuGroup>> group, const SimulatedDeviceConfig& config)
+      : config_(config), gpu_(std::move(group), config) {}
 
   std::shared_ptr<SimulatedDevice> add_gpu(const SimulatedDeviceConfig& config) override {
-    return std::make_shared<Simulation>(gpu_.machine(), config);
+    return std::make_shared<Simulation>(gpu_.group(), config);
   }
 
   int ordinal() const override { return config_.ordinal; }
@@ -475,7 +475,7 @@ namespace caulk {
 
 std::shared_ptr<SimulatedDevice> SimulatedDevice::create(const SimulatedDeviceConfig& config) {
   return std::make_shared<sim::Simulation>(
-      std::make_shared<Guarded<sim::Machine>>("the simulated device"), config);
+      std::make_shared<Guarded<sim::GpuGroup>>("the simulated device"), config);
 }
 
 std::string_view name_of(DriverCall call) {

@@ -153,8 +153,8 @@ std::size_t OverflowBacking::verify() const {
     if (!range.is_span) continue;
     CAULK_VERIFY(range.filled == range.addresses.size() && range.is_last_mapped);
     for (const Block* each = heap_.spans().at(start).first; each != nullptr; each = each->next) {
-      CAULK_VERIFY(each->needs_care == (each->state == BlockState::kLive));
-      in_use += each->needs_care ? bytes_on_host(*each) : 0;
+      CAULK_VERIFY(each->has_slow_free == (each->state == BlockState::kLive));
+      in_use += each->has_slow_free ? bytes_on_host(*each) : 0;
     }
   }
   CAULK_VERIFY(on_host == ledger_.host_reserved() && on_host <= host_.limit());

@@ -43,17 +43,17 @@ const Block& AddressSpace::reserve(Arena& arena, std::size_t size) {
   const Reservation reservation{device_.reserve_addresses(size + unit), size + unit};
   const Address start{round_up(raw(reservation.address), unit)};
   reservations_[start] = reservation;
-  in_doubt_.insert(start);
+  maybe_unused_.insert(start);
   total_ += reservation.size;
   return *heap_.add_span(arena, {start, start + size}, BlockState::kVacant);
 }
 
 void AddressSpace::free_unused(PageTable& table) {
   for (const Address address : table.take_unmapped()) {
-    in_doubt_.insert(std::prev(reservations_.upper_bound(address))->first);
+    maybe_unused_.insert(std::prev(reservations_.upper_bound(address))->first);
   }
-  for (; !in_doubt_.empty(); in_doubt_.erase(in_doubt_.begin())) {
-    const Address start = *in_doubt_.begin();
+  for (; !maybe_unused_.empty(); maybe_unused_.erase(maybe_unused_.begin())) {
+    const Address start = *maybe_unused_.begin();
     const Heap::Span& span = heap_.spans().at(start);
     const auto mapping = table.mappings().lower_bound(start);
     if (mapping != table.mappings().end() && mapping->first < span.end) continue;

@@ -37,7 +37,7 @@ class AddressSpace {
   // By the start of the span.
   absl::btree_map<Address, Reservation> reservations_;
   // The starts of those that are new, or have lost a mapping. No other can have become unused.
-  absl::btree_set<Address> in_doubt_;
+  absl::btree_set<Address> maybe_unused_;
 };
 
 }  // namespace caulk::core

@@ -16,12 +16,12 @@ void IdlePages::survey(const Survey& survey) {
   for (const PageHandle handle : table_.loose()) {
     if (!offer({.page = &table_.page(handle)})) return;
   }
-  if (survey.worst == Readiness::kLoose) return;
+  if (survey.least_ready == Readiness::kLoose) return;
   offer_ready_runs(Ownership::kLeftover);
   if (!survey.wants_leftovers_only) offer_ready_runs(Ownership::kCached);
-  if (survey.worst != Readiness::kBusy) return;
+  if (survey.least_ready != Readiness::kBusy) return;
   for (const Queue& queue : busy_queues_) {
-    runs_.for_each_run(queue.ownership, *queue.stream, [&](const Run& run) {
+    runs_.for_each_run(queue.ownership, *queue.stream, [&](const IdleRun& run) {
       if (run.freed_at < queue.busy_from) return true;
       // It may have been seen to finish since, as foreign streams all share their fences.
       const std::optional<Readiness> readiness = readiness_of(run);
@@ -51,7 +51,7 @@ bool IdlePages::offer(const IdlePage& idle) {
 }
 
 // From the top, since requests take from the bottom.
-bool IdlePages::offer_run(const Run& run, Readiness readiness) {
+bool IdlePages::offer_run(const IdleRun& run, Readiness readiness) {
   for (auto mapping = table_.mappings().lower_bound(run.pages.end);
        wants_more() && mapping != table_.mappings().begin() &&
        (--mapping)->first >= run.pages.begin;) {
@@ -69,7 +69,7 @@ void IdlePages::offer_ready_runs(Ownership ownership) {
 
 // A stream works in order, so once one of its runs is busy, all the later ones are too.
 bool IdlePages::offer_ready_runs(const Queue& queue) {
-  runs_.for_each_run(queue.ownership, *queue.stream, [&](const Run& run) {
+  runs_.for_each_run(queue.ownership, *queue.stream, [&](const IdleRun& run) {
     const std::optional<Readiness> readiness = readiness_of(run);
     if (readiness.value_or(Readiness::kBusy) == Readiness::kBusy) {
       busy_queues_.push_back({queue.ownership, queue.stream, run.freed_at});
@@ -80,7 +80,7 @@ bool IdlePages::offer_ready_runs(const Queue& queue) {
 }
 
 // A stream that cannot be given a fence keeps its pages.
-std::optional<Readiness> IdlePages::readiness_of(const Run& run) {
+std::optional<Readiness> IdlePages::readiness_of(const IdleRun& run) {
   if (run.stream == survey_.taker) return Readiness::kOwnStream;
   if (has_finished(*run.stream, run.freed_at)) return Readiness::kFinished;
   return survey_.fencer->place(*run.stream, run.freed_at) ? std::optional(Readiness::kBusy)
@@ -95,10 +95,11 @@ bool IdlePages::has_finished(StreamState& stream, Tick freed_at) {
 
 std::optional<IdlePage> IdlePages::look_up(Page& page) {
   if (page.is_loose()) return IdlePage{.page = &page};
-  const Run* const run = survey_.worst == Readiness::kLoose ? nullptr : runs_.find(page.home);
+  const IdleRun* const run =
+      survey_.least_ready == Readiness::kLoose ? nullptr : runs_.find(page.home);
   if (run == nullptr) return std::nullopt;
   const std::optional<Readiness> readiness = readiness_of(*run);
-  if (!readiness || *readiness > survey_.worst) return std::nullopt;
+  if (!readiness || *readiness > survey_.least_ready) return std::nullopt;
   return IdlePage{&page, run->stream, run->freed_at, *readiness, run->ownership};
 }
 
@@ -129,7 +130,7 @@ void IdlePages::evict(std::vector<IdlePage> pages) {
   // Downwards, because a split leaves the lower part in the run's own node.
   std::ranges::sort(pages, std::greater(), [](const IdlePage& each) { return each.page->home; });
   for (auto top = pages.begin(); top != pages.end();) {
-    const Run* const run = runs_.find(top->page->home);
+    const IdleRun* const run = runs_.find(top->page->home);
     CAULK_CHECK(run != nullptr);
     Extent extent{top->page->extent().end, top->page->extent().end};
     for (; top != pages.end() && top->page->extent().end == extent.begin; ++top) {

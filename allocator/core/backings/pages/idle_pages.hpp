@@ -40,7 +40,7 @@ struct Survey {
   // With none, no stream counts as the taker's own.
   StreamState* taker = nullptr;
   // The least ready page that may be offered.
-  Readiness worst = Readiness::kBusy;
+  Readiness least_ready = Readiness::kBusy;
   // The survey stops a few pages after it has found this much.
   std::size_t bytes = kUnlimited;
   bool wants_leftovers_only = false;
@@ -82,10 +82,10 @@ class IdlePages {
 
   bool wants_more() const;
   bool offer(const IdlePage& idle);
-  bool offer_run(const Run& run, Readiness readiness);
+  bool offer_run(const IdleRun& run, Readiness readiness);
   void offer_ready_runs(Ownership ownership);
   bool offer_ready_runs(const Queue& queue);
-  std::optional<Readiness> readiness_of(const Run& run);
+  std::optional<Readiness> readiness_of(const IdleRun& run);
   bool has_finished(StreamState& stream, Tick freed_at);
   bool holds_for_each_use(const IdlePage& idle,
                           absl::FunctionRef<bool(StreamState&, Tick)> test) const;

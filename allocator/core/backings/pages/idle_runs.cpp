@@ -8,7 +8,7 @@ bool IdleRuns::is_run(const Block& block) {
          arena_of(block).pool.gives_up_pages();
 }
 
-IdleRuns::Place IdleRuns::place_of(const Run& run) {
+IdleRuns::Place IdleRuns::place_of(const IdleRun& run) {
   return {run.ownership, run.stream->slot, run.freed_at, run.pages.begin};
 }
 
@@ -23,8 +23,8 @@ void IdleRuns::refresh() {
 
 void IdleRuns::add(Block& block) {
   const PoolArena& arena = arena_of(block);
-  const Run run{&block, block.whole_pages(), block.freed_at, &arena.stream,
-                arena.pool.is_released() ? Ownership::kLeftover : Ownership::kCached};
+  const IdleRun run{&block, block.whole_pages(), block.freed_at, &arena.stream,
+                    arena.pool.is_released() ? Ownership::kLeftover : Ownership::kCached};
   starts_[&block] = run.pages.begin;
   runs_[run.pages.begin] = run;
   if (const std::optional<Head> head = head_of(run)) heads_.erase(*head);
@@ -35,7 +35,7 @@ void IdleRuns::add(Block& block) {
 void IdleRuns::remove(const Block* block) {
   const auto start = starts_.extract(block);
   if (start.empty()) return;
-  const Run run = runs_.at(start.mapped());
+  const IdleRun run = runs_.at(start.mapped());
   if (const std::optional<Head> head = head_of(run)) heads_.erase(*head);
   queues_.erase(place_of(run));
   runs_.erase(run.pages.begin);
@@ -43,9 +43,9 @@ void IdleRuns::remove(const Block* block) {
 }
 
 // The head of the queue that `run` belongs in, unless that is empty.
-std::optional<IdleRuns::Head> IdleRuns::head_of(const Run& run) const {
+std::optional<IdleRuns::Head> IdleRuns::head_of(const IdleRun& run) const {
   std::optional<Head> head;
-  for_each_run(run.ownership, *run.stream, [&](const Run& first) {
+  for_each_run(run.ownership, *run.stream, [&](const IdleRun& first) {
     head = {first.ownership, first.freed_at, first.stream->slot};
     return false;
   });
@@ -57,10 +57,10 @@ bool IdleRuns::has_any(Ownership ownership) const {
   return head != heads_.end() && std::get<Ownership>(head->first) == ownership;
 }
 
-const Run* IdleRuns::find(Address address) const {
+const IdleRun* IdleRuns::find(Address address) const {
   const auto above = runs_.upper_bound(address);
   if (above == runs_.begin()) return nullptr;
-  const Run& run = std::prev(above)->second;
+  const IdleRun& run = std::prev(above)->second;
   return run.pages.contains(address) ? &run : nullptr;
 }
 
@@ -72,7 +72,7 @@ void IdleRuns::for_each_stream(Ownership ownership,
 }
 
 void IdleRuns::for_each_run(Ownership ownership, const StreamState& stream,
-                            absl::FunctionRef<bool(const Run&)> visit) const {
+                            absl::FunctionRef<bool(const IdleRun&)> visit) const {
   for (auto place = queues_.lower_bound(Place{ownership, stream.slot, Tick{}, Address{}});
        place != queues_.end(); ++place) {
     const auto& [its_ownership, slot, freed_at, start] = *place;
@@ -86,7 +86,7 @@ void IdleRuns::verify() const {
     if (block.is_noted) return;
     CAULK_VERIFY(is_run(block) == starts_.contains(&block));
     if (!is_run(block)) return;
-    const Run& run = runs_.at(starts_.at(&block));
+    const IdleRun& run = runs_.at(starts_.at(&block));
     CAULK_VERIFY(run.block == &block && run.freed_at == block.freed_at);
     CAULK_VERIFY(run.pages.begin == block.whole_pages().begin);
     CAULK_VERIFY(run.pages.end == block.whole_pages().end);

@@ -21,7 +21,7 @@ namespace caulk::core {
 // Whose a run is. A released pool's runs are *leftovers*: no request will come for them.
 enum class Ownership : std::uint8_t { kLeftover, kCached };
 
-struct Run {
+struct IdleRun {
   Block* block = nullptr;
   Extent pages;
   Tick freed_at{};
@@ -33,17 +33,18 @@ class IdleRuns {
  public:
   explicit IdleRuns(Heap& heap) : heap_(heap) {}
 
-  // The calls below describe the heap as it was at the last call of this.
+  // Catches up with the heap. The index describes the heap as it was at the last refresh.
   void refresh();
 
   bool has_any(Ownership ownership) const;
   // The run that holds the page at `address`, or null.
-  const Run* find(Address address) const;
+  const IdleRun* find(Address address) const;
 
-  // These two go on while the visitor returns true, and start with the longest idle.
+  // Visits the streams that have runs, the longest idle first, until `visit` returns false.
   void for_each_stream(Ownership ownership, absl::FunctionRef<bool(StreamState&)> visit) const;
+  // Visits a stream's runs, the longest idle first, until `visit` returns false.
   void for_each_run(Ownership ownership, const StreamState& stream,
-                    absl::FunctionRef<bool(const Run&)> visit) const;
+                    absl::FunctionRef<bool(const IdleRun&)> visit) const;
 
   void verify() const;
 
@@ -53,14 +54,14 @@ class IdleRuns {
   using Head = std::tuple<Ownership, Tick, std::size_t>;
 
   static bool is_run(const Block& block);
-  static Place place_of(const Run& run);
+  static Place place_of(const IdleRun& run);
   void add(Block& block);
   void remove(const Block* block);
-  std::optional<Head> head_of(const Run& run) const;
+  std::optional<Head> head_of(const IdleRun& run) const;
 
   Heap& heap_;
   absl::flat_hash_map<const Block*, Address> starts_;
-  absl::btree_map<Address, Run> runs_;
+  absl::btree_map<Address, IdleRun> runs_;
   // A queue for each ownership and stream, end to end.
   absl::btree_set<Place> queues_;
   // The queues that are not empty, by their first run.

@@ -15,16 +15,16 @@ struct Miss {
   Fencer* fencer = nullptr;
   // The least ready page that it may take: only a loose one during a capture, and a busy one only
   // when the routine remedies have failed.
-  Readiness worst = Readiness::kFinished;
+  Readiness least_ready = Readiness::kFinished;
 
   bool may_unmap() const { return fencer != nullptr; }
   // To unmap a spare that is in the way. A wait for a foreign stream is one for the whole device.
   bool may_wait_for_own_stream() const {
     return may_wait() || arena.stream.kind == StreamKind::kKept;
   }
-  bool may_wait() const { return worst == Readiness::kBusy; }
+  bool may_wait() const { return least_ready == Readiness::kBusy; }
   // Whether no later remedy will ask again with more freedom.
-  bool is_last_try() const { return worst != Readiness::kFinished; }
+  bool is_last_try() const { return least_ready != Readiness::kFinished; }
   std::size_t in_whole_units() const { return round_up(size, arena.rules.page_unit); }
 };
 

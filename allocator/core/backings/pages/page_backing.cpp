@@ -66,10 +66,10 @@ Plan PageBacking::make_plan(const Miss& miss, const Room& room) {
   const std::size_t most_new = miss.in_whole_units() + miss.arena.rules.page_unit;
   idle_.survey({.fencer = miss.fencer,
                 .taker = &miss.arena.stream,
-                .worst = miss.worst,
+                .least_ready = miss.least_ready,
                 // The block may be placed over half of what is found.
                 .bytes = 2 * most_new,
-                .wants_leftovers_only = room.easy >= most_new});
+                .wants_leftovers_only = room.before_reuse >= most_new});
   const auto plan_for = [&](Aim aim) {
     std::optional<Placement> placement = place(miss, aim, table_, idle_);
     if (!placement) placement = place_in(addresses_.add_span(miss.arena, miss.size), miss);

@@ -136,10 +136,7 @@ void PageTable::trim(SpareQueue& queue, std::size_t most, std::size_t patience, 
 
 void PageTable::wait_and_unmap(Address spare, Fencer& fencer) {
   const Mapping& mapping = mappings_.at(spare);
-  if (!fencer.place(*mapping.stream, mapping.left_at)) {
-    throw Error(ErrorCode::kInvalidArgument, "a stream began a capture during a request");
-  }
-  fencer.wait(*mapping.stream, mapping.left_at);
+  fencer.place_and_wait(*mapping.stream, mapping.left_at);
   unmap(spare);
 }
 

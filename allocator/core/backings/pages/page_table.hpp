@@ -62,9 +62,9 @@ class PageTable {
   // Takes a loose page that has no spares.
   void release(Page& page);
 
-  // Each waits for the work on the spares that it unmaps. `make_way` unmaps those that lie where
-  // `page` is to be mapped.
+  // Waits for the work on each of the page's spares, and unmaps it.
   void unmap_spares_of(Page& page, Fencer& fencer);
+  // Waits for the work on the spares that lie where `page` is to be mapped, and unmaps them.
   void make_way(Address address, const Page& page, Fencer& fencer);
 
   // Makes `address` a spare of `page`. Nothing else may be mapped there.
@@ -74,8 +74,9 @@ class PageTable {
   // Lets another device reach every page in `spans`, and all that are mapped later.
   void add_accessor(int device, const Heap::Spans& spans);
 
-  // These two make no driver call. Between them, the caller answers for the page's pending work.
+  // Makes the page loose, with no driver call. The caller answers for its pending work.
   void leave_home(Page& page, Tick freed_at);
+  // Turns a loose page's spare into its home, with no driver call.
   void make_home(Address address);
 
   // Marks the spares at these vacant addresses as of no more use, since their pool is released.
@@ -90,7 +91,7 @@ class PageTable {
   void release_all();
 
   const Mappings& mappings() const { return mappings_; }
-  // The first that ends above `address`.
+  // The first mapping that ends above `address`.
   Mappings::const_iterator first_mapping_from(Address address) const;
   const absl::btree_set<PageHandle>& loose() const { return loose_; }
   Page& page(PageHandle handle) { return pages_.at(handle); }

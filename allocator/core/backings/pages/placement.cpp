@@ -45,7 +45,7 @@ class PlaceSearch {
   }
 
  private:
-  // These leave the least to fill.
+  // The largest free blocks leave the least to fill.
   void try_largest_free_blocks() {
     for (const Block* block : arena_.open_ended.largest(kTries)) try_at(block->address, *block);
     for (const Block* block : arena_.enclosed.largest(kTries)) {
@@ -53,7 +53,8 @@ class PlaceSearch {
     }
   }
 
-  // These leave the larger holes whole. A smaller one may do, with the free blocks beside it.
+  // A close fit leaves the larger holes whole. A smaller one may do, with the free blocks beside
+  // it.
   void try_vacant_blocks_of_like_size() {
     const auto& by_size = arena_.vacant_by_size;
     const auto first_to_fit = by_size.lower_bound({miss_.size, Address{}});
@@ -67,7 +68,7 @@ class PlaceSearch {
     }
   }
 
-  // In a loop, these are where the same pages served the same request a step ago.
+  // In a loop, the spares are where the same pages served the same request a step ago.
   void try_spares_of_idle_pages() {
     std::vector<Extent> spares;
     for (const IdlePage& idle : idle_.offered()) {
@@ -128,18 +129,18 @@ class PlaceSearch {
     for (const Block* block = &first; block != last->next; block = block->next) {
       const Extent part{std::max(start, block->address), std::min(end, block->end())};
       if (is_free(block)) {
-        place.draw += idle_bytes_touched(*block, part);
+        place.bytes_used += idle_bytes_touched(*block, part);
       } else if (!add_vacant_part(part, place)) {
         return;
       }
     }
-    if (aim_ == Aim::kThriftiest && place.draw > miss_.in_whole_units()) return;
+    if (aim_ == Aim::kThriftiest && place.bytes_used > miss_.in_whole_units()) return;
     if (!best_ || rank_of(place) < rank_of(*best_)) best_ = std::move(place);
   }
 
   std::pair<std::size_t, std::size_t> rank_of(const Placement& place) const {
-    if (aim_ == Aim::kThriftiest) return {place.draw, place.cost};
-    return {place.cost + kCostOfMiB * place.draw / kMiB, place.draw};
+    if (aim_ == Aim::kThriftiest) return {place.bytes_used, place.cost};
+    return {place.cost + kCostOfMiB * place.bytes_used / kMiB, place.bytes_used};
   }
 
   static std::size_t idle_bytes_touched(const Block& free, const Extent& part) {
@@ -160,7 +161,7 @@ class PlaceSearch {
       if (const std::optional<IdlePage> idle = page_to_return(*entry, units, place)) {
         add_gap({filled, std::max(filled, spare.begin)}, place);
         place.returns.push_back({spare.begin, *idle});
-        place.draw += spare.size();
+        place.bytes_used += spare.size();
         filled = spare.end;
         continue;
       }
@@ -186,7 +187,7 @@ class PlaceSearch {
   static void add_gap(const Extent& gap, Placement& place) {
     if (gap.size() == 0) return;
     place.gaps.push_back(gap);
-    place.draw += gap.size();
+    place.bytes_used += gap.size();
     place.cost += kMapCost + kMapCost * gap.size() / kUsualPage;
   }
 

@@ -22,10 +22,10 @@ struct Placement {
   Extent block;
   // Idle pages that are mapped there already, and so come back with no driver call.
   std::vector<Move> returns{};
-  // The other vacant addresses that the block touches, in order.
+  // The vacant addresses under the block that no returning page fills, in order.
   std::vector<Extent> gaps{};
   // The bytes of idle pages and of room that it uses up.
-  std::size_t draw = 0;
+  std::size_t bytes_used = 0;
   // Microseconds of driver time.
   std::size_t cost = 0;
 };
@@ -38,7 +38,7 @@ enum class Aim : std::uint8_t {
 };
 
 // Looks in the *holes*: the stretches of free and vacant blocks. `nullopt` if it finds none large
-// enough. The thriftiest place never draws more than the request's size in whole units.
+// enough. The thriftiest place never uses more than the request's size in whole units.
 std::optional<Placement> place(const Miss& miss, Aim aim, const PageTable& table, IdlePages& idle);
 // The place at the start of a new span.
 Placement place_in(const Block& span, const Miss& miss);

@@ -32,9 +32,9 @@ class Planner {
   Plan run(const Room& room) && {
     move_in(is_ready_leftover);
     scrap_finished(is_leftover);
-    room_ = room.easy;
+    room_ = room.before_reuse;
     move_in(is_ready);
-    room_ = room.for_remainders;
+    room_ = room.before_recutting;
     scrap_finished(is_any);
     room_ = room.outside_reserve;
     move_in(is_any);
@@ -130,7 +130,7 @@ class Planner {
   std::vector<Extent> gaps_;
   std::size_t unfilled_ = 0;
   std::unordered_set<const Page*> used_;
-  // New pages may take the sum of these two.
+  // New pages may take `room_`, and what the scrapped pages give back.
   std::size_t room_ = 0;
   std::size_t scrapped_ = 0;
   Plan plan_;
