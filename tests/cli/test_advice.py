@@ -6,6 +6,7 @@ from recording import TORCH, Recording, layer, line, optimizer, weights
 
 TRANSFORMERS = "/env/lib/python3.12/site-packages/transformers"
 TRAINER = [(f"{TRANSFORMERS}/trainer.py", 2000, "train"), *line(50)]
+VLLM = [("/x/site-packages/vllm/v1/worker/gpu_worker.py", 3, "run")]
 STORE = {"kept_at__file": "/work/train.py", "kept_at__line": 31, "kept_at__text": "keep(it)"}
 
 
@@ -152,6 +153,11 @@ def first_forward(caller, dtype="float32", **program):
         (line(20), "Lower the batch size"),
         (TRAINER, "Lower per_device_train_batch_size"),
         ([("/x/site-packages/lightning/pytorch/loop.py", 3, "run"), *line(9)], "DataLoader's"),
+        ([*VLLM, *line(9)], "Lower max_num_seqs"),
+        # The outer framework is the one whose settings the user has.
+        ([*VLLM, *TRAINER], "Lower per_device_train_batch_size"),
+        # A file of the user's may have the name of one of a framework's.
+        ([*TRAINER, *line(9, "/work/modules/processing.py")], "Lower per_device_train_batch_size"),
     ],
 )
 def test_a_first_forward_pass_is_too_large_by_an_unknown_share(finding, caller, setting):

@@ -264,7 +264,9 @@ def test_every_public_message():
         assert message["fields"] == entry["fields"], entry["id"]
         assert message["verdict"] in entry["verdicts"], entry["id"]
         assert message["advice"]
-    for table in SHARED_MESSAGES.glob("summary*"):
+    tables = sorted(SHARED_MESSAGES.glob("summary*"))
+    assert tables
+    for table in tables:
         assert "At their peaks" in caulk("explain", table).stdout
 
 

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
+import threading
 
 import pytest
 from conftest import BUILD, KIB, MIB
 from test_explain import FIELDS, FULL, WARNING, explain, modern, wrapped
-from test_explain_speakers import LAYERS, VLLM, traceback
+from test_explain_frameworks import LAYERS, VLLM, traceback
 
 STEP = "[rank0]: step 100, loss 0.5, peak memory 3.2 GiB\n"
 
@@ -45,11 +46,16 @@ def test_a_line_of_any_length_is_no_obstacle(filler):
 def peak_memory(chunk, times):
     command = [BUILD / "bin/caulk", "explain"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        # A write to a command that has stopped reading would otherwise wait for ever.
+        watchdog = threading.Timer(300, process.kill)
+        watchdog.daemon = True
+        watchdog.start()
         for _ in range(times):
             process.stdin.write(chunk.encode())
         process.stdin.flush()
         with open(f"/proc/{process.pid}/status") as status:
             (kib,) = (int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    watchdog.cancel()
     assert process.returncode == os.EX_OK
     return kib * KIB
 

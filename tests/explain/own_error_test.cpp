@@ -2,18 +2,17 @@
 #include <map>
 #include <string>
 
-#include "absl/strings/str_replace.h"
 #include "caulk/sizes.hpp"
 #include "tests/allocator/program.hpp"
 #include "tests/explain/text_input.hpp"
-#include "tools/explain/explain.hpp"
-#include "tools/report/explanation/account.hpp"
+#include "tools/diagnose/moment/messages/explanation.hpp"
+#include "tools/report/explanation/writer.hpp"
 
 namespace caulk::testing {
 namespace {
 
-using explain::Explanation;
-using explain::Field;
+using diagnose::Explanation;
+using logs::Field;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
@@ -90,22 +89,21 @@ std::string text_of(const Shortage& shortage) { return OutOfMemory(shortage).wha
 Explanation explained(const std::string& text) {
   const trace::Meter meter;
   TextInput input(text, meter);
-  const std::vector<Explanation> found = explain::explain_text(input);
+  const std::vector<Explanation> found = diagnose::explain_log(input);
   EXPECT_EQ(found.size(), 1);
   return found.front();
 }
 
 std::vector<std::string> advice_on(const Shortage& shortage) {
-  return report::explanation::account_of(explained(text_of(shortage))).advice;
+  return report::explanation::answer_to(explained(text_of(shortage))).advice;
 }
 
 TEST(OwnError, GetsTheAllocatorsVerdictInEachWording) {
   for (const auto& [name, each] : cases()) {
     EXPECT_EQ(judge(each.shortage), each.verdict) << name;
     const std::string text = text_of(each.shortage);
-    const std::string older = absl::StrReplaceAll(text, {{"the card is full", "too_large"}});
     const std::string first_line = text.substr(0, text.find('\n'));
-    for (const std::string& wording : {text, older, first_line})
+    for (const std::string& wording : {text, first_line})
       EXPECT_EQ(name_of(explained(wording).verdict), name_of(each.verdict)) << wording;
   }
 }
@@ -113,7 +111,7 @@ TEST(OwnError, GetsTheAllocatorsVerdictInEachWording) {
 TEST(OwnError, GivesAllItsFigures) {
   for (const auto& [name, each] : cases()) {
     const Shortage& shortage = each.shortage;
-    const explain::Message message = explained(text_of(shortage)).message;
+    const logs::Message message = explained(text_of(shortage)).message;
     EXPECT_EQ(message[Field::kDevice], 0) << name;
     for (const auto& [field, stated] : {std::pair(Field::kRequested, shortage.request),
                                         {Field::kFree, shortage.device_free},
@@ -138,11 +136,7 @@ TEST(OwnError, KeepsAVerdictThatItsRoundedFiguresWouldChange) {
                              .reserved = kCard,
                              .split_idle = 4 * kGiB,
                              .device_total = kCard};
-  const std::string text = text_of(barely_full);
-  for (const char* wording : {"the card is full", "too_large"}) {
-    const Explanation found = explained(absl::StrReplaceAll(text, {{"the card is full", wording}}));
-    EXPECT_EQ(name_of(found.verdict), "too_large") << wording;
-  }
+  EXPECT_EQ(name_of(explained(text_of(barely_full)).verdict), "too_large");
 }
 
 TEST(OwnError, IsAdvisedToLiftEachCapThatRefusedIt) {

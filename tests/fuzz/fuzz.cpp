@@ -5,11 +5,10 @@
 #include "caulk/allocator.hpp"
 #include "tests/explain/text_input.hpp"
 #include "tests/fuzz/operations.hpp"
-#include "tools/diagnose/job.hpp"
-#include "tools/explain/explain.hpp"
+#include "tools/diagnose/history/job.hpp"
+#include "tools/diagnose/moment/messages/explanation.hpp"
 #include "tools/replay/player.hpp"
-#include "tools/report/diagnosis_views.hpp"
-#include "tools/report/explanation/views.hpp"
+#include "tools/report/views.hpp"
 #include "tools/trace/io/decoders.hpp"
 #include "tools/trace/load.hpp"
 #include "tools/trace/text/text_trace.hpp"
@@ -41,7 +40,7 @@ void recording(std::string_view bytes) {
 }
 
 void message(std::string_view bytes) {
-  const std::vector<explain::Explanation> found = explain::explain_text(*open(bytes));
+  const std::vector<diagnose::Explanation> found = diagnose::explain_log(*open(bytes));
   report::to_text(found);
   report::to_json(found);
 }

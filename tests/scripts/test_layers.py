@@ -48,6 +48,9 @@ def test_no_backing_knows_another(one, other):
         ("allocator/api/registry", "tools/simulated_gpu/cuda/hooks"),
         ("tools/replay/player", "allocator/core/engine/engine"),
         ("tools/trace/load", "tools/replay/player"),
+        ("tools/logs/parser", "tools/diagnose/moment/moment"),
+        ("tools/diagnose/moment/frames", "tools/diagnose/history/job"),
+        ("tools/diagnose/history/job", "tools/report/answer"),
     ],
 )
 def test_other_breaches(source, header):

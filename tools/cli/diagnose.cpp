@@ -8,10 +8,10 @@
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
-#include "tools/diagnose/baseline.hpp"
-#include "tools/diagnose/job.hpp"
-#include "tools/report/diagnosis/phrases.hpp"
-#include "tools/report/diagnosis_views.hpp"
+#include "tools/diagnose/history/baseline.hpp"
+#include "tools/diagnose/history/job.hpp"
+#include "tools/report/diagnosis/descriptions.hpp"
+#include "tools/report/views.hpp"
 #include "tools/trace/reject.hpp"
 
 namespace caulk::cli {

@@ -6,8 +6,8 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/options.hpp"
-#include "tools/explain/explain.hpp"
-#include "tools/report/explanation/views.hpp"
+#include "tools/diagnose/moment/messages/explanation.hpp"
+#include "tools/report/views.hpp"
 #include "tools/trace/reject.hpp"
 
 namespace caulk::cli {
@@ -22,8 +22,8 @@ struct ExplainCommand {
       warn("paste the message, then press Ctrl-D on a new line");
     try {
       trace::Meter unwatched;
-      const std::vector<explain::Explanation> found =
-          explain::explain_text(*trace::Input::open(path, unwatched));
+      const std::vector<diagnose::Explanation> found =
+          diagnose::explain_log(*trace::Input::open(path, unwatched));
       std::cout << (wants_json ? report::to_json(found) : report::to_text(found));
     } catch (const Error& error) {
       reject("{}: {}", path == "-" ? "standard input" : path, error.what());

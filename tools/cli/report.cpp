@@ -5,8 +5,8 @@
 #include "tools/cli/inputs.hpp"
 #include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
-#include "tools/diagnose/job.hpp"
-#include "tools/report/diagnosis_views.hpp"
+#include "tools/diagnose/history/job.hpp"
+#include "tools/report/views.hpp"
 #include "tools/trace/io/output.hpp"
 
 namespace caulk::cli {

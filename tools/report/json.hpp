@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.hpp"
+#include "tools/diagnose/history/diagnosis.hpp"
 
 namespace caulk::report {
 

@@ -1,23 +1,20 @@
-// The words for what the figures of a failure decide, and for fragmentation.
+// The sentences for what the figures of a failure decide, and for fragmentation.
 #include "tools/report/diagnosis/writer.hpp"
-#include "tools/report/instructions.hpp"
 
 namespace caulk::report {
 namespace {
 
-using diagnose::Fragmentation;
 using diagnose::minus;
 
-std::string_view when(diagnose::TooLarge::Phase phase) {
-  using enum diagnose::TooLarge::Phase;
+std::string_view when(diagnose::Phase phase) {
+  using enum diagnose::Phase;
   switch (phase) {
-    case kLoading: return " while loading weights";
-    case kFirstForward: return " in the first forward pass";
-    case kFirstBackward: return " in the first backward pass";
-    case kFirstUpdate: return " in the optimizer's first step";
-    case kOther: break;
+    case kLoadingModel: return " while loading weights";
+    case kForward: return " in the first forward pass";
+    case kBackward: return " in the first backward pass";
+    case kOptimizer: return " in the optimizer's first step";
+    default: return "";
   }
-  return "";
 }
 
 std::string need_against_room(const diagnose::Failure& failure, bool knows_room) {
@@ -57,7 +54,7 @@ std::optional<std::string> where_stranded(const diagnose::Breakdown& parts) {
   return std::nullopt;
 }
 
-std::string in_the_way(const Fragmentation::Obstacle& obstacle) {
+std::string in_the_way(const diagnose::Obstacle& obstacle) {
   const diagnose::Pin& pin = obstacle.example;
   return fmt::format(
       "A tensor of {} sits{} in a segment of {}, so that cannot be released. It is from {}.{}",
@@ -71,10 +68,18 @@ std::string in_the_way(const Fragmentation::Obstacle& obstacle) {
                             : "");
 }
 
+std::vector<std::string> evidence_of_stranding(const diagnose::Breakdown& parts,
+                                               const std::optional<diagnose::Obstacle>& obstacle) {
+  std::vector<std::string> evidence;
+  if (auto text = where_stranded(parts)) evidence.push_back(std::move(*text));
+  if (obstacle) evidence.push_back(in_the_way(*obstacle));
+  return evidence;
+}
+
 }  // namespace
 
 // After the request, the figures add up to the card.
-std::vector<Fact> FindingWriter::facts_of_failure() const {
+std::vector<Fact> AnswerWriter::facts_of_failure() const {
   const diagnose::Breakdown& parts = device_.occupancy.parts;
   std::string asked = describe(failure());
   if (const std::size_t times = failure().need.earlier_successes; times > 0)
@@ -100,60 +105,42 @@ std::vector<Fact> FindingWriter::facts_of_failure() const {
   return facts;
 }
 
-void FindingWriter::tell(diagnose::OversizedRequest) {
-  words_.headline = fmt::format("was given an OVERSIZED REQUEST: {} for one tensor, where {} {}.",
-                                Bytes{failure().request},
-                                device_.card ? "the whole card has" : "PyTorch could get only",
-                                Bytes{failure().shortage.device_total});
-  words_.advice = {
-      fmt::format(
-          "Check the shapes at {}. Look for a broadcast that you did not mean, a matrix of all "
-          "pairs, or an input that was not resized. If the size is right, compute it in pieces.",
-          describe(failure())),
-      "No allocator setting helps."};
+void AnswerWriter::write(diagnose::OversizedRequest) {
+  answer_.headline = fmt::format("was given an OVERSIZED REQUEST: {} for one tensor, where {} {}.",
+                                 Bytes{failure().request},
+                                 device_.card ? "the whole card has" : "PyTorch could get only",
+                                 Bytes{failure().shortage.device_total});
+  answer_.advice = {how_to_check_shapes(describe(failure())), std::string(kNoSettingHelps)};
 }
 
-void FindingWriter::tell(diagnose::LimitHit) {
-  const Shortage& shortage = failure().shortage;
-  const Bytes need{failure().need.estimated};
-  words_.headline = fmt::format("hit a configured LIMIT of {}.{}", Bytes{finding_.bytes},
-                                device_.room ? " The card had room." : "");
-  words_.advice = {
-      finding_.bytes < shortage.limit
-          ? fmt::format("Caulk's option headroom keeps {} of the card free. The job needs at least "
-                        "{}, so lower it to {} or less.",
-                        Bytes{shortage.headroom}, need, Bytes{minus(failure().room(), need.count)})
-          : fmt::format(
-                "Raise the limit to {} or more. It comes from set_per_process_memory_fraction(), "
-                "the setting per_process_memory_fraction, or Caulk's option limit.",
-                need)};
+void AnswerWriter::write(const diagnose::CapReached& reached) {
+  answer_.headline = fmt::format("hit a configured LIMIT of {}.{}", Bytes{finding_.bytes},
+                                 device_.room ? " The card had room." : "");
+  answer_.evidence = {fmt::format("The job needs at least {}.", Bytes{failure().need.estimated})};
+  for (const diagnose::Cap& cap : reached.caps) answer_.advice.push_back(how_to_lift(cap));
 }
 
-void FindingWriter::tell(diagnose::HeldOutside) {
-  words_.headline = fmt::format("is full, and {} of it is held OUTSIDE PyTorch's allocator.",
-                                percent(finding_.bytes, failure().shortage.device_total));
-  words_.advice = {
-      fmt::format("Run nvidia-smi to see who holds the {}: another program, another rank that uses "
-                  "this GPU, or a library in this process (JAX, TensorFlow, NCCL). Up to 1 GiB of "
-                  "it is your own CUDA context.",
-                  Bytes{finding_.bytes})};
+void AnswerWriter::write(const diagnose::HeldOutside& outside) {
+  answer_.headline = fmt::format("is full, and {} of it is held OUTSIDE PyTorch's allocator.",
+                                 percent(finding_.bytes, failure().shortage.device_total));
+  answer_.advice = {how_to_find_owner(outside)};
 }
 
-void FindingWriter::tell(diagnose::UnexplainedRefusal) {
-  words_.headline =
+void AnswerWriter::write(diagnose::RefusedThoughFree) {
+  answer_.headline =
       fmt::format("refused a request although {} was free. The trace leaves that UNEXPLAINED.",
                   Bytes{failure().shortage.device_free});
-  words_.advice = causes_outside_the_card(device_.platform);
+  answer_.advice = causes_outside_the_card(device_.platform);
 }
 
-void FindingWriter::tell(diagnose::UnknownRoom) {
-  words_.headline =
+void AnswerWriter::write(diagnose::TooFewFigures) {
+  answer_.headline =
       "ran out of memory. The trace does not say how much was free, so the cause is UNKNOWN.";
-  words_.advice = {
+  answer_.advice = {
       "Give the error's own text to caulk explain, or name the card's size with --capacity."};
 }
 
-void FindingWriter::tell_first_step() {
+void AnswerWriter::add_first_step() {
   using enum diagnose::FirstStep::Basis;
   const diagnose::Need& need = failure().need;
   if (!need.first_step || need.estimated == need.shown) return;
@@ -166,37 +153,37 @@ void FindingWriter::tell_first_step() {
           ? fmt::format("If all {} of weights are trained", trained)
           : fmt::format("If the {} from before the recording is weights in training", trained);
   const std::size_t more = need.estimated - need.shown;
-  words_.evidence.push_back(fmt::format(
+  answer_.evidence.push_back(fmt::format(
       "No training step had finished. {}, {} will add about {} more, for a need of at least {}.",
       basis, more > step.state_to_come ? "gradients and optimizer state" : "the optimizer's state",
       Bytes{more}, Bytes{need.estimated}));
 }
 
-void FindingWriter::tell(const diagnose::TooLarge& too_large) {
+void AnswerWriter::write(const diagnose::TooLarge& too_large) {
   const bool is_in_doubt = device_.verdict() == diagnose::Cause::kUnknown;
-  words_.headline = is_in_doubt ? "may simply be TOO LARGE for the card."
-                                : fmt::format("ran out of memory{}: the job is TOO LARGE for it.",
-                                              when(too_large.phase));
-  words_.evidence = {need_against_room(failure(), device_.room.has_value())};
-  tell_first_step();
+  answer_.headline = is_in_doubt ? "may simply be TOO LARGE for the card."
+                                 : fmt::format("ran out of memory{}: the job is TOO LARGE for it.",
+                                               when(too_large.phase));
+  answer_.evidence = {need_against_room(failure(), device_.room.has_value())};
+  add_first_step();
   if (too_large.steps_keep_growing) {
-    words_.evidence.emplace_back(
+    answer_.evidence.emplace_back(
         "Each of the last steps needed more than the one before, as with growing inputs or a cache "
         "of keys and values.");
   }
 }
 
-void FindingWriter::tell(const diagnose::Doubt& doubt) {
-  words_.headline = "ran out of memory with the card full. Whether that is a leak is UNKNOWN.";
-  words_.evidence = {
+void AnswerWriter::write(const diagnose::Doubt& doubt) {
+  answer_.headline = "ran out of memory with the card full. Whether that is a leak is UNKNOWN.";
+  answer_.evidence = {
       fmt::format("{} {}, most of it from {}. The trace does not show which variable keeps it, or "
                   "whether it is needed.",
                   Bytes{finding_.bytes},
-                  doubt.sign == diagnose::Doubt::Sign::kOldResults
+                  doubt.symptom == diagnose::Doubt::Symptom::kOldResults
                       ? "is in results of earlier steps or calls"
                       : "more is in use between steps than at first",
                   describe(doubt.place))};
-  words_.advice = {
+  answer_.advice = {
       device_.platform.is_notebook
           ? "To see which variable holds it, run this in the notebook:\n  import caulk; "
             "caulk.holders()"
@@ -204,40 +191,42 @@ void FindingWriter::tell(const diagnose::Doubt& doubt) {
             "  caulk run -- python YOUR_SCRIPT.py"};
 }
 
-void FindingWriter::tell(const Fragmentation& fragmentation) {
-  const auto& [effect, parts, obstacle] = fragmentation;
-  if (auto text = where_stranded(parts)) words_.evidence.push_back(std::move(*text));
-  if (obstacle) words_.evidence.push_back(in_the_way(*obstacle));
-
-  if (effect == Fragmentation::Effect::kUntested) {
-    words_.headline =
-        fmt::format("shows FRAGMENTATION: {} of its {} is idle but cannot be released.",
-                    Bytes{parts.unusable()}, Bytes{parts.reserved});
-    words_.advice = {
-        "Requests that fit the gaps still use them, so this may be harmless. With no history, no "
-        "setting can be tested."};
-  } else if (effect == Fragmentation::Effect::kLargerCard) {
-    words_.headline =
-        fmt::format("loses {} to FRAGMENTATION. It has not run out.", Bytes{finding_.bytes});
-    words_.facts = {{"Your tensors", device_.peak_requested, "at their peak"},
-                    {"Smallest card", device_.trials.front().needs.value_or(0),
-                     "with your settings, in a replay"}};
-  } else {
-    const bool is_verdict = &finding_ == &device_.findings.front();
-    words_.headline =
-        is_verdict
-            ? "ran out of memory through FRAGMENTATION. Your data fits."
-            : fmt::format(
-                  "had {} stranded by FRAGMENTATION, which would have served this one request.",
-                  Bytes{finding_.bytes});
-    tell_first_step();
-    if (obstacle && !finding_.site().empty() && 2 * obstacle->unusable >= finding_.bytes) {
-      words_.advice.push_back(fmt::format(
-          "In the code: the tensor in the way is from {}. Free it sooner, keep it on the CPU, or "
-          "make it before the large ones. empty_cache() cannot release a segment that is in use.",
-          describe(obstacle->example.place)));
-    }
+void AnswerWriter::write(diagnose::Fragmentation) {
+  const std::optional<diagnose::Obstacle> obstacle = device_.occupancy.worst_obstacle();
+  const bool is_verdict = &finding_ == &device_.findings.front();
+  answer_.headline =
+      is_verdict
+          ? "ran out of memory through FRAGMENTATION. Your data fits."
+          : fmt::format(
+                "had {} stranded by FRAGMENTATION, which would have served this one request.",
+                Bytes{finding_.bytes});
+  answer_.evidence = evidence_of_stranding(device_.occupancy.parts, obstacle);
+  add_first_step();
+  if (obstacle && !finding_.site().empty() && 2 * obstacle->unusable >= finding_.bytes) {
+    answer_.advice.push_back(fmt::format(
+        "In the code: the tensor in the way is from {}. Free it sooner, keep it on the CPU, or "
+        "make it before the large ones. empty_cache() cannot release a segment that is in use.",
+        describe(obstacle->example.place)));
   }
+}
+
+void AnswerWriter::write(const diagnose::StrandedMemory& stranded) {
+  const auto& [is_tested, parts, obstacle] = stranded;
+  answer_.evidence = evidence_of_stranding(parts, obstacle);
+  if (is_tested) {
+    answer_.headline =
+        fmt::format("loses {} to FRAGMENTATION. It has not run out.", Bytes{finding_.bytes});
+    answer_.facts = {{"Your tensors", device_.peak_requested, "at their peak"},
+                     {"Smallest card", device_.trials.front().needs.value_or(0),
+                      "with your settings, in a replay"}};
+    return;
+  }
+  answer_.headline =
+      fmt::format("shows FRAGMENTATION: {} of its {} is idle but cannot be released.",
+                  Bytes{parts.unusable()}, Bytes{parts.reserved});
+  answer_.advice = {
+      "Requests that fit the gaps still use them, so this may be harmless. With no history, no "
+      "setting can be tested."};
 }
 
 }  // namespace caulk::report

@@ -1,4 +1,4 @@
-// The words for the faults of a program.
+// The sentences for the faults of a program.
 #include <fmt/ranges.h>
 
 #include "tools/report/diagnosis/writer.hpp"
@@ -70,61 +70,53 @@ std::string time_left(const StepLeak& leak, const diagnose::DeviceDiagnosis& dev
       diagnose::ratio(kGiB, leak.per_step), leak.per_step > kGiB / 10 ? 1 : 0);
 }
 
-std::string_view input_setting_of(diagnose::Framework framework) {
-  return framework == diagnose::Framework::kTrainer ||
-                 framework == diagnose::Framework::kTrainerEvaluation
-             ? " One long row pads its whole batch, so truncate when you tokenise "
-               "(truncation=True, max_length=...)."
-             : "";
-}
-
 }  // namespace
 
-void FindingWriter::close_leak() {
-  words_.advice.emplace_back(
+void AnswerWriter::add_leak_advice() {
+  answer_.advice.emplace_back(
       "No allocator setting or empty_cache() stops this: the memory is still in use.");
-  words_.advice.emplace_back(
+  answer_.advice.emplace_back(
       "To check the fix, record again and run: caulk diagnose NEW_TRACE --fail-on leak");
 }
 
-void FindingWriter::tell(const StepLeak& leak) {
-  words_.headline =
+void AnswerWriter::write(const StepLeak& leak) {
+  answer_.headline =
       headline_of(finding_, fmt::format("has a LEAK: it keeps {} more after every step.{}",
                                         Bytes{leak.per_step},
                                         device_.failure ? "" : " It has not run out yet."));
-  words_.facts = facts_of_parts(leak);
-  words_.evidence = {course_of(leak, finding_.bytes, device_.gaps.has_wrapped)};
+  answer_.facts = facts_of_parts(leak);
+  answer_.evidence = {course_of(leak, finding_.bytes, device_.gaps.has_wrapped)};
   if (finding_.held_by.empty())
-    words_.evidence.push_back(guess_at_keeper(leak, !device_.held_by.empty()));
-  if (!device_.failure) words_.evidence.push_back(time_left(leak, device_));
-  close_leak();
+    answer_.evidence.push_back(guess_at_keeper(leak, !device_.held_by.empty()));
+  if (!device_.failure) answer_.evidence.push_back(time_left(leak, device_));
+  add_leak_advice();
 }
 
-void FindingWriter::tell(const diagnose::Pile& pile) {
-  words_.headline =
+void AnswerWriter::write(const diagnose::Pile& pile) {
+  answer_.headline =
       headline_of(finding_, fmt::format("has a LEAK: {} has piled up, in {}.",
                                         Bytes{finding_.bytes}, counted(pile.blocks, "tensor")));
-  close_leak();
+  add_leak_advice();
 }
 
 // Only a whole step could show that freeing it is enough.
-void FindingWriter::close_retained() {
+void AnswerWriter::add_retained_advice() {
   if (!finding_.is_cause || failure().projection) return;
-  words_.advice.emplace_back(
+  answer_.advice.emplace_back(
       "The step had not finished, and its rest may need more. If it still fails, halve the batch.");
 }
 
-void FindingWriter::tell(const diagnose::RetainedActivations& retained) {
+void AnswerWriter::write(const diagnose::RetainedActivations& retained) {
   using enum diagnose::RetainedActivations::Proof;
   const Bytes bytes{finding_.bytes};
   const std::string call = describe(retained.call);
-  words_.headline =
+  answer_.headline =
       headline_of(finding_, fmt::format("holds RETAINED activations: {} that no backward pass {}.",
                                         bytes, retained.proof == kNone ? "has used" : "uses"));
-  words_.facts = {{"Activations held", finding_.bytes,
-                   fmt::format("{}, {} of all in use", counted(retained.blocks, "tensor"),
-                               percent(finding_.bytes, retained.in_use))}};
-  words_.evidence = {fmt::format(
+  answer_.facts = {{"Activations held", finding_.bytes,
+                    fmt::format("{}, {} of all in use", counted(retained.blocks, "tensor"),
+                                percent(finding_.bytes, retained.in_use))}};
+  answer_.evidence = {fmt::format(
       "Look at {}. It keeps what it computes on the way, as a model does with autograd on. {}",
       call,
       retained.proof == kFreedUnused
@@ -149,12 +141,12 @@ void FindingWriter::tell(const diagnose::RetainedActivations& retained) {
                                       "torch.no_grad(); if one is, halve its batch.",
                                       call)
                                 : fmt::format("Run {} under torch.no_grad().", call);
-  words_.advice = {fmt::format(
+  answer_.advice = {fmt::format(
       "{} model.eval() alone does not turn autograd off. That frees up to {}.", change, bytes)};
-  close_retained();
+  add_retained_advice();
 }
 
-void FindingWriter::tell(const diagnose::Unneeded& unneeded) {
+void AnswerWriter::write(const diagnose::Unneeded& unneeded) {
   using enum diagnose::Unneeded::Reason;
   const trace::NamedHolder& holder = *finding_.held_by.front().holder;
   const std::string keeper =
@@ -163,59 +155,59 @@ void FindingWriter::tell(const diagnose::Unneeded& unneeded) {
       : unneeded.reason == kException ? "that only an exception's traceback keeps"
       : unneeded.reason == kSlice ? fmt::format("of which {} uses only a slice", shown(holder.name))
                                   : "of gradients that no optimizer uses";
-  words_.headline = headline_of(
+  answer_.headline = headline_of(
       finding_, fmt::format("holds RETAINED memory: {} {}.", Bytes{finding_.bytes}, keeper));
-  close_retained();
+  add_retained_advice();
 }
 
-void FindingWriter::tell(const diagnose::FailedAttempt& attempt) {
-  words_.headline = headline_of(
+void AnswerWriter::write(const diagnose::FailedAttempt& attempt) {
+  answer_.headline = headline_of(
       finding_, fmt::format("holds RETAINED memory: {} from an earlier attempt that failed.",
                             Bytes{finding_.bytes}));
-  words_.evidence = {
+  answer_.evidence = {
       fmt::format("{} ran out of memory, and what it had made was never freed. An exception's "
                   "traceback keeps the variables of each call in it.",
                   describe(attempt.call))};
-  words_.advice = {
+  answer_.advice = {
       "Retry after the except block, and not inside it: there, only set a flag. Do not keep the "
       "exception, or anything that the failed attempt returned."};
 }
 
-void FindingWriter::tell(const diagnose::StepSpike& spike) {
+void AnswerWriter::write(const diagnose::StepSpike& spike) {
   const bool is_cut_short = finding_.is_cause;
-  words_.headline = headline_of(
+  answer_.headline = headline_of(
       finding_, fmt::format("has a SPIKE: step {} needs {}{:.1f} times the memory of a usual step.",
                             spike.step, is_cut_short ? "at least " : "",
                             diagnose::ratio(spike.demand, spike.typical)));
-  words_.facts = {{"This step", spike.demand, "beyond what was in use when it began"},
-                  {"A usual step", spike.typical,
-                   fmt::format("the largest of the {} others took {}", spike.other_steps,
-                               Bytes{spike.largest_other})}};
-  words_.evidence = {
+  answer_.facts = {{"This step", spike.demand, "beyond what was in use when it began"},
+                   {"A usual step", spike.typical,
+                    fmt::format("the largest of the {} others took {}", spike.other_steps,
+                                Bytes{spike.largest_other})}};
+  answer_.evidence = {
       fmt::format("Look at {}. It asked for {} in this step{}.",
                   is_cut_short ? describe(failure()) : describe(spike.place), Bytes{spike.request},
                   spike.usual_request > 0
                       ? fmt::format(", and at most {} in any other", Bytes{spike.usual_request})
                       : "")};
   if (is_cut_short && failure().shortfall() > 0) {
-    words_.evidence.push_back(fmt::format(
+    answer_.evidence.push_back(fmt::format(
         failure().need.is_whole
             ? fmt::runtime("It is short by {}.")
             : fmt::runtime("It was short by at least {}; the rest of the step may need more."),
         Bytes{failure().shortfall()}));
   }
-  words_.advice.insert(
-      words_.advice.begin(),
+  answer_.advice.insert(
+      answer_.advice.begin(),
       fmt::format(
           "Cap or split long inputs, to the size of the longest that has worked, or form batches "
           "by total size and not by count.{} The one to find is that of step {}, counting from 1 "
           "at the start of the recording{}.",
-          is_cut_short ? input_setting_of(failure().framework) : "", spike.step,
+          is_cut_short ? framework().after_long_input : "", spike.step,
           spike.step_opens_at ? "; a step opens at " + describe(*spike.step_opens_at) : ""));
 }
 
-void FindingWriter::tell(const diagnose::PeerSpike& spike) {
-  words_.headline = headline_of(
+void AnswerWriter::write(const diagnose::PeerSpike& spike) {
+  answer_.headline = headline_of(
       finding_,
       fmt::format(
           "has a SPIKE: the same line needs {:.1f} times as much here as on the other GPUs.",
@@ -224,22 +216,22 @@ void FindingWriter::tell(const diagnose::PeerSpike& spike) {
   others.reserve(spike.others.size());
   for (const auto& [name, size] : spike.others)
     others.push_back(fmt::format("{} on {}", Bytes{size}, describe(name)));
-  words_.evidence = {fmt::format("Look at {}. It asked for {} here, and at most {}.",
-                                 finding_.is_cause ? describe(failure()) : describe(spike.place),
-                                 Bytes{spike.request}, fmt::join(others, ", "))};
-  words_.advice.insert(words_.advice.begin(),
-                       "This GPU was given a far larger share of the input. Cap or split the "
-                       "largest samples, or share out each batch by total size and not by count.");
+  answer_.evidence = {fmt::format("Look at {}. It asked for {} here, and at most {}.",
+                                  finding_.is_cause ? describe(failure()) : describe(spike.place),
+                                  Bytes{spike.request}, fmt::join(others, ", "))};
+  answer_.advice.insert(answer_.advice.begin(),
+                        "This GPU was given a far larger share of the input. Cap or split the "
+                        "largest samples, or share out each batch by total size and not by count.");
 }
 
-void FindingWriter::tell(const diagnose::StrayRank& stray) {
-  words_.headline = headline_of(
+void AnswerWriter::write(const diagnose::StrayRank& stray) {
+  answer_.headline = headline_of(
       finding_, fmt::format("holds {} of STRAY memory, from a process that belongs on GPU {}.",
                             Bytes{finding_.bytes}, stray.own_gpu));
-  words_.evidence = {fmt::format(
+  answer_.evidence = {fmt::format(
       "Look at {}. Each rank that does this takes that much of GPU 0, and a CUDA context too.",
       describe(stray.place))};
-  words_.advice = {
+  answer_.advice = {
       stray.is_from_checkpoint
           ? fmt::format("At {}, pass map_location=\"cpu\" to torch.load. Without it, each tensor "
                         "goes to the GPU that it was saved from.",

@@ -1,13 +1,13 @@
-// The words for advice on memory that is kept. Where they can, they are the very code to write.
+// The sentences for advice on memory that is kept. Where they can, they give the code to write.
 #include <re2/re2.h>
 
-#include "tools/diagnose/evidence/frames.hpp"
+#include "tools/diagnose/history/evidence/origin.hpp"
 #include "tools/report/diagnosis/writer.hpp"
 
 namespace caulk::report {
 namespace {
 
-// So that a method can be called on it.
+// Adds brackets, if need be, so that a method can be called on the expression.
 std::string as_operand(const std::string& expression) {
   static const RE2 brackets(R"(\([^()]*\)|\[[^\[\]]*\])");
   static const RE2 names(R"([\w.]*)");
@@ -17,7 +17,7 @@ std::string as_operand(const std::string& expression) {
   return RE2::FullMatch(bare, names) ? shown(expression) : "(" + shown(expression) + ")";
 }
 
-// Then the statement is not the user's to change.
+// A library's statement is not the user's to change.
 bool is_kept_by_library(const trace::NamedHolder& holder) {
   return holder.kept_at.line > 0 &&
          diagnose::origin_of({.file = holder.kept_at.file}).owner != diagnose::Owner::kUser;
@@ -58,7 +58,7 @@ std::string how_to_delete(const trace::NamedHolder& holder, Bytes bytes) {
 
 }  // namespace
 
-std::string FindingWriter::say(const diagnose::StoreLess& store) const {
+std::string AnswerWriter::text_of(const diagnose::StoreLess& store) const {
   const trace::NamedHolder& holder = *store.holder;
   const std::string calls =
       fmt::format("{}{}{}", store.detaches ? ".detach()" : "", store.clones ? ".clone()" : "",
@@ -89,7 +89,7 @@ std::string FindingWriter::say(const diagnose::StoreLess& store) const {
   return text;
 }
 
-std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
+std::string AnswerWriter::text_of(const diagnose::ChangeHolder& change) const {
   using enum diagnose::ChangeHolder::Change;
   const trace::NamedHolder& holder = *change.holder;
   const std::string name = shown(holder.name);
@@ -170,7 +170,7 @@ std::string FindingWriter::say(const diagnose::ChangeHolder& change) const {
       name, Bytes{change.bytes});
 }
 
-std::string FindingWriter::say(const diagnose::FindKeeper& find) const {
+std::string AnswerWriter::text_of(const diagnose::FindKeeper& find) const {
   using enum diagnose::StepLeak::Form;
   const auto* const leak = std::get_if<diagnose::StepLeak>(&finding_.detail);
   if (leak == nullptr || leak->suspect.kind != diagnose::Place::Kind::kUsersLine)
@@ -193,12 +193,9 @@ std::string FindingWriter::say(const diagnose::FindKeeper& find) const {
   return fmt::format("Where you keep what {} makes, store {}.{}", place, stored, exception);
 }
 
-std::string FindingWriter::say(diagnose::GatherFewerPredictions) {
-  return "Trainer's evaluation gathers every batch's logits on the GPU. Give the Trainer\n"
-         "  preprocess_logits_for_metrics=lambda logits, labels: logits.argmax(-1)\nor whatever "
-         "else keeps only what compute_metrics needs. If that needs them all, set "
-         "eval_accumulation_steps=1 in TrainingArguments; the host must then have room for them "
-         "twice.";
+std::string AnswerWriter::text_of(diagnose::GatherFewerPredictions) {
+  return fmt::format("Trainer's evaluation gathers every batch's logits on the GPU. {}",
+                     row_of(diagnose::Phase::kGatheringPredictions).advice);
 }
 
 }  // namespace caulk::report

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
+#include "tools/report/diagnosis/descriptions.hpp"
 #include "tools/report/diagnosis/notes.hpp"
-#include "tools/report/diagnosis/phrases.hpp"
-#include "tools/report/diagnosis/words.hpp"
-#include "tools/report/diagnosis_views.hpp"
+#include "tools/report/diagnosis/writer.hpp"
 #include "tools/report/json.hpp"
+#include "tools/report/views.hpp"
 
 namespace caulk::report {
 namespace {
@@ -12,7 +12,8 @@ namespace {
 using namespace diagnose;  // NOLINT(google-build-using-namespace): this file shows that one's
                            // types.
 
-// These bound the output, whatever the trace holds.
+// ---- Bounds on the output, whatever the trace holds
+
 constexpr std::size_t kMostFrames = 100;
 constexpr std::size_t kLongestPath = 4096;
 constexpr std::size_t kMostHolders = 50;
@@ -74,17 +75,17 @@ void add_figures(const Finding& finding, const DeviceDiagnosis& device, Json& js
 }
 
 Json view_finding(const Finding& finding, const DeviceDiagnosis& device) {
-  const Words words = words_for(finding, device);
+  const Answer answer = answer_to(finding, device);
   Json json = {{"kind", name_of(finding.kind)},
                {"bytes", finding.bytes},
                {"site", lines_of(finding.site())},
-               {"advice", as_one_text(words.advice)},
-               {"summary", "It " + words.headline},
+               {"advice", as_one_text(answer.advice)},
+               {"summary", "It " + answer.headline},
                {"allocated_at", lines_of(finding.allocated_at)},
                {"kept_at", lines_of(finding.kept_at)},
                {"held_by", list(finding.held_by, kMostHolders, view_name)},
-               {"facts", list(words.facts, kUnlimited, view_fact)},
-               {"evidence", words.evidence}};
+               {"facts", list(answer.facts, kUnlimited, view_fact)},
+               {"evidence", answer.evidence}};
   add_figures(finding, device, json);
   return json;
 }
@@ -111,7 +112,7 @@ Json view_holding(const Holding& holding) {
           {"blocks", holding.blocks}};
 }
 
-Json view_trial(const Trial& trial, const DeviceDiagnosis& device) {
+Json view_trial(const PolicyTrial& trial, const DeviceDiagnosis& device) {
   return {{"policy", trial.policy},
           {"needs", or_null(trial.needs)},
           {"fits", trial.fits},
@@ -161,7 +162,7 @@ Json json_of(const DeviceDiagnosis& device) {
           {"held_by", list(device.held_by, kMostHolders, view_name)},
           {"roles", roles},
           {"trials", list(device.trials, kUnlimited,
-                          [&](const Trial& each) { return view_trial(each, device); })},
+                          [&](const PolicyTrial& each) { return view_trial(each, device); })},
           {"tips", tips_for(device)},
           {"caveats", caveats_of(device)}};
 }

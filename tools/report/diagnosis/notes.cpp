@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "tools/report/instructions.hpp"
-#include "tools/report/wording.hpp"
+#include "tools/report/advice.hpp"
+#include "tools/report/quantities.hpp"
 #include "tools/trace/printable.hpp"
 
 namespace caulk::report {
@@ -55,7 +55,7 @@ std::vector<std::string> caveats_of(const diagnose::DeviceDiagnosis& device) {
   }
   if (gaps.are_names_partial)
     caveats.emplace_back("The search for names was cut short, so some memory has none.");
-  for (const diagnose::Trial& trial : device.trials) {
+  for (const diagnose::PolicyTrial& trial : device.trials) {
     if (!trial.error.empty())
       caveats.push_back(
           printable(fmt::format("{} could not replay this trace: {}", trial.policy, trial.error)));
@@ -84,7 +84,7 @@ std::vector<std::string> tips_for(const diagnose::DeviceDiagnosis& device) {
                   counted(calls, "time"), diagnose::ratio(driver_us, 1000))};
 }
 
-std::string remark_on(const diagnose::Trial& trial, const diagnose::DeviceDiagnosis& device) {
+std::string remark_on(const diagnose::PolicyTrial& trial, const diagnose::DeviceDiagnosis& device) {
   if (!trial.error.empty()) return "cannot replay this trace";
   const bool is_recorded = &trial == &device.trials.front();
   std::string caution = is_recorded ? "" : caution_on(trial.policy);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/diagnosis.hpp"
+#include "tools/diagnose/history/diagnosis.hpp"
 
 namespace caulk::report {
 
@@ -13,6 +13,6 @@ std::vector<std::string> caveats_of(const diagnose::DeviceDiagnosis& device);
 // Paragraphs on what costs time, and not memory.
 std::vector<std::string> tips_for(const diagnose::DeviceDiagnosis& device);
 // Such as "fails, as your run did". The trial is one of the device's.
-std::string remark_on(const diagnose::Trial& trial, const diagnose::DeviceDiagnosis& device);
+std::string remark_on(const diagnose::PolicyTrial& trial, const diagnose::DeviceDiagnosis& device);
 
 }  // namespace caulk::report

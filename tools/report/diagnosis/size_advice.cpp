@@ -1,48 +1,11 @@
-// The words for advice on a job that does not fit, with each framework's own settings.
+// The sentences for advice on a job that does not fit, with each framework's own settings.
 #include "tools/report/diagnosis/writer.hpp"
-#include "tools/report/instructions.hpp"
 
 namespace caulk::report {
 namespace {
 
-struct Settings {
-  std::string_view batch = "the batch size";
-  std::string_view accumulation = "accumulate gradients over several batches";
-  std::string_view checkpointing = "use torch.utils.checkpoint";
-  std::string_view autocast = "run the forward pass under torch.autocast(\"cuda\", torch.bfloat16)";
-  std::string_view chunked_loss =
-      "compute the last layer and the loss on a part of the positions at a time";
-  std::string_view no_foreach =
-      "Where you make the optimizer, pass\n  foreach=False\nor, for Adam, AdamW and SGD, the "
-      "faster fused=True.";
-  std::string_view small_optimizer = "torch.optim.Adafactor";
-};
-
-Settings settings_of(diagnose::Framework framework) {
-  constexpr Settings kTrainer{
-      .batch = "per_device_train_batch_size",
-      .accumulation = "raise gradient_accumulation_steps",
-      .checkpointing = "set gradient_checkpointing=True",
-      .autocast = "set bf16=True",
-      .chunked_loss = "use a chunked or fused loss, such as that of use_liger_kernel=True",
-      .no_foreach = "In TrainingArguments, set\n  optim=\"adamw_torch_fused\"",
-      .small_optimizer = "optim=\"adafactor\""};
-  switch (framework) {
-    case diagnose::Framework::kTrainer: return kTrainer;
-    case diagnose::Framework::kTrainerEvaluation: {
-      Settings settings = kTrainer;
-      settings.batch = "per_device_eval_batch_size";
-      return settings;
-    }
-    case diagnose::Framework::kGenerate:
-      return {.batch = "the number of prompts in each call of generate()"};
-    case diagnose::Framework::kLightning:
-      return {.batch = "the DataLoader's batch_size",
-              .accumulation = "raise the Trainer's accumulate_grad_batches",
-              .autocast = "give the Trainer precision=\"bf16-mixed\""};
-    case diagnose::Framework::kNone: break;
-  }
-  return {};
+std::string instruction_for(const diagnose::Setting& setting) {
+  return fmt::format("{} {}", setting.verb, setting.name);
 }
 
 std::string how_to_find_the_batch(const diagnose::DeviceDiagnosis& device) {
@@ -58,57 +21,56 @@ std::string how_to_find_the_batch(const diagnose::DeviceDiagnosis& device) {
 
 }  // namespace
 
-std::string FindingWriter::say(const diagnose::ShrinkBatch& batch) const {
-  const Settings settings = settings_of(batch.framework);
+std::string AnswerWriter::text_of(const diagnose::ShrinkBatch& batch) const {
   std::string text = batch.logits > 0
                          ? fmt::format(
                                "The logits take {}, with a value for each position and each word "
                                "of the vocabulary (or class), so checkpointing will not help.",
                                Bytes{batch.logits})
                          : fmt::format("Activations take {}.", Bytes{batch.activations});
-  text += batch.scale ? fmt::format(" Lower {} to {:.0f}% of what it is, or less.", settings.batch,
-                                    100 * *batch.scale)
+  text += batch.scale ? fmt::format(" Lower {} to {:.0f}% of what it is, or less.",
+                                    batch_setting(failure()), 100 * *batch.scale)
                       : fmt::format(
                             " Lower {}. The step never finished, so this recording cannot say by "
                             "how much.",
-                            settings.batch);
+                            batch_setting(failure()));
   text += " Shorter or smaller inputs do the same.";
-  if (batch.is_training && batch.framework != diagnose::Framework::kTrainerEvaluation)
-    text += fmt::format(" To train as before, {}.", settings.accumulation);
+  if (batch.is_training && failure().phase != diagnose::Phase::kTrainerEvaluation)
+    text += fmt::format(" To train as before, {}.", framework().accumulation);
   return batch.scale ? text : text + how_to_find_the_batch(device_);
 }
 
-std::string FindingWriter::say(const diagnose::ChunkLoss& loss) {
+std::string AnswerWriter::text_of(diagnose::ChunkLoss) const {
   return fmt::format("Or {}, so that the float32 logits are never there all at once.",
-                     settings_of(loss.framework).chunked_loss);
+                     framework().chunked_loss);
 }
 
-std::string FindingWriter::say(const diagnose::CheckpointActivations& checkpoint) {
+std::string AnswerWriter::text_of(const diagnose::CheckpointActivations& checkpoint) const {
   return fmt::format(
       "Or {}, which could free over half of the activations ({}) for about a third more time.",
-      settings_of(checkpoint.framework).checkpointing, Bytes{checkpoint.activations / 2});
+      instruction_for(framework().checkpointing), Bytes{checkpoint.activations / 2});
 }
 
-std::string FindingWriter::say(const diagnose::UseAutocast& autocast) {
+std::string AnswerWriter::text_of(const diagnose::UseAutocast& autocast) const {
   return fmt::format("Or {}: the activations are float32, so that saves up to {}.",
-                     settings_of(autocast.framework).autocast, Bytes{autocast.activations / 2});
+                     instruction_for(framework().autocast), Bytes{autocast.activations / 2});
 }
 
-std::string FindingWriter::say(const diagnose::TurnOffAutogradIfInference& inference) {
+std::string AnswerWriter::text_of(const diagnose::TurnOffAutogradIfInference& inference) {
   return fmt::format(
       "The recording does not show whether this program trains. Only if it does not, check that "
       "autograd is off at {}.",
       describe(inference.call));
 }
 
-std::string FindingWriter::say(const diagnose::AvoidForeach& foreach) {
+std::string AnswerWriter::text_of(const diagnose::AvoidForeach& foreach) const {
   return fmt::format(
       "The optimizer updates all the weights at once, with temporaries as large as they are: {} so "
       "far, whatever the batch. {}",
-      Bytes{foreach.temporaries}, settings_of(foreach.framework).no_foreach);
+      Bytes{foreach.temporaries}, framework().no_foreach);
 }
 
-std::string FindingWriter::say(const diagnose::ShrinkKeyValueCache& cache) {
+std::string AnswerWriter::text_of(const diagnose::ShrinkKeyValueCache& cache) {
   return fmt::format(
       "The cache of keys and values takes {}, and by design it grows with each token of each "
       "sequence. Run fewer sequences at a time: halve the batch until one finishes. Or lower "
@@ -117,19 +79,18 @@ std::string FindingWriter::say(const diagnose::ShrinkKeyValueCache& cache) {
       Bytes{cache.bytes});
 }
 
-std::string FindingWriter::say(const diagnose::ShrinkOptimizer& optimizer) {
+std::string AnswerWriter::text_of(const diagnose::ShrinkOptimizer& optimizer) const {
   return fmt::format(
       "A smaller batch is not enough: the optimizer's state{} takes {}. Use {}, which keeps almost "
       "none. Or use an 8-bit optimizer, which saves about {}; shard or offload the state (FSDP, "
       "ZeRO); or train fewer weights (LoRA).",
       optimizer.name.empty() ? "" : fmt::format(" ({})", shown(optimizer.name)),
       Bytes{optimizer.state},
-      optimizer.has_adafactor ? settings_of(optimizer.framework).small_optimizer
-                              : "SGD without momentum",
+      device_.platform.has_adafactor() ? framework().small_optimizer : "SGD without momentum",
       Bytes{optimizer.state / 4 * 3});
 }
 
-std::string FindingWriter::say(const diagnose::ShrinkWeights& weights) {
+std::string AnswerWriter::text_of(const diagnose::ShrinkWeights& weights) {
   return fmt::format(
       "The weights take {}{}, whatever the batch. {}{}Quantise them, spread them over more GPUs, "
       "or use a smaller model.",
@@ -140,12 +101,12 @@ std::string FindingWriter::say(const diagnose::ShrinkWeights& weights) {
       weights.is_training ? "Train fewer of them (LoRA). " : "");
 }
 
-std::string FindingWriter::say(diagnose::ShrinkLargest) {
+std::string AnswerWriter::text_of(diagnose::ShrinkLargest) {
   return "Make the largest holders smaller: a smaller batch or shorter inputs, or compute it in "
          "pieces.";
 }
 
-std::string FindingWriter::say(const diagnose::UseSetting& setting) const {
+std::string AnswerWriter::text_of(const diagnose::UseSetting& setting) const {
   const std::string how = how_to_use(device_.platform, setting.policy);
   if (!setting.spare)
     return fmt::format("{}\nIn a replay, that needs only {}.", how, Bytes{setting.needs});
@@ -157,7 +118,7 @@ std::string FindingWriter::say(const diagnose::UseSetting& setting) const {
       Bytes{*setting.spare}, cost_ms == 0 ? "no more" : fmt::format("{} ms more", cost_ms));
 }
 
-std::string FindingWriter::say(const diagnose::UseOverflow& overflow) const {
+std::string AnswerWriter::text_of(const diagnose::UseOverflow& overflow) const {
   const std::size_t gibibytes = overflow.size / kGiB;
   const std::string how =
       device_.platform.is_notebook
@@ -174,7 +135,7 @@ std::string FindingWriter::say(const diagnose::UseOverflow& overflow) const {
       failure().is_predicted ? "" : " for the rest of the step");
 }
 
-std::string FindingWriter::say(const diagnose::NoSettingCures& none) {
+std::string AnswerWriter::text_of(const diagnose::NoSettingCures& none) {
   using enum diagnose::NoSettingCures::Reason;
   switch (none.reason) {
     case kNotReproduced:

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <span>
 
+#include "tools/report/diagnosis/descriptions.hpp"
 #include "tools/report/diagnosis/notes.hpp"
-#include "tools/report/diagnosis/phrases.hpp"
-#include "tools/report/diagnosis/words.hpp"
-#include "tools/report/diagnosis_views.hpp"
-#include "tools/report/prose.hpp"
-#include "tools/report/wording.hpp"
+#include "tools/report/diagnosis/writer.hpp"
+#include "tools/report/views.hpp"
 
 namespace caulk::report {
 namespace {
@@ -32,7 +30,7 @@ std::string trial_lines(const DeviceDiagnosis& device) {
       std::ranges::count(device.findings, Cause::kFragmentation, &Finding::kind) > 0;
   if (device.trials.empty() || !is_needed) return "";
   std::vector<Fact> facts;
-  for (const Trial& trial : device.trials) {
+  for (const PolicyTrial& trial : device.trials) {
     std::string name = trial.policy == "pytorch" ? "PyTorch's defaults" : trial.policy;
     if (name.starts_with("pytorch:")) name.erase(0, name.find(':') + 1);
     if (&trial == &device.trials.front()) name = "your settings";
@@ -107,10 +105,10 @@ std::string breakdown_lines(const DeviceDiagnosis& device) {
 std::string other_findings(const DeviceDiagnosis& device) {
   std::string text;
   for (const Finding& finding : std::span(device.findings).subspan(1)) {
-    const Words words = words_for(finding, device);
-    std::string said = "It " + words.headline;
+    const Answer answer = answer_to(finding, device);
+    std::string said = "It " + answer.headline;
     const bool is_over = finding.is_cause && device.failure && device.failure->was_survived;
-    if (!words.advice.empty() && !is_over) said += " " + words.advice.front();
+    if (!answer.advice.empty() && !is_over) said += " " + answer.advice.front();
     text += paragraph(said, "Also: ");
   }
   return text;
@@ -190,14 +188,13 @@ std::string to_full_text(const Diagnosis& diagnosis, const std::string& input,
                          const std::string& options) {
   const DeviceDiagnosis& device = diagnosis.devices[diagnosis.lead];
   const Finding& verdict = device.findings.front();
-  const Words words = words_for(verdict, device);
-  return sections({paragraph(subject_of(device) + " " + words.headline) + other_devices(diagnosis) +
-                       earlier_snapshots(diagnosis),
-                   names_of_fault(verdict), fact_lines(words.facts), paragraphs(words.evidence),
-                   words.advice.empty() ? "" : "What to do\n" + numbered(words.advice),
-                   other_findings(device), paragraphs(tips_for(device)),
-                   comparison_lines(diagnosis), trial_lines(device), holder_lines(device),
-                   place_lines(device), breakdown_lines(device), paragraphs(caveats_of(device)),
+  const Answer answer = answer_to(verdict, device);
+  return sections({paragraph(subject_of(device) + " " + answer.headline) +
+                       other_devices(diagnosis) + earlier_snapshots(diagnosis),
+                   names_of_fault(verdict), body_of(answer), other_findings(device),
+                   paragraphs(tips_for(device)), comparison_lines(diagnosis), trial_lines(device),
+                   holder_lines(device), place_lines(device), breakdown_lines(device),
+                   paragraphs(caveats_of(device)),
                    input == "-" ? ""
                                 : fmt::format("More: caulk report {}{} -o report.html\n",
                                               shell_word(input), options)});
@@ -207,12 +204,12 @@ std::string to_brief_text(const Diagnosis& diagnosis, const std::string& input,
                           const std::string& options) {
   const DeviceDiagnosis& device = diagnosis.devices[diagnosis.lead];
   const Finding& verdict = device.findings.front();
-  const Words words = words_for(verdict, device);
-  const std::string advice = words.advice.empty() ? "" : paragraph(words.advice.front(), "  ");
+  const Answer answer = answer_to(verdict, device);
+  const std::string advice = answer.advice.empty() ? "" : paragraph(answer.advice.front(), "  ");
   const std::string more = input == "-" ? ""
                                         : fmt::format("  The whole story: caulk diagnose {}{}\n",
                                                       shell_word(input), options);
-  return sections({paragraph(subject_of(device) + " " + words.headline, "caulk: "),
+  return sections({paragraph(subject_of(device) + " " + answer.headline, "caulk: "),
                    name_lines(verdict.held_by), advice + more});
 }
 

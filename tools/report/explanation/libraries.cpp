@@ -1,9 +1,9 @@
 // Failures of allocators other than PyTorch's.
-#include "tools/report/explanation/parts.hpp"
+#include "tools/report/explanation/writer.hpp"
 
 namespace caulk::report::explanation {
 
-LibraryWords words_for(Library library) {
+LibraryRow library_row(Library library) {
   switch (library) {
     case Library::kTensorFlow:
       return {"tensorflow", "TensorFlow",
@@ -62,39 +62,38 @@ LibraryWords words_for(Library library) {
   return {"pytorch", "PyTorch"};
 }
 
-void describe(const explain::LibraryFailed& finding, const Explanation& whole, Account& account) {
-  const Message& message = whole.message;
-  const LibraryWords words = words_for(message.library);
-  const Bytes request{whole.figures.request};
-  switch (whole.verdict) {
+void write(const LibraryFailed& /*finding*/, const Explanation& moment, Answer& answer) {
+  const Message& message = moment.message;
+  const LibraryRow row = library_row(message.library);
+  const Bytes request{moment.shortage.request};
+  switch (moment.verdict) {
     case Cause::kOversizedRequest:
-      account.headline = fmt::format(
+      answer.headline = fmt::format(
           "This is an OVERSIZED REQUEST: {} asked for {}, which is more than any card has.",
-          words.name, request);
-      account.advice.emplace_back(
+          row.name, request);
+      answer.advice.emplace_back(
           "Check the shapes. Look for a broadcast or a join that you did not mean, or a negative "
           "length.");
       break;
     case Cause::kLimit:
-      account.headline = fmt::format("{} hit a configured LIMIT of {}, on a request of {}.",
-                                     words.name, Bytes{message.or_zero(Field::kAllowed)}, request);
-      if (!words.on_limit.empty()) account.advice.emplace_back(words.on_limit);
+      answer.headline = fmt::format("{} hit a configured LIMIT of {}, on a request of {}.",
+                                    row.name, Bytes{message.or_zero(Field::kAllowed)}, request);
+      if (!row.on_limit.empty()) answer.advice.emplace_back(row.on_limit);
       break;
     case Cause::kTooLarge:
-      account.headline =
-          fmt::format("{} is FULL, as far as {} can use it: a request for {} failed.",
-                      gpu_of(message), words.name, request);
+      answer.headline = fmt::format("{} is FULL, as far as {} can use it: a request for {} failed.",
+                                    gpu_of(message), row.name, request);
       break;
     default:
-      account.headline = fmt::format(
-          "{} ran out of memory. It gives no size, so the cause is UNKNOWN.", words.name);
+      answer.headline =
+          fmt::format("{} ran out of memory. It gives no size, so the cause is UNKNOWN.", row.name);
   }
-  if (finding.is_request_suspect && whole.verdict == Cause::kTooLarge)
-    account.evidence.emplace_back("That one request is more than most cards have.");
-  add_stated_figures(message, account);
-  account.advice.emplace_back(words.remedy);
-  account.advice.emplace_back(words.setting);
-  account.advice.emplace_back(
+  if (request.count > thresholds::kCommonCard && moment.verdict == Cause::kTooLarge)
+    answer.evidence.emplace_back("That one request is more than most cards have.");
+  add_stated_figures(message, answer);
+  answer.advice.emplace_back(row.remedy);
+  answer.advice.emplace_back(row.setting);
+  answer.advice.emplace_back(
       "Run nvidia-smi, and stop any other process that holds much of the card.");
 }
 

@@ -1,49 +1,49 @@
 // What a message or a table cannot show, and how to find out.
 #include <algorithm>
 
-#include "tools/report/explanation/parts.hpp"
+#include "tools/report/explanation/writer.hpp"
 #include "tools/trace/printable.hpp"
 
 namespace caulk::report::explanation {
 namespace {
 
-std::string how_to_find_out(const Explanation& whole) {
-  if (!whole.snapshot.empty())
+std::string how_to_find_out(const Explanation& moment) {
+  if (!moment.snapshot.empty())
     return "The log names a snapshot, which shows more:\n  caulk diagnose " +
-           printable(whole.snapshot);
-  if (whole.message.form == Form::kCaulk)
+           printable(moment.snapshot);
+  if (moment.message.form == Form::kCaulk)
     return "To find out, record a run:\n  caulk run -- python YOUR_SCRIPT.py";
   // `caulk run` needs CUDA. Any other backend records as the last PyTorch before it must.
   constexpr int kLastMinorWithoutCaulk = 7;
-  diagnose::Platform platform = whole.platform;
-  if (!whole.message.is_cuda()) {
+  Platform platform = moment.platform;
+  if (!moment.message.is_cuda()) {
     platform.torch_minor =
         std::min(platform.torch_minor.value_or(kLastMinorWithoutCaulk), kLastMinorWithoutCaulk);
   }
   return "To find out, " + how_to_record(platform);
 }
 
-std::vector<std::string> limits_of_message(const Explanation& whole) {
-  const Message& message = whole.message;
+std::vector<std::string> limits_of_message(const Explanation& moment) {
+  const Message& message = moment.message;
   if (message.library != Library::kPyTorch) return {};
   std::vector<std::string> limits;
-  if (whole.verdict == Cause::kFragmentation) {
+  if (moment.verdict == Cause::kFragmentation) {
     limits.emplace_back(
         "One message cannot show which tensors strand the idle memory, or whether a setting will "
         "be enough.");
-  } else if (whole.verdict == Cause::kTooLarge) {
+  } else if (moment.verdict == Cause::kTooLarge) {
     limits.emplace_back(
         "One message cannot say why.\n"
         "  Fails at once: too large.   On one input: that input.   After many steps: a leak.");
   }
-  if (explain::is_an_application(whole.framework) && whole.snapshot.empty()) return {};
+  if (is_an_application(moment.framework) && moment.snapshot.empty()) return {};
   if (message.form == Form::kAsync) {
     limits.emplace_back(
         "cudaMallocAsync records no history. To find out more, take backend:cudaMallocAsync out of "
         "PYTORCH_CUDA_ALLOC_CONF (in ComfyUI, pass --disable-cuda-malloc), and paste the new "
         "message.");
   } else if (message.is_cuda() || message.is_hip()) {
-    limits.push_back(how_to_find_out(whole));
+    limits.push_back(how_to_find_out(moment));
     if (const auto versions = message.torch_versions) {
       limits.push_back(fmt::format("This wording comes from PyTorch 2.{}{}.",
                                    versions->newest_minor,
@@ -55,18 +55,18 @@ std::vector<std::string> limits_of_message(const Explanation& whole) {
 
 }  // namespace
 
-std::vector<std::string> limits_of(const Explanation& whole) {
-  if (whole.stands_for_the_rest)
+std::vector<std::string> limits_of(const Explanation& moment) {
+  if (moment.stands_for_the_rest)
     return {"The log has too many different messages to list. This is the last of the rest."};
-  switch (whole.message.form) {
+  switch (moment.message.form) {
     case Form::kRetry:
     case Form::kNotice:
     case Form::kMention:
     case Form::kMonitor: return {};
     case Form::kSummary:
       return {"A table shows neither the request, nor the card, nor who holds the memory.",
-              how_to_find_out(whole)};
-    default: return limits_of_message(whole);
+              how_to_find_out(moment)};
+    default: return limits_of_message(moment);
   }
 }
 

@@ -1,10 +1,10 @@
-// A run over time, in a bounded size, for drawing. Its moments are the run's.
+// A run over time, in a bounded size, for drawing. Moments are numbered as in the run.
 #pragma once
 
 #include <cstddef>
 #include <vector>
 
-#include "tools/diagnose/evidence/run.hpp"
+#include "tools/diagnose/history/evidence/run.hpp"
 #include "tools/report/page/chart_holders.hpp"
 #include "tools/report/page/packed_map.hpp"
 #include "tools/report/page/packed_timeline.hpp"
@@ -25,7 +25,8 @@ struct Chart {
   PackedMap map;
 };
 
-// Its holders, timeline and map share `most_page_bytes`, and lose detail to stay within them.
+// The chart's holders, timeline and map share `most_page_bytes`, and lose detail to stay within
+// them.
 Chart make_chart(const diagnose::Run& run, std::size_t most_page_bytes);
 
 }  // namespace caulk::report

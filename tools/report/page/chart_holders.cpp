@@ -7,13 +7,13 @@
 #include <numeric>
 #include <tuple>
 
-#include "tools/report/diagnosis/phrases.hpp"
+#include "tools/report/diagnosis/descriptions.hpp"
 #include "tools/report/page/page_text.hpp"
 
 namespace caulk::report {
 namespace {
 
-// Real tensors have fewer, and part of a shape would mislead, so a longer one is left out.
+// Real tensors have fewer dimensions. A longer shape is left out, since a part would mislead.
 constexpr std::size_t kMostChartDimensions = 12;
 // As many colours as an eye can tell apart. page.css has them.
 constexpr std::size_t kMostOwnBands = 10;
@@ -78,7 +78,7 @@ class HolderCensus {
   const diagnose::Run& run_;
   std::vector<ChartHolder> holders_;
   std::vector<std::size_t> of_block_;
-  // By stack, role, and whether the block is older than the history.
+  // Keyed by stack, role, and whether the block is older than the history.
   std::map<std::tuple<trace::StackId, int, bool>, std::size_t> by_origin_;
   std::map<std::string, std::size_t> by_description_;
 };

@@ -5,20 +5,20 @@
 #include <string>
 #include <vector>
 
-#include "tools/diagnose/evidence/run.hpp"
+#include "tools/diagnose/history/evidence/run.hpp"
 
 namespace caulk::report {
 
 // Stands for all the holders that there is no room to tell apart.
 inline constexpr std::size_t kOtherHolders = 0;
 
-// Its text is printable and bounded.
+// All the text of a holder is printable and bounded.
 struct ChartHolder {
   std::string name{};
-  // Its layer and colour in the chart. A large holder's is its own index; the rest share
+  // The layer and colour in the chart. A large holder has its own index; smaller ones share
   // `kOtherHolders`.
   std::size_t band = kOtherHolders;
-  // The rest are empty for a place. They are as in `trace::NamedHolder`.
+  // The fields from here on are as in `trace::NamedHolder`, and empty for a place.
   std::string through{};
   std::string function{};
   std::vector<std::size_t> shape{};

@@ -1,15 +1,16 @@
 #include "absl/strings/str_replace.h"
 #include "report_page.hpp"
-#include "tools/report/diagnosis/phrases.hpp"
-#include "tools/report/diagnosis_views.hpp"
+#include "tools/report/diagnosis/descriptions.hpp"
 #include "tools/report/json.hpp"
 #include "tools/report/page/page_text.hpp"
+#include "tools/report/views.hpp"
 
 namespace caulk::report {
 namespace {
 
-// Several times the longest real advice, and the longest real list. A file could give any amount.
+// Several times the longest real advice. A file could give any amount.
 constexpr std::size_t kLongestPageProse = 6000;
+// Several times the longest real list.
 constexpr std::size_t kLongestPageList = 32;
 
 void bound_page_list(Json& json) {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "tools/diagnose/evidence/run.hpp"
+#include "tools/diagnose/history/evidence/run.hpp"
 #include "tools/report/page/chart_holders.hpp"
 #include "tools/report/page/packed_numbers.hpp"
 #include "tools/report/page/reserved_memory.hpp"
@@ -18,13 +18,13 @@ struct PackedMap {
   PackedNumbers blocks;
   // If there are any, the lifespans are complete only at these moments, which ascend.
   PackedNumbers stops;
-  // Not even there: the smallest were left out.
+  // The smallest lifespans were left out, even at the stops.
   bool is_partial = false;
 
   std::size_t page_bytes() const { return reserved.size() + blocks.size() + stops.size(); }
 };
 
-// It runs from the moment `first` to the end of the history.
+// The map runs from the moment `first` to the end of the history.
 PackedMap pack_map(const diagnose::Run& run, const RankedHolders& ranked,
                    const std::vector<Lifespan>& reserved, std::size_t first,
                    std::size_t most_page_bytes);

@@ -4,14 +4,14 @@
 #include <cstddef>
 #include <vector>
 
-#include "tools/diagnose/evidence/run.hpp"
+#include "tools/diagnose/history/evidence/run.hpp"
 #include "tools/report/page/chart_holders.hpp"
 #include "tools/report/page/packed_numbers.hpp"
 
 namespace caulk::report {
 
 struct PackedTimeline {
-  // It has a point at the fullest moment of each stretch of this many, and one at each landmark.
+  // There is a point at the fullest moment of each stretch of this many, and one at each landmark.
   std::size_t stretch = 1;
   bool has_steps = false;
   // Each point is a real moment, given as changes from the point before: to the moment, its step

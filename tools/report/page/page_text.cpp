@@ -9,7 +9,7 @@ namespace {
 // Formatters keep a line of source to 120 columns at most; this leaves some over.
 constexpr std::size_t kLongestPageLabel = 160;
 
-// At most.
+// An upper bound on what a byte takes in the page's JSON.
 std::size_t escaped_size_of(char byte) {
   const bool is_plain = absl::ascii_isprint(static_cast<unsigned char>(byte)) && byte != '<' &&
                         byte != '"' && byte != '\\';

@@ -12,7 +12,7 @@ std::string cut_short(std::string_view text, std::size_t most_page_bytes);
 
 // A name, a place or a line of source: printable, and no longer than a reader can use.
 std::string page_label(std::string_view text);
-// The same for a path, which loses its start and not its end.
+// A path made printable and short. It loses its start, and not its end.
 std::string page_path(std::string_view path);
 
 // No less than the bytes that the text takes in the page, once it is escaped.

@@ -20,7 +20,7 @@ struct Lifespan {
 
 struct ReservedMemory {
   std::vector<Lifespan> pieces;
-  // At each moment.
+  // The bytes reserved at each moment.
   std::vector<std::size_t> bytes;
 };
 

@@ -15,8 +15,9 @@ class StackedChart {
   #chapter;
   #timeline;
   #viewport;
-  // These describe the last drawing: the point in each column of device pixels, and the bytes at the top.
+  // The point in each column of device pixels, as last drawn.
   #columns;
+  // The bytes at the top, as last drawn.
   #ceiling;
 
   constructor(canvas, chapter, timeline, viewport) {

@@ -85,7 +85,7 @@ function listenToButtonsAndKeys(explorer) {
     ArrowRight: (event) => (event.shiftKey ? $("later").click() : explorer.moveChosen(1)),
   };
   $("plot").onkeydown = (event) => {
-    // With these, the same keys are the browser's own zoom and history.
+    // With a modifier, these keys are the browser's own zoom and history.
     if (event.ctrlKey || event.metaKey || event.altKey || !keys[event.key]) return;
     event.preventDefault();
     keys[event.key](event);

@@ -37,7 +37,7 @@ class MemoryMap {
     this.#stops = unpackAll(map.stops, (packed) => packed.number());
   }
 
-  // Or the nearest moment that it has.
+  // Goes to the wanted moment, or to the nearest one that the map has.
   moveTo(wanted) {
     const nearer = (a, b) => (Math.abs(b - wanted) < Math.abs(a - wanted) ? b : a);
     this.moment = this.#stops.length ? this.#stops.reduce(nearer) : wanted;

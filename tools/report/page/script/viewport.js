@@ -78,7 +78,7 @@ class Viewport {
     if (share < 0 || share > 1) this.pan(share - 0.5);
   }
 
-  // The same points stay in view.
+  // Changes the axis, and keeps in view the points that were.
   switchTo(axis) {
     const first = this.pointAt(this.left);
     const end = countBelow(this.axis.edges, this.right);

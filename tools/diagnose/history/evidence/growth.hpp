@@ -1,0 +1,42 @@
+// Measures memory that piles up from step to step.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tools/diagnose/history/evidence/run.hpp"
+
+namespace caulk::diagnose {
+
+struct GrowingStack {
+  // The latest block that the stack made.
+  const Allocation* latest = nullptr;
+  std::size_t per_step = 0;
+};
+
+struct Growth {
+  const Loop* loop = nullptr;
+  // In the order in which the last step made them.
+  std::vector<GrowingStack> stacks;
+  std::size_t per_step = 0;
+  // With the blocks from before the history, where their stacks are known.
+  std::size_t piled = 0;
+  std::size_t first_step = 0;
+  std::size_t steps_that_added = 0;
+  // One tensor is replaced by a larger one each step, as by torch.cat.
+  bool is_one_tensor = false;
+
+  // The moment at which the growth began.
+  std::size_t since() const { return loop->starts[first_step]; }
+  // For each stack of the run, whether it is one of `stacks`.
+  std::vector<bool> stacks_in(const Run& run) const;
+};
+
+// An optimizer's state grows as weights are unfrozen, a key-value cache with each token, and a
+// forward pass with each layer.
+bool grows_by_design(const Run& run, const Allocation& block);
+
+// Unset if nothing grows without a bound in sight.
+std::optional<Growth> find_growth(const Run& run);
+
+}  // namespace caulk::diagnose

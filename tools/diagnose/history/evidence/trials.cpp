@@ -1,0 +1,148 @@
+#include "tools/diagnose/history/evidence/trials.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "tools/diagnose/history/thresholds.hpp"
+#include "tools/diagnose/moment/arithmetic.hpp"
+#include "tools/replay/least_capacity.hpp"
+#include "tools/replay/parallel.hpp"
+
+namespace caulk::diagnose {
+namespace {
+
+std::vector<PolicyTrial> candidates(const Run& run, const Platform& platform) {
+  // The trials are about the card alone.
+  const std::string recorded = run.allocator.may_overflow() ? run.allocator.caulk_with_overflow(0)
+                                                            : run.trace.recorded_policy;
+  std::vector<PolicyTrial> trials = {{recorded}};
+  const auto offer = [&](bool is_usable, const char* policy) {
+    if (is_usable && policy != recorded) trials.push_back({policy});
+  };
+  const bool is_caulk = run.allocator.is_caulk();
+  if (!is_caulk && !run.allocator.is_pytorch()) {
+    offer(true, "caulk");
+    return trials;
+  }
+  const bool is_short = run.end <= thresholds::kLongTrace;
+  const bool can_expand = platform.has_expandable_segments();
+  offer(is_caulk, "caulk:page_size=2MiB");
+  offer(can_expand, "pytorch:expandable_segments:True");
+  offer(is_short || !can_expand, "pytorch:max_split_size_mb:128");
+  offer(is_short && !is_caulk, "pytorch:max_split_size_mb:512");
+  offer(is_short && !is_caulk, "pytorch:roundup_power2_divisions:4");
+  offer(is_short, "pytorch");
+  offer(platform.runs_caulk(), "caulk");
+  return trials;
+}
+
+replay::Conditions up_to_the_end(const Run& run, std::size_t capacity) {
+  return {
+      .capacity = capacity, .watch_hazards = false, .most_ops = run.end + 1, .finds_need = true};
+}
+
+replay::Outcome try_in(const Run& run, const replay::PolicySpec& policy, std::size_t capacity,
+                       replay::EmptyCache empty_cache = replay::EmptyCache::kRecorded) {
+  replay::Conditions conditions = up_to_the_end(run, capacity);
+  conditions.empty_cache = empty_cache;
+  return replay::replay(run.trace, policy, conditions);
+}
+
+std::size_t margin_for(const Need& need, std::size_t room) {
+  if (need.is_whole) return 0;
+  return need.estimated - need.shown + need.growth_to_come +
+         share_of(room, need.earlier_successes > 0 ? thresholds::kMarginOfAKnownStep
+                                                   : thresholds::kMarginOfANewStep);
+}
+
+// The margin is for what follows the failure, and the most may have been needed long before it.
+bool leaves_margin(const Run& run, const replay::PolicySpec& policy, std::size_t needs,
+                   std::size_t margin, std::size_t room) {
+  if (needs + margin <= room) return true;
+  if (needs + share_of(room, thresholds::kMarginOfAKnownStep) > room) return false;
+  replay::Conditions conditions = up_to_the_end(run, room);
+  conditions.added_to_last_request = margin;
+  return replay::replay(run.trace, policy, conditions).fits();
+}
+
+void test(const Run& run, const Need* need, bool is_recorded, PolicyTrial& trial) {
+  const replay::PolicySpec policy = replay::parse_policy(trial.policy);
+  const std::size_t room = std::min(run.room.value_or(kUnlimited), run.limit);
+  replay::Outcome outcome = try_in(run, policy, room);
+  // The run's own calls of empty_cache may be what led to its failure.
+  if (is_recorded && need != nullptr && outcome.fits())
+    outcome = try_in(run, policy, room, replay::EmptyCache::kKeep);
+  trial.fits = outcome.fits();
+  trial.peak_reserved = outcome.peak_reserved;
+  trial.churn_us = outcome.device.churn_us;
+
+  const std::size_t least = std::ranges::max(std::span(run.live).first(run.end + 1));
+  const std::size_t precision =
+      run.end <= thresholds::kLongTrace ? 0 : share_of(least, thresholds::kRoughPrecision);
+  trial.needs = replay::estimate_least_capacity(
+      std::max(least, need != nullptr ? need->shown : 0), precision,
+      [&](std::size_t capacity) { return try_in(run, policy, capacity).fits(); });
+  if (need != nullptr && trial.fits && trial.needs && run.room)
+    trial.is_cure = leaves_margin(run, policy, *trial.needs, margin_for(*need, room), room);
+}
+
+}  // namespace
+
+std::vector<PolicyTrial> run_trials(const Run& run, const Platform& platform, const Need* need,
+                                    trace::Meter& meter) {
+  std::vector<PolicyTrial> trials = candidates(run, platform);
+  replay::run_in_parallel(trials.size(), meter, [&](std::size_t i) {
+    try {
+      test(run, need, i == 0, trials[i]);
+    } catch (const Error& error) {
+      trials[i] = {.policy = trials[i].policy, .error = error.what()};
+    }
+  });
+  for (PolicyTrial& trial : trials) trial.is_cure = trial.is_cure && is_reproduced(trials);
+  return trials;
+}
+
+std::optional<std::size_t> overflow_needed(const Run& run, std::size_t limit) {
+  if (!run.room) return std::nullopt;
+  try {
+    const replay::PolicySpec policy =
+        replay::parse_policy(run.allocator.caulk_with_overflow(limit));
+    const replay::Outcome outcome = try_in(run, policy, std::min(*run.room, run.limit));
+    if (outcome.fits()) return outcome.peak_overflow;
+  } catch (const Error&) {
+    // What cannot be replayed is not advised.
+  }
+  return std::nullopt;
+}
+
+std::optional<NeedlessEmptying> find_needless_emptying(const Run& run) {
+  if (run.loops.empty() || !(run.allocator.is_pytorch() || run.allocator.is_caulk()))
+    return std::nullopt;
+  const Loop& loop = *run.loops_of_inputs().front();
+  NeedlessEmptying emptying;
+  std::set<std::size_t> steps;
+  for (std::size_t moment = loop.starts.front(); moment < run.end; ++moment) {
+    const Action kind = run.trace.ops[moment].kind;
+    if (kind != Action::kEmptyCache && kind != Action::kInferredEmptyCache) continue;
+    ++emptying.calls;
+    steps.insert(loop.step_of(moment));
+  }
+  if (emptying.calls < thresholds::kFewestEmptyings ||
+      ratio(steps.size(), loop.starts.size()) < thresholds::kEmptiedSteps)
+    return std::nullopt;
+
+  // Where the card is unknown, only what the run did reserve is sure to be there.
+  const std::size_t room = run.room.value_or(run.peak_reserved);
+  try {
+    const replay::PolicySpec policy = replay::parse_policy(run.trace.recorded_policy);
+    const replay::Outcome with = try_in(run, policy, room, replay::EmptyCache::kKeep);
+    const replay::Outcome without = try_in(run, policy, room, replay::EmptyCache::kIgnore);
+    emptying.driver_us = minus(with.device.churn_us, without.device.churn_us);
+    if (with.fits() && without.fits() && emptying.driver_us > 0) return emptying;
+  } catch (const Error&) {
+    // What cannot be replayed is not advised.
+  }
+  return std::nullopt;
+}
+
+}  // namespace caulk::diagnose

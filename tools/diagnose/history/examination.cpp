@@ -1,0 +1,178 @@
+#include "tools/diagnose/history/examination.hpp"
+
+#include <algorithm>
+
+#include "tools/diagnose/history/advice/advisers.hpp"
+#include "tools/diagnose/history/evidence/succession.hpp"
+#include "tools/diagnose/history/ranking.hpp"
+#include "tools/diagnose/history/thresholds.hpp"
+
+namespace caulk::diagnose {
+namespace {
+
+bool has_kind(const std::vector<Finding>& findings, Cause kind) {
+  return std::ranges::count(findings, kind, &Finding::kind) > 0;
+}
+
+class Examination {
+ public:
+  Examination(const Case& subject, trace::Meter& meter)
+      : case_(subject),
+        run_(subject.run),
+        recorded_(subject.recorded != nullptr ? *subject.recorded : subject.run),
+        meter_(meter) {}
+
+  DeviceDiagnosis finish() && {
+    take_stock();
+    run_.failure != nullptr ? judge_failure() : judge_survivor();
+    return std::move(result_);
+  }
+
+ private:
+  void take_stock() {
+    const trace::Trace& whole = run_.whole;
+    result_.trace = whole.path;
+    result_.platform = {
+        Platform::minor_in(whole.torch_version),
+        run_.sites.is_windows() ? OperatingSystem::kWindows : OperatingSystem::kUnknown,
+        run_.sites.is_notebook()};
+    result_.simulated_card = whole.process.simulated_card;
+    result_.is_superseded = case_.sequel != nullptr;
+    result_.rescues = whole.process.rescues;
+    result_.peak_requested = recorded_.peak_requested;
+    result_.peak_reserved = run_.peak_reserved;
+    result_.peak_overflow = recorded_.trace.peak_overflow;
+    result_.steps = run_.loops.empty() ? 0 : run_.loops_of_inputs().front()->starts.size();
+    result_.card = run_.card;
+    result_.room = run_.room;
+    result_.limit = run_.limit;
+    result_.occupancy = occupancy_at(run_, run_.focus);
+    if (const std::size_t stated = run_.trace.stated_peak_reserved; stated > 0) {
+      result_.peak_reserved = stated;
+      result_.occupancy.parts.fit_to(stated);
+    }
+    result_.places = holdings_by_place(run_, [](const Allocation&) { return true; });
+    result_.roles = bytes_by_role(run_);
+    result_.held_by = names_of(recorded_);
+    result_.are_names_of_refusal = recorded_.trace.are_names_of_refusal;
+    result_.gaps = {.of_format = whole.caveats,
+                    .lacks_history = !run_.has_history(),
+                    .lacks_stacks = !run_.sites.has_python(),
+                    .has_wrapped = recorded_.trace.has_wrapped,
+                    .are_names_partial = whole.process.are_names_partial,
+                    .is_snapshot = run_.trace.layout && !run_.trace.layout->is_modelled};
+  }
+
+  void add_advice(const Run& run, Finding& finding) const {
+    const Failure* const failure = result_.failure ? &*result_.failure : nullptr;
+    finding.advice = advise(finding, {run, failure, result_.trials, recorded_, result_.findings});
+  }
+
+  std::vector<Finding> faults() const {
+    std::vector<Finding> found = find_faults(recorded_, case_.peers);
+    if (case_.recorded == nullptr) return found;
+    // The whole recording knows what became of each block, but a failure makes a spike plainer.
+    if (std::optional<Finding> spike = find_spike(run_, case_.peers);
+        spike && !has_kind(found, Cause::kSpike))
+      found.push_back(std::move(*spike));
+    return found;
+  }
+
+  void judge_failure() {
+    Failure& failure = result_.failure.emplace(
+        examine_failure(run_, case_.recorded, result_.platform, result_.occupancy));
+    failure.has_overflowed = run_.whole.process.occasion == trace::Occasion::kOverflow &&
+                             !failure.is_predicted && failure.shortage.overflow_limit > 0;
+    failure.was_survived = failure.has_overflowed;
+    const bool is_about_room =
+        failure.verdict != Cause::kOversizedRequest && failure.verdict != Cause::kUnexplained;
+    if (run_.room && is_about_room)
+      result_.trials = run_trials(recorded_, result_.platform, &failure.need, meter_);
+    result_.findings = rank_at_failure(run_, failure, result_.occupancy, result_.trials, faults());
+    for (Finding& finding : result_.findings)
+      add_advice(finding.kind == Cause::kLeak ? recorded_ : run_, finding);
+    if (!failure.is_predicted && !failure.has_overflowed) follow_past(failure);
+  }
+
+  // A program may catch the error and go on, as a search for the largest batch does.
+  void follow_past(Failure& failure) {
+    const trace::ProcessNotes& process = run_.whole.process;
+    const bool has_notes = !process.id.empty();
+    if (has_notes && process.occasion == trace::Occasion::kFatalFailure) return;
+    if (case_.sequel != nullptr && is_same_ending(*case_.sequel, run_)) return;
+    failure.was_survived =
+        case_.sequel != nullptr || (has_notes && process.occasion != trace::Occasion::kFailure);
+
+    std::optional<Finding> later_leak;
+    if (!run_.blocks.empty() && run_.blocks.back().born > run_.end) {
+      const Run whole(run_.whole, run_.trace, run_.sites, Run::Reach::kWholeHistory);
+      failure.was_survived |= std::ranges::any_of(whole.loops, [&](const Loop& loop) {
+        return loop.starts.size() - 1 - loop.step_of(run_.end) >= thresholds::kStepsOfASurvivor;
+      });
+      if (const std::optional<Growth> growth = find_growth(whole))
+        later_leak = find_leak(whole, *growth);
+      if (later_leak) add_advice(whole, *later_leak);
+    }
+    std::vector<Finding>& findings = result_.findings;
+    const auto has_lasting_fault = [&] {
+      return findings.front().kind == Cause::kLeak || findings.front().kind == Cause::kRetained;
+    };
+    if (failure.was_survived)
+      findings.insert(has_lasting_fault() ? findings.end() : findings.begin(), recovery());
+    if (later_leak && !has_kind(findings, Cause::kLeak))
+      findings.insert(failure.was_survived ? findings.begin() : findings.end(), *later_leak);
+  }
+
+  Finding recovery() const {
+    const trace::ProcessNotes& process = run_.whole.process;
+    // The process's count is for all its devices.
+    const std::size_t counted = run_.whole.devices.size() == 1 ? process.failures : 0;
+    // The snapshot of a rescue ends before the request is tried again.
+    const std::size_t seen = run_.refusals.failures.size();
+    const std::size_t rescued = std::min(minus(seen, process.failures), process.rescues);
+    return {
+        .kind = Cause::kRecovered,
+        .detail = Recovered{run_.refusals.retried + rescued, std::max(seen - rescued, counted)}};
+  }
+
+  void judge_survivor() {
+    std::vector<Finding>& findings = result_.findings = faults();
+    // The cache may be at its worst when it grows, and not when the most is in use.
+    const Occupancy& at_peak = result_.occupancy;
+    const Occupancy fullest = run_.has_history() ? occupancy_at(run_, run_.fullest) : at_peak;
+    const Occupancy& worst =
+        fullest.parts.unusable() > at_peak.parts.unusable() ? fullest : at_peak;
+    if (run_.has_history() && (case_.always_compare || may_be_fragmented(worst)))
+      result_.trials = run_trials(run_, result_.platform, nullptr, meter_);
+    if (std::optional<Finding> finding = find_fragmentation(run_, worst, result_.trials))
+      findings.push_back(std::move(*finding));
+    rank_by_size(findings);
+    for (Finding& finding : findings) add_advice(run_, finding);
+    result_.needless_emptying = find_needless_emptying(run_);
+
+    const Finding recovered = recovery();
+    if (const auto& [retries, failures] = std::get<Recovered>(recovered.detail);
+        retries + failures > 0)
+      findings.push_back(recovered);
+    if (!findings.empty()) return;
+    findings.push_back(
+        run_.has_history()
+            ? Finding{Cause::kHealthy, 0, Healthy{result_.steps >= thresholds::kStepsToShowALeak}}
+            : Finding{Cause::kUnknown, 0, NoHistory{}});
+  }
+
+  const Case& case_;
+  const Run& run_;
+  // The recording: `run_` itself, unless `run_` is a replay.
+  const Run& recorded_;
+  trace::Meter& meter_;
+  DeviceDiagnosis result_;
+};
+
+}  // namespace
+
+DeviceDiagnosis examine(const Case& subject, trace::Meter& meter) {
+  return Examination(subject, meter).finish();
+}
+
+}  // namespace caulk::diagnose

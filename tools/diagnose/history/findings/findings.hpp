@@ -1,0 +1,57 @@
+// One function for each finding. A `find_` function also tests whether its finding holds.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "tools/diagnose/history/evidence/failure.hpp"
+#include "tools/diagnose/history/evidence/growth.hpp"
+#include "tools/diagnose/history/evidence/trials.hpp"
+#include "tools/diagnose/history/findings/finding.hpp"
+
+namespace caulk::diagnose {
+
+// Another device that runs the same program.
+struct Peer {
+  Peer(DeviceName name, const Run& run);
+
+  DeviceName name;
+  // The largest request of each stack, by its signature.
+  absl::flat_hash_map<std::size_t, std::size_t> largest_requests;
+};
+using Peers = std::span<const Peer* const>;
+
+// ---- Faults of the program
+
+// Every fault that holds, less any that another explains.
+std::vector<Finding> find_faults(const Run& run, Peers peers);
+
+std::optional<Finding> find_leak(const Run& run, const Growth& growth);
+std::optional<Finding> find_pile(const Run& run);
+// Blocks of the stacks marked in `excluded`, which may be empty, do not count.
+std::optional<Finding> find_retained_activations(const Run& run, const std::vector<bool>& excluded);
+std::optional<Finding> find_unneeded(const Run& run);
+std::optional<Finding> find_failed_attempt(const Run& run);
+std::optional<Finding> find_spike(const Run& run, Peers peers);
+std::optional<Finding> find_stray_rank(const Run& run);
+
+// ---- The failure itself
+
+// What the figures of the failure decide, where that is neither fragmentation nor a full card.
+std::vector<Finding> find_in_moment(const Run& run, const Failure& failure);
+Finding describe_too_large(const Run& run, const Failure& failure);
+std::optional<Finding> find_doubt(const Run& run);
+
+// ---- Fragmentation
+
+Finding describe_fragmentation(const Occupancy& occupancy);
+// For a run that did not fail. A history must bear it out in `trials`.
+bool may_be_fragmented(const Occupancy& occupancy);
+std::optional<Finding> find_fragmentation(const Run& run, const Occupancy& occupancy,
+                                          const std::vector<PolicyTrial>& trials);
+// The first trial that needs a much smaller card than the recorded policy; null if there is none.
+const PolicyTrial* first_worthwhile(const std::vector<PolicyTrial>& trials);
+
+}  // namespace caulk::diagnose

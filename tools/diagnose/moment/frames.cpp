@@ -1,0 +1,128 @@
+#include "tools/diagnose/moment/frames.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "tools/logs/patterns.hpp"
+
+namespace caulk::diagnose {
+namespace {
+
+// A recorded frame counts for the first row that matches it.
+constexpr auto kKnownFrames = std::to_array<KnownFrame>({
+    {.phase = Phase::kUnknown, .keeps_remedy = true},
+    {.phase = Phase::kObjectExchange,
+     .in_traceback = "(all_gather|broadcast|gather|scatter)_object",
+     .advice = "It failed while ranks exchanged Python objects. An absurd size there means that "
+               "they are out of step, and one read another's data as a length. Make every rank "
+               "call the same collectives in the same order, after torch.cuda.set_device()."},
+    {.phase = Phase::kOpeningContext,
+     .in_traceback = "_cuda_(emptyCache|setDevice|init)|cudaMemGetInfo",
+     .advice = "That call makes no tensor, so CUDA was starting on a GPU that was already full. It "
+               "uses GPU 0 unless told otherwise: call torch.cuda.set_device() first, or set "
+               "CUDA_VISIBLE_DEVICES."},
+    {.phase = Phase::kPinningHostMemory,
+     .in_traceback = R"(pin_memory(\(|\.py)|pin memory thread)",
+     .advice = "It failed while pinning host memory, which is not the GPU's. Try pin_memory=False, "
+               "or fewer loader workers."},
+    {.phase = Phase::kLoadingModel,
+     .in_traceback = R"(load_state_dict|from_pretrained|torch(\.load\(|/?serialization))"
+                     "|FRAME (_apply|load_model|load_weights)",
+     .advice = "It failed while loading the model, so the batch size does not matter. Load with "
+               "map_location=\"cpu\", in half precision, quantised, or over several GPUs with "
+               "device_map=\"auto\"."},
+    {.phase = Phase::kGraphCapture,
+     .in_traceback = R"(capture_(end|begin|model)|cuda\.graph\(|(?-i:cudagraph)_trees)"
+                     "|init_cuda_graphs|Capture cuda graph failed",
+     .advice = "It failed while capturing a CUDA graph, which needs memory of its own. Capture "
+               "fewer sizes, or leave more free."},
+    {.phase = Phase::kImageDecoding,
+     .in_traceback = R"(VAEDecode|vae\.decode\(|decode_first_stage|first_stage_model\.decode)",
+     .advice = "It failed while decoding the image. Do that in tiles: the node VAE Decode (Tiled) "
+               "in ComfyUI, Tiled VAE in the web UI, or vae.enable_tiling() in diffusers. Or lower "
+               "the resolution.",
+     .keeps_remedy = true},
+    {.phase = Phase::kForward, .in_traceback = "FRAME _?training_step", .keeps_remedy = true},
+    {.phase = Phase::kBackward,
+     .in_traceback = R"(\.backward\(|run_backward)",
+     .advice = "It failed in the backward pass, where activations and gradients meet. Try "
+               "activation checkpointing.",
+     .keeps_remedy = true},
+    {.phase = Phase::kOptimizer,
+     .in_traceback = R"(torch/?optim/?|optimizer\.step\()",
+     .advice = "It failed in the optimizer, whose state does not shrink with the batch. Adam needs "
+               "twice the weights: try an 8-bit optimizer, foreach=False, sharding or LoRA.",
+     .keeps_remedy = true},
+    {.phase = Phase::kGeneration,
+     .in_traceback = "transformers/?generation",
+     .in_stack = R"(transformers/generation/utils\.py)",
+     .advice = "It failed in generate(), whose cache grows with every token. Use fewer prompts at "
+               "once, shorter ones, fewer beams or a lower max_new_tokens; or a quantised model.",
+     .batch = "the number of prompts in each call of generate()"},
+    {.phase = Phase::kTrainerEvaluation,
+     .in_traceback =
+         R"(trainer(_seq2seq)?(\.py[:,] (line)? \d*)? FRAME (evaluation_loop|prediction_))",
+     .in_stack = R"(transformers/trainer\.py:(evaluation|prediction)_loop)",
+     .advice = "It failed in Trainer's evaluation. Lower per_device_eval_batch_size, which is 8 "
+               "unless you set it. If you compute metrics, set eval_accumulation_steps=1 too, or "
+               "the logits of all batches pile up on the GPU.",
+     .batch = "per_device_eval_batch_size"},
+    {.phase = Phase::kGatheringPredictions,
+     .in_traceback = "nested_concat|torch_pad_and_concatenate",
+     .in_stack = R"(transformers/trainer_pt_utils\.py:nested_concat)",
+     .advice = "Give Trainer a preprocess_logits_for_metrics that keeps only what the metric "
+               "needs, such as\n"
+               "  preprocess_logits_for_metrics=lambda logits, labels: logits.argmax(-1)\n"
+               "Or set eval_accumulation_steps=1 in TrainingArguments, which moves them to the "
+               "host, where they need room twice; or, for the loss alone, "
+               "prediction_loss_only=True."},
+    {.phase = Phase::kInference,
+     .in_traceback = R"(FRAME decorate_context|loops/?\w*/?(evaluation|prediction)_loop)",
+     .is_fallback = true,
+     .advice = "It failed in inference, with gradients already off. Use a smaller batch or smaller "
+               "inputs for it, and move the results to the CPU as you collect them."},
+    {.phase = Phase::kEvaluation,
+     .in_traceback = R"(FRAME (\w+_)?(val|eval|test|predict|infer))",
+     .is_fallback = true,
+     .advice = "It failed in validation or inference. Run that under torch.no_grad(): model.eval() "
+               "alone still keeps every activation.",
+     .keeps_remedy = true},
+    {.phase = Phase::kCheckpointing, .in_stack = R"(torch/utils/checkpoint\.py)"},
+    {.phase = Phase::kLoadingCheckpoint, .in_stack = R"(torch/serialization\.py)"},
+    {.phase = Phase::kForeachStep, .in_stack = "torch/optim/.*:_multi_tensor_"},
+    {.phase = Phase::kLoss,
+     .in_stack = R"(torch/nn/functional\.py:(cross_entropy|log_softmax))"
+                 R"(|transformers/loss/loss_utils\.py)"},
+    {.phase = Phase::kKeyValueCache, .in_stack = R"(transformers/cache_utils\.py)"},
+});
+
+logs::Patterns<Phase> patterns_of(std::string_view KnownFrame::*column, bool are_fallbacks) {
+  logs::Patterns<Phase> patterns;
+  for (const KnownFrame& row : kKnownFrames) {
+    if (row.is_fallback == are_fallbacks) patterns.add(row.phase, row.*column);
+  }
+  return patterns;
+}
+
+}  // namespace
+
+const KnownFrame& row_of(Phase phase) {
+  const auto* const row = std::ranges::find(kKnownFrames, phase, &KnownFrame::phase);
+  return row != kKnownFrames.end() ? *row : kKnownFrames.front();
+}
+
+Phase phase_in_traceback(const std::string& traceback) {
+  static const auto specific = patterns_of(&KnownFrame::in_traceback, /*are_fallbacks=*/false);
+  static const auto fallbacks = patterns_of(&KnownFrame::in_traceback, /*are_fallbacks=*/true);
+  // The innermost frame comes last.
+  return specific.last_in(traceback).value_or(
+      fallbacks.first_in(traceback).value_or(Phase::kUnknown));
+}
+
+Phases::Phases(const std::string& path, std::string_view function) {
+  static const auto patterns = patterns_of(&KnownFrame::in_stack, /*are_fallbacks=*/false);
+  if (const auto phase = patterns.first_in(path + ":" + std::string(function), RE2::ANCHOR_START))
+    bits_ = bit(*phase);
+}
+
+}  // namespace caulk::diagnose

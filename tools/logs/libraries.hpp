@@ -1,0 +1,28 @@
+// Tells from a traceback whose allocator failed.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace caulk::logs {
+
+enum class Library : std::uint8_t {
+  kPyTorch,
+  kTensorFlow,
+  kJax,
+  kCuPy,
+  kRmm,
+  kOnnxRuntime,
+  kLlamaCpp,
+  kPaddle,
+  kTensorRt,
+  kNumba,
+};
+
+// `context` is as in `Message`, and `sequel` is the compacted text that follows it.
+Library library_in(const std::string& context, const std::string& sequel);
+// JAX and TensorFlow share XLA's allocator, so only the text around a message tells them apart.
+std::optional<Library> user_of_xla_in(const std::string& compacted);
+
+}  // namespace caulk::logs
