@@ -202,17 +202,27 @@ def test_a_job_that_went_on_has_recovered(trace, occasion, verdict):
     assert lead(path)["verdict"] == verdict
 
 
-HOLES = ";".join(f"alloc k{i} 2MiB;alloc t{i} 14MiB" for i in range(60))
-HOLES += "".join(f";free t{i}" for i in range(60))
+# Smaller blocks would be packed apart from the large ones, and strand nothing.
+HOLES = ";".join(f"alloc k{i} 12MiB;alloc t{i} 20MiB" for i in range(30))
+HOLES += "".join(f";free t{i}" for i in range(30))
 
 
 @pytest.mark.parametrize(
     ("events", "verdict"),
     [
-        (f"card 1GiB;policy caulk:page_size=16MiB;{HOLES};oom 512MiB room=1GiB", "fragmentation"),
+        (f"card 1GiB;policy caulk:page_size=64MiB;{HOLES};oom 512MiB room=1GiB", "fragmentation"),
         ("card 8GiB;policy caulk:headroom=4GiB;alloc a 3GiB;oom 2GiB room=8GiB", "limit"),
     ],
     ids=["pages", "headroom"],
 )
 def test_a_failure_under_caulk_is_judged_by_its_options(trace, events, verdict):
     assert lead(trace(events))["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("option", "advice"),
+    [("headroom", "headroom to at most 3.00 GiB"), ("limit", "Caulk's limit to 5.00 GiB or more")],
+)
+def test_the_cap_to_lift_is_the_one_that_refused(trace, option, advice):
+    events = f"card 8GiB;policy caulk:{option}=4GiB;alloc a 3GiB;oom 2GiB room=8GiB"
+    assert advice in lead(trace(events))["findings"][0]["advice"]
