@@ -54,7 +54,7 @@ std::string wording_of(Verdict verdict) {
 }
 
 // Training libraries decide to retry by matching the opening words, so those are PyTorch's.
-// `caulk explain` reads this text: see tools/explain/wordings.cpp.
+// `caulk explain` reads this text: see tools/logs/grammar.cpp.
 std::string describe(const Shortage& shortage) {
   std::string text = absl::StrCat(
       "CUDA out of memory. Tried to allocate ", format_size(shortage.request), ". GPU ",
