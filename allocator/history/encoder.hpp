@@ -29,7 +29,7 @@ struct Values {
 
 // Appends the line, without its ending. It allocates only if `out` has to grow.
 void encode(const Row& row, const Values& values, std::string& out);
-// Likewise the line that follows a refusal. It leaves out the figures that have their defaults.
+// Appends a `shortage` line, without its ending or the figures that have their defaults.
 void encode(const Shortage& shortage, std::string& out);
 
 }  // namespace caulk::events

@@ -17,14 +17,14 @@ namespace caulk::events {
 // A part of a line, as docs/trace-format.md describes it.
 enum class Field : std::uint8_t {
   kNone,
-  // These stand by position. A block's name and the address of memory are written alike.
+  // Fields that stand by position. A block's name and the address of memory are written alike.
   kName,
   kSize,
   kStream,
   kPool,
   kPoolKind,
   kText,
-  // These are `key=value` or a flag, and are left out where they have the default.
+  // Fields that are `key=value` or a flag, and are left out where they have the default.
   kStreamAndPoolKeys,
   kStackKey,
   kRoomKey,
@@ -41,7 +41,7 @@ struct Row {
   // Empty for an event that snapshots do not have. Some are written only by `caulk convert`, and
   // memory_viz lists those but otherwise ignores them.
   std::string_view in_snapshot{};
-  // The name in place of that one, where the memory is pages.
+  // Replaces `in_snapshot` where the memory is pages.
   std::string_view in_snapshot_for_pages{};
 };
 
@@ -55,25 +55,25 @@ inline constexpr auto kTable = [] {
       {kLive, "live", kRequest},
       {kAllocate, "alloc", kRequest, "alloc"},
       {kOutOfMemory, "oom", {kSize, kStreamAndPoolKeys, kStackKey, kRoomKey}, "oom"},
+      {kOverflow, "overflow", {kSize}},
       {kRecordStream, "record_stream", {kName, kStream}, "record_stream"},
       {kFree, "free", {kName}, "free"},
       {kFreePending, "free_pending", {kName}, "free_requested"},
       {kFreeDone, "free_done", {kName}, "free_completed"},
       {kEmptyCache, "empty_cache", {}, "empty_cache"},
+      {kEmptyReleasedPools, "empty_released_pools", {}, "empty_released_pools"},
       {kRetireStream, "retire_stream", {kStream}, "retire_stream"},
       {kCreatePool, "pool", {kPool, kPoolKind}, "registered_pool"},
       {kReleasePool, "release_pool", {kPool}, "release_pool"},
       {kBeginCapture, "begin_capture", {kPool}, "begin_capture"},
       {kEndCapture, "end_capture", {kPool}, "end_capture"},
       {kSetLimit, "limit", {kSize}, "limit"},
+      {kUsePages, "use_pages", {}, "use_pages"},
+      {kUseSegments, "use_segments", {}, "use_segments"},
       {kMemoryObtained, "obtain", kMemory, "segment_alloc", "segment_map"},
       {kMemoryReleased, "release", kMemory, "segment_free", "segment_unmap"},
       {kInferredEmptyCache, "empty_cache inferred", {}, "inferred_empty_cache"},
       {kMark, "mark", {kText}},
-      {kEmptyReleasedPools, "empty_released_pools", {}, "empty_released_pools"},
-      {kUsePages, "use_pages", {}, "use_pages"},
-      {kUseSegments, "use_segments", {}, "use_segments"},
-      {kOverflow, "overflow", {kSize}},
   });
 }();
 
@@ -97,8 +97,8 @@ constexpr const Row* find_row(std::string_view Row::*column, std::string_view na
   return nullptr;
 }
 
-// A refusal's figures have a line of their own after it, since version 1 of the format may gain
-// kinds of line, but no line may change. A snapshot gives them the same keys.
+// Only Caulk's allocator knows the figures of a refusal, so they have a line of their own after the
+// `oom` that every recording has.
 inline constexpr std::string_view kShortageWord = "shortage";
 
 struct ShortageFigure {
@@ -106,6 +106,7 @@ struct ShortageFigure {
   std::size_t Shortage::*member = nullptr;
 };
 
+// Traces and snapshots use the same keys.
 inline constexpr auto kShortageFigures = std::to_array<ShortageFigure>({
     {"request", &Shortage::request},
     {"allocated", &Shortage::allocated},

@@ -89,6 +89,9 @@ class TraceFile {
       absl::StrAppend(&line_, "device ", event.device);
       end_line();
     }
+    const Shortage* const shortage = event.shortage;
+    const std::size_t room =
+        shortage != nullptr ? shortage->reserved + shortage->device_free : event.room;
     // A block's address serves as its name.
     events::encode(events::row_of(event.action),
                    {.name = raw(event.address),
@@ -96,10 +99,10 @@ class TraceFile {
                     .stream = event.stream,
                     .pool = event.pool,
                     .pool_kind = event.pool_kind,
-                    .room = event.room},
+                    .room = room},
                    line_);
     if (event.action == Action::kStart) line_.append("\npolicy caulk:").append(event.options);
-    if (event.shortage != nullptr) events::encode(*event.shortage, line_.append("\n"));
+    if (shortage != nullptr) events::encode(*shortage, line_.append("\n"));
     end_line();
   }
 

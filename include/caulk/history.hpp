@@ -17,22 +17,26 @@ struct Shortage;
 /// The version of the trace format that `TraceWriter` writes. See docs/trace-format.md.
 inline constexpr int kTraceFormatVersion = 1;
 
-/// Later releases add to the end, so a `switch` over these should have a default.
 enum class Action : std::uint8_t {
-  /// Recording begins: `size` is the card's, `room` is set, and `options` are the allocator's.
+  /// Recording begins: `size` is the card's, and `room` and `options` are set.
   kStart,
   /// A block that was already live when recording began.
   kLive,
+
   kAllocate,
-  /// A request was refused: `room`, `device_free` and `shortage` are set. It also comes before the
-  /// request that begins a spell of overflow.
+  /// A request was refused, and `shortage` is set. It also comes before the request that begins a
+  /// spell of overflow.
   kOutOfMemory,
+  /// `size` is how much of the live blocks is now in host memory.
+  kOverflow,
   kRecordStream,
   kFree,
   /// A free that waits for other streams, until `kFreeDone`.
   kFreePending,
   kFreeDone,
+
   kEmptyCache,
+  kEmptyReleasedPools,
   kRetireStream,
   kCreatePool,
   kReleasePool,
@@ -40,28 +44,26 @@ enum class Action : std::uint8_t {
   kEndCapture,
   /// `size` is the new limit.
   kSetLimit,
-  /// A segment or a run of pages comes to `address`, or leaves it. A move is one of each.
+  /// Later requests are backed by pages.
+  kUsePages,
+  /// Later requests are backed by segments.
+  kUseSegments,
+
+  /// A segment or a run of pages comes to `address`. A move is a release and then this.
   kMemoryObtained,
+  /// A segment or a run of pages leaves `address`.
   kMemoryReleased,
 
-  // An allocator never sends these two. They are found in recordings that other programs made.
-
-  /// Not recorded, but the likeliest reason for the releases before it.
+  /// Never sent by an allocator: a reader's likeliest reason for the releases before it.
   kInferredEmptyCache,
-  /// An annotated scope begins.
+  /// Never sent by an allocator: in another program's recording, an annotated scope begins.
   kMark,
-
-  kEmptyReleasedPools,
-  /// The backing changes, for later requests.
-  kUsePages,
-  kUseSegments,
-  /// `size` is how much of the live blocks is now in host memory.
-  kOverflow,
 };
 
 struct HistoryEvent {
   Action action = Action::kStart;
   int device = 0;
+
   Address address{};
   /// The size requested.
   std::size_t size = 0;
@@ -69,18 +71,22 @@ struct HistoryEvent {
   std::uint64_t stream = 0;
   PoolId pool = PoolId::kDefault;
   PoolKind pool_kind = PoolKind::kPrivate;
-  /// The most that the allocator could hold: its reserved memory plus the card's free memory.
-  std::size_t room = 0;
-  std::size_t device_free = 0;
-  std::string_view options{};
 
-  /// The rest are set where the event concerns a block or memory. This is the size after rounding.
+  /// The size of a block or of memory, after rounding.
   std::size_t full_size = 0;
+  /// CUDA's handle for `stream`, where the event concerns a block or memory.
   Stream handle{};
-  /// As in `Region`.
+  /// As `Region::is_small`.
   bool is_small = false;
+  /// As `Region::is_pages`.
   bool is_pages = false;
-  /// For a `kOutOfMemory`. It lasts only for the call of `record`.
+
+  /// For `kStart`: the most that the allocator could hold, its reserved plus the card's free
+  /// memory.
+  std::size_t room = 0;
+  /// For `kStart`: the allocator's options.
+  std::string_view options{};
+  /// For `kOutOfMemory`. It lasts only for the call of `record`.
   const Shortage* shortage = nullptr;
 };
 

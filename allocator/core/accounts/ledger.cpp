@@ -90,8 +90,6 @@ void Ledger::enter_refusal(const Shortage& shortage, std::size_t size, const Are
 void Ledger::enter_shortage(const Shortage& shortage, std::size_t size, const Arena& asked) {
   HistoryEvent event = Recorder::event_for(Action::kOutOfMemory,
                                            {.size = size, .requested = shortage.request}, asked);
-  event.room = reserved() + shortage.device_free;
-  event.device_free = shortage.device_free;
   event.shortage = &shortage;
   recorder_.record(event);
 }
