@@ -10,12 +10,13 @@
 #include "caulk/error.hpp"
 #include "caulk/options.hpp"
 #include "tools/trace/pytorch_sizes.hpp"
+#include "tools/trace/reject.hpp"
 
 namespace caulk::trace {
 
 class AllocatorProfile {
  public:
-  // `policy` is `family[:settings]`, as `--policy` takes it.
+  // `policy` is `family[:settings]`, as `--policy` takes it. Throws `Error` for bad options.
   explicit AllocatorProfile(std::string_view policy) {
     const std::string_view family = policy.substr(0, policy.find(':'));
     if (family == "pytorch") family_ = Family::kPyTorch;
@@ -23,8 +24,8 @@ class AllocatorProfile {
     family_ = Family::kCaulk;
     try {
       options_ = Options::parse(policy.substr(std::min(policy.size(), family.size() + 1)));
-    } catch (const Error&) {
-      // A later release may have recorded an option that this one lacks. A replay will name it.
+    } catch (const Error& error) {
+      reject("in the policy that the file was recorded under: {}", error.what());
     }
   }
 
@@ -42,7 +43,7 @@ class AllocatorProfile {
     return options_.page_size != 0 ? options_.page_size : kUsualCutPage;
   }
 
-  // These may be set as shares of the card.
+  // An option may be a share of the card, so its bytes depend on the card's size.
   std::size_t limit(std::size_t card) const { return options_.limit.of(card); }
   std::size_t headroom(std::size_t card) const { return options_.headroom.of(card); }
   bool may_overflow() const { return options_.overflow != Amount{}; }

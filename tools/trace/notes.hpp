@@ -1,6 +1,6 @@
 // What the flight recorder saw inside the process, which no allocator's history holds.
 // In a file, each field goes by its name here, and each enumerator by its word in the list below
-// it.
+// its enum. So a new field needs only its line.
 #pragma once
 
 #include <array>
@@ -12,6 +12,17 @@
 #include <vector>
 
 namespace caulk::trace {
+
+template <int kNumber>
+struct DeclaredOnLine {};
+
+// Declares a field that the readers and writers of both formats find by themselves. C++20 cannot
+// list a struct's members, so each gets an overload of `visit_field`, told apart by its line.
+#define CAULK_NOTE(Type, field)                                                    \
+  static void visit_field(DeclaredOnLine<__LINE__>, auto& visit, auto&... notes) { \
+    visit(#field, notes.field...);                                                 \
+  }                                                                                \
+  Type field
 
 // How a name keeps its memory.
 enum class Through : std::uint8_t { kTensor, kView, kGraph, kGradient, kCycle, kException };
@@ -54,17 +65,17 @@ enum class StoreForm : std::uint8_t {
   kAddsItem,
   // `x += value`, or `x = x + value`
   kAccumulates,
-  // Any other use of it, as in `x = cell(input, x)` or `x = torch.cat([x, value])`.
+  // Any other use of the old value, as in `x = cell(input, x)` or `x = torch.cat([x, value])`.
   kUpdates,
 };
 inline constexpr auto kStoreFormWords =
     std::to_array<std::string_view>({"replaces", "adds_item", "accumulates", "updates"});
 
 struct SourceLine {
-  std::string file{};
+  CAULK_NOTE(std::string, file) = {};
   // 0 if there is no such line.
-  std::size_t line = 0;
-  std::string text{};
+  CAULK_NOTE(std::size_t, line) = 0;
+  CAULK_NOTE(std::string, text) = {};
 
   bool operator==(const SourceLine&) const = default;
 };
@@ -72,30 +83,32 @@ struct SourceLine {
 struct NamedHolder {
   // Such as "model.outputs[…]['logits']", where "[…]" stands for any item. Here and in
   // source, any other "…" stands for something that may be private.
-  std::string name{};
+  CAULK_NOTE(std::string, name) = {};
   // The function that the name is local to; empty for a global.
-  std::string function{};
-  Through through = Through::kTensor;
-  HolderKind kind = HolderKind::kVariable;
-  // The shape and type of the tensor in its largest block.
-  std::vector<std::size_t> shape{};
-  std::string dtype{};
-  // The module that owns that block or the name, as in "model.lm_head".
-  std::string module{};
+  CAULK_NOTE(std::string, function) = {};
+  CAULK_NOTE(Through, through) = Through::kTensor;
+  CAULK_NOTE(HolderKind, kind) = HolderKind::kVariable;
+  // The shape of the tensor in the holder's largest block.
+  CAULK_NOTE(std::vector<std::size_t>, shape) = {};
+  // The type of the tensor in the holder's largest block.
+  CAULK_NOTE(std::string, dtype) = {};
+  // The module that owns the largest block or the name, as in "model.lm_head".
+  CAULK_NOTE(std::string, module) = {};
 
   // The statement that stores into the name.
-  SourceLine kept_at{};
-  StoreForm form = StoreForm::kReplaces;
-  // In that statement's own words, as in "self.outputs" and "logits". Either may be empty.
-  std::string target{};
-  std::string value{};
-  // The source hands it, or something computed from it, to a backward pass.
-  bool reaches_backward = false;
+  CAULK_NOTE(SourceLine, kept_at) = {};
+  CAULK_NOTE(StoreForm, form) = StoreForm::kReplaces;
+  // What `kept_at` stores into, as in "self.outputs". It may be empty.
+  CAULK_NOTE(std::string, target) = {};
+  // What `kept_at` stores, as in "logits". It may be empty.
+  CAULK_NOTE(std::string, value) = {};
+  // The source hands the name, or something computed from it, to a backward pass.
+  CAULK_NOTE(bool, reaches_backward) = false;
 
   // Set if the name starts at a variable that the program will not read again, and no other
   // variable leads to this memory. Then `del` of it after `last_used_at` frees the memory.
-  std::string dead_variable{};
-  SourceLine last_used_at{};
+  CAULK_NOTE(std::string, dead_variable) = {};
+  CAULK_NOTE(SourceLine, last_used_at) = {};
 };
 
 // Why a snapshot was taken.
@@ -114,45 +127,54 @@ inline constexpr auto kOccasionWords =
     std::to_array<std::string_view>({"failure", "fatal_failure", "exit", "signal", "overflow"});
 
 struct ProcessNotes {
-  // The same in all the snapshots of one process, and in no others. Empty if there are no notes.
-  std::string id{};
-  // Counts that process's snapshots from 0.
-  std::size_t order = 0;
-  Occasion occasion = Occasion::kFailure;
-  // As the launcher gave them; with none, 0 and 1.
-  std::size_t local_rank = 0;
-  std::size_t local_ranks = 1;
-  std::size_t visible_devices = 1;
-  // These count from the start of the process, whether the history still shows them or not.
-  std::size_t failures = 0;
+  // Shared by all the snapshots of one process, and by no others. Empty if there are no notes.
+  CAULK_NOTE(std::string, id) = {};
+  // Counts the process's snapshots from 0.
+  CAULK_NOTE(std::size_t, order) = 0;
+  CAULK_NOTE(Occasion, occasion) = Occasion::kFailure;
+  // The process's number on its machine, as the launcher gave it.
+  CAULK_NOTE(std::size_t, local_rank) = 0;
+  // How many processes the launcher started on the machine.
+  CAULK_NOTE(std::size_t, local_ranks) = 1;
+  CAULK_NOTE(std::size_t, visible_devices) = 1;
+  // Since the start of the process, whether the history still shows them or not.
+  CAULK_NOTE(std::size_t, failures) = 0;
   // Refused requests that a collection of garbage let through. They are not among `failures`.
-  std::size_t rescues = 0;
-  std::size_t optimizer_steps = 0;
+  CAULK_NOTE(std::size_t, rescues) = 0;
+  CAULK_NOTE(std::size_t, optimizer_steps) = 0;
   // The search for names ran out of time, or could not see into autograd graphs.
-  bool are_names_partial = false;
+  CAULK_NOTE(bool, are_names_partial) = false;
   // The recorder has left out each attribute whose name is in none of the job's code.
-  bool are_attributes_from_code = false;
+  CAULK_NOTE(bool, are_attributes_from_code) = false;
   // As `caulk run --simulate` named it; empty on a real GPU.
-  std::string simulated_card{};
+  CAULK_NOTE(std::string, simulated_card) = {};
 };
 
 // What the program was doing when the names were taken.
 struct ProgramNotes {
   // The class of the optimizer with the most parameters, such as "AdamW"; empty if there is none.
-  std::string optimizer{};
-  // Over all optimizers: the parameters that need a gradient, and the state that those have or will
-  // get. The second is unset for an optimizer of an unknown kind that has not yet taken a step.
-  std::size_t trained_bytes = 0;
-  std::optional<std::size_t> optimizer_state_bytes{};
-  // The rest are set only at a failure, and only where the failing thread shows them.
-  std::optional<bool> uses_autocast{};
-  std::optional<bool> is_grad_enabled{};
-  // Of the outermost module that was running.
-  std::optional<bool> is_module_training{};
-  // Its name, if its parameters ask for gradients although the optimizers have none of them.
-  std::string untrained_module{};
+  CAULK_NOTE(std::string, optimizer) = {};
+  // The parameters of all optimizers that need a gradient.
+  CAULK_NOTE(std::size_t, trained_bytes) = 0;
+  // The state that all optimizers have or will get. Unset for an optimizer of an unknown kind that
+  // has not yet taken a step.
+  CAULK_NOTE(std::optional<std::size_t>, optimizer_state_bytes) = {};
+
+  // Fields that are set only at a failure, and only where the failing thread shows them.
+
+  CAULK_NOTE(std::optional<bool>, uses_autocast) = {};
+  CAULK_NOTE(std::optional<bool>, is_grad_enabled) = {};
+  // The mode of the outermost module that was running.
+  CAULK_NOTE(std::optional<bool>, is_module_training) = {};
+  // The outermost running module, if it asks for gradients that no optimizer will use.
+  CAULK_NOTE(std::string, untrained_module) = {};
   // Whether any of the user's files that were running calls for a backward pass.
-  std::optional<bool> source_has_backward{};
+  CAULK_NOTE(std::optional<bool>, source_has_backward) = {};
 };
+
+#undef CAULK_NOTE
+
+// Every `CAULK_NOTE` is above this line.
+inline constexpr int kLinesOfNotes = __LINE__;
 
 }  // namespace caulk::trace

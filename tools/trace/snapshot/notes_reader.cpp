@@ -107,7 +107,7 @@ class NotesReader {
   }
 
   static void read_field(const Record& record, std::string_view key, Worded auto& value) {
-    set_from_word(value, record.find_text(key).value_or(""));
+    if (const auto word = record.find_text(key)) set_from_word(key, *word, value);
   }
 
   template <typename T>

@@ -28,8 +28,8 @@ void parse_note(const std::string& /*key*/, std::string_view word, std::string& 
   text = printable_within(from_word(word), kLongestNote);
 }
 
-void parse_note(const std::string& /*key*/, std::string_view word, Worded auto& value) {
-  set_from_word(value, word);
+void parse_note(const std::string& key, std::string_view word, Worded auto& value) {
+  set_from_word(key, word, value);
 }
 
 void parse_note(const std::string& key, std::string_view word, std::vector<std::size_t>& numbers) {
