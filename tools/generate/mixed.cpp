@@ -42,7 +42,7 @@ class MixedJob {
     borrow_all(sizes, count_of(sizes.most), stream);
   }
 
-  // It takes all the room, in blocks too large for any hole.
+  // Requests all the room that is left, in blocks too large for any hole.
   void demand() { borrow_all({room() / (steps_ / 5 + 1)}, steps_ / 5 + 1, 0); }
 
   // Each input leaves a result, and the inputs go a window at a time.
@@ -105,7 +105,8 @@ class MixedJob {
     free(open);
   }
 
-  // It takes all the room. The optimizer's state first appears among the first step's activations.
+  // Training that fills the room. The optimizer's state first appears among the first step's
+  // activations.
   void train() {
     const std::size_t layers = program_.between(8, 40);
     const std::size_t state = any_size(kMiB, 64 * kMiB);

@@ -12,7 +12,7 @@
 namespace caulk::generate {
 namespace {
 
-// All of them run one transformer in 16-bit floats.
+// Every workload runs one transformer in 16-bit floats.
 constexpr std::size_t kLayers = 12;
 constexpr std::size_t kHidden = 2048;
 constexpr std::size_t kHeads = 16;

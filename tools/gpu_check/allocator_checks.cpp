@@ -8,12 +8,12 @@
 #include "caulk/sizes.hpp"
 #include "tools/gpu_check/rig.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 
 using namespace std::chrono_literals;
 
 // Shows that the other checks could fail.
-Finding find_a_planted_fault() {
+CheckResult find_a_planted_fault() {
   if (is_on_simulated_gpu()) throw Skipped("no kernel runs on the simulated GPU");
   Rig rig(1);
   const auto allocator = rig.make_allocator("");
@@ -25,7 +25,7 @@ Finding find_a_planted_fault() {
   return {"100 wrong words were counted"};
 }
 
-Finding start_with_pages() {
+CheckResult start_with_pages() {
   Allocator allocator(gpu());
   const BackingInfo backing = allocator.backing();
   if (backing.kind != BackingKind::kPages) {
@@ -39,7 +39,7 @@ Finding start_with_pages() {
                       format_size(backing.page_size), is_for_rdma != 0 ? "can" : "cannot")};
 }
 
-Finding survive_pressure(const std::string& options) {
+CheckResult survive_pressure(const std::string& options) {
   constexpr std::size_t kLimit = 512 * kMiB;
   constexpr std::size_t kStreams = 4;
   constexpr int kRequests = 20000;
@@ -80,7 +80,7 @@ Finding survive_pressure(const std::string& options) {
 }
 
 // One stream is still reading its block when the other takes the pages and writes to them.
-Finding move_pages_behind_a_kernel() {
+CheckResult move_pages_behind_a_kernel() {
   constexpr std::size_t kSize = 256 * kMiB;
   constexpr std::size_t kRounds = 50;
   need_free(kSize);
@@ -97,8 +97,9 @@ Finding move_pages_behind_a_kernel() {
   return {fmt::format("{} of {} moves waited for a busy stream", retries, kRounds - 1)};
 }
 
-// The same, but the first stream is destroyed with no notice while its kernel runs.
-Finding outlive_streams() {
+// A stream is destroyed with no notice while its kernel reads a block, whose pages another stream
+// then takes.
+CheckResult outlive_streams() {
   constexpr std::size_t kSize = 256 * kMiB;
   constexpr std::size_t kRounds = 20;
   need_free(kSize);
@@ -110,7 +111,7 @@ Finding outlive_streams() {
     rig.check_and_free(*allocator, block);
     CAULK_DRIVER(cuStreamDestroy, 4000, block.stream);
 
-    // This one only reads a block, and is gone before the free.
+    // The reader's stream only shares a block, and is gone before the free.
     const Patterned shared = rig.allocate(*allocator, kSize, rig.stream(0));
     CUstream reader = make_stream();
     rig.kernels.delay(5ms, reader);
@@ -125,7 +126,7 @@ Finding outlive_streams() {
   return {fmt::format("the memory of {} destroyed streams served another", 2 * kRounds)};
 }
 
-Finding defragment_a_full_card() {
+CheckResult defragment_a_full_card() {
   constexpr std::size_t kBlock = 64 * kMiB;
   need_free(16 * kBlock);
   Rig rig(1);
@@ -147,7 +148,7 @@ Finding defragment_a_full_card() {
 }
 
 // Blocks of changing sizes pass among streams until their caches would have filled the card twice.
-Finding leave_room_for_others() {
+CheckResult leave_room_for_others() {
   constexpr std::size_t kStreams = 32;
   const std::size_t half_reserve = std::min(kGiB, gpu()->memory_info().total / 50) / 2;
   need_free(8 * half_reserve);
@@ -166,7 +167,7 @@ Finding leave_room_for_others() {
                       format_size(allocator->stats().reserved.current), format_size(left))};
 }
 
-Finding keep_a_graphs_memory() {
+CheckResult keep_a_graphs_memory() {
   constexpr std::size_t kSize = 64 * kMiB;
   constexpr int kReplays = 20;
   need_free(3 * kSize);
@@ -199,7 +200,7 @@ Finding keep_a_graphs_memory() {
       fmt::format("segments and pages that came during a capture outlasted {} replays", kReplays)};
 }
 
-Finding let_a_peer_follow_moves() {
+CheckResult let_a_peer_follow_moves() {
   constexpr std::size_t kSize = 64 * kMiB;
   int is_reachable = 0;
   if (cuda_device_count() > 1) CAULK_DRIVER(cuDeviceCanAccessPeer, 4000, &is_reachable, 1, 0);
@@ -224,4 +225,4 @@ Finding let_a_peer_follow_moves() {
   return {"GPU 1 wrote to pages before and after they moved"};
 }
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

@@ -7,9 +7,9 @@
 #include <stdexcept>
 #include <string>
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 
-struct Finding {
+struct CheckResult {
   std::string text;
   std::map<std::string, double> figures{};
 };
@@ -20,29 +20,29 @@ struct Skipped : std::runtime_error {
 };
 
 // In mapping_checks.cpp: what Caulk needs of the driver, and its documentation does not promise.
-Finding remap_beside_long_kernels(std::chrono::seconds duration);
-Finding query_an_alias();
-Finding overlap_kernels_across_aliases();
-Finding query_during_capture();
+CheckResult remap_beside_long_kernels(std::chrono::seconds duration);
+CheckResult query_an_alias();
+CheckResult overlap_kernels_across_aliases();
+CheckResult query_during_capture();
 
 // In allocator_checks.cpp: data in Caulk's blocks stays intact.
-Finding find_a_planted_fault();
-Finding start_with_pages();
-Finding survive_pressure(const std::string& options);
-Finding move_pages_behind_a_kernel();
-Finding outlive_streams();
-Finding defragment_a_full_card();
-Finding leave_room_for_others();
-Finding keep_a_graphs_memory();
-Finding let_a_peer_follow_moves();
+CheckResult find_a_planted_fault();
+CheckResult start_with_pages();
+CheckResult survive_pressure(const std::string& options);
+CheckResult move_pages_behind_a_kernel();
+CheckResult outlive_streams();
+CheckResult defragment_a_full_card();
+CheckResult leave_room_for_others();
+CheckResult keep_a_graphs_memory();
+CheckResult let_a_peer_follow_moves();
 
 // In overflow_check.cpp.
-Finding overflow_across_the_seam();
+CheckResult overflow_across_the_seam();
 
 // In driver_measurements.cpp and latency.cpp.
-Finding time_driver_calls();
-Finding time_remapping();
-Finding find_limits();
-Finding time_allocators();
+CheckResult time_driver_calls();
+CheckResult time_remapping();
+CheckResult find_limits();
+CheckResult time_allocators();
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

@@ -8,7 +8,7 @@
 #include "caulk/simulated_device.hpp"
 #include "tools/gpu_check/rig.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 namespace {
 
 constexpr std::size_t kSmallestPage = 2 * kMiB;
@@ -63,7 +63,7 @@ double time_access_in_batches_of(std::size_t batch) {
   return time / kPages;
 }
 
-// Undoing them takes about as long again, when the process ends.
+// Undoing the mappings takes about as long again, when the process ends.
 std::string count_mappings() {
   // Above Caulk's cap on spares, and far below where a driver is known to run out.
   constexpr std::size_t kMost = 100'000;
@@ -82,7 +82,7 @@ std::string count_mappings() {
 }
 
 std::string measure_address_space() {
-  // Three quarters of a process's.
+  // Three quarters of a process's address space.
   constexpr std::size_t kMostTebibytes = 96;
   std::size_t taken = 0;
   try {
@@ -95,30 +95,29 @@ std::string measure_address_space() {
 
 }  // namespace
 
-Finding time_driver_calls() {
+CheckResult time_driver_calls() {
   constexpr std::array<std::size_t, 3> kMebibytes = {2, 16, 128};
   need_free(kMebibytes.back() * kMiB);
-  // It decides whether pages are made for RDMA, as Caulk's will be.
+  // The first query of the granularity decides whether pages are made for RDMA, as Caulk's will be.
   if (!gpu()->page_granularity()) throw Skipped("the GPU has no virtual memory management");
-  Finding finding{fmt::format("median microseconds, by the size of the page\n{:<16}", "")};
+  CheckResult result{fmt::format("median microseconds, by the size of the page\n{:<16}", "")};
   std::map<DriverCall, std::string> rows;
   for (const std::size_t mib : kMebibytes) {
-    finding.text += fmt::format("{:>5} MiB", mib);
+    result.text += fmt::format("{:>5} MiB", mib);
     for (const auto& [call, median] : median_times(mib * kMiB)) {
       rows[call] += fmt::format("{:>9.1f}", median);
-      finding.figures[fmt::format("{}_{}MiB_us", name_of(call), mib)] = median;
+      result.figures[fmt::format("{}_{}MiB_us", name_of(call), mib)] = median;
     }
   }
-  finding.text += "    table";
+  result.text += "    table";
   for (const auto& [call, row] : rows) {
-    finding.text += fmt::format("\n{:<16}{}{:>9}", name_of(call), row, price_us(call));
-    finding.figures[fmt::format("{}_table_us", name_of(call))] =
-        static_cast<double>(price_us(call));
+    result.text += fmt::format("\n{:<16}{}{:>9}", name_of(call), row, price_us(call));
+    result.figures[fmt::format("{}_table_us", name_of(call))] = static_cast<double>(price_us(call));
   }
-  return finding;
+  return result;
 }
 
-Finding time_remapping() {
+CheckResult time_remapping() {
   need_free(256 * kMiB);
   const Rig rig(1);
   const double singly = time_access_in_batches_of(1);
@@ -136,9 +135,9 @@ Finding time_remapping() {
                   singly, together, map, unmap)};
 }
 
-Finding find_limits() {
+CheckResult find_limits() {
   const std::string mappings = count_mappings();
   return {mappings + ", and " + measure_address_space()};
 }
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

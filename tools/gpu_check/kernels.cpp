@@ -6,7 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "kernels_ptx.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 namespace {
 
 struct Shape {
@@ -57,4 +57,4 @@ void Kernels::delay(std::chrono::nanoseconds time, CUstream stream) const {
   launch(delay_, Shape{}, stream, time.count());
 }
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

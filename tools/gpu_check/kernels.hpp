@@ -8,7 +8,7 @@
 #include "caulk/types.hpp"
 #include "tools/gpu_check/driver.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 
 // A block, and the pattern that it should hold.
 struct Patterned {
@@ -18,7 +18,7 @@ struct Patterned {
   CUstream stream = nullptr;
 };
 
-// More blocks like the first, `stride` apart and with rising seeds, each read `passes` times.
+// A series of blocks of one size, `stride` apart and with rising seeds, each read `passes` times.
 struct Repeat {
   std::size_t stride = 0;
   std::uint32_t blocks = 1;
@@ -45,4 +45,4 @@ class Kernels {
   CUfunction delay_ = nullptr;
 };
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

@@ -10,12 +10,12 @@
 
 #include "tools/gpu_check/rig.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 namespace {
 
 // Replaces random blocks of 512 B to 32 MiB. The first half of the run is a warm-up.
 template <typename Allocate, typename Free>
-void time_operations(const std::string& name, Allocate allocate, Free free, Finding& finding) {
+void time_operations(const std::string& name, Allocate allocate, Free free, CheckResult& result) {
   constexpr std::size_t kRounds = 4000;
   std::mt19937_64 random(1);  // NOLINT(cert-*): the same requests for each allocator.
   std::array<Address, 64> blocks{};
@@ -33,26 +33,26 @@ void time_operations(const std::string& name, Allocate allocate, Free free, Find
   std::ranges::sort(times);
   const double mean = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
   const double tail = times[times.size() * 99 / 100];
-  finding.text += fmt::format("\n{:<16}{:>9.3f}{:>9.3f}", name, mean, tail);
-  finding.figures[name + "_mean_us"] = mean;
-  finding.figures[name + "_p99_us"] = tail;
+  result.text += fmt::format("\n{:<16}{:>9.3f}{:>9.3f}", name, mean, tail);
+  result.figures[name + "_mean_us"] = mean;
+  result.figures[name + "_p99_us"] = tail;
 }
 
 }  // namespace
 
-Finding time_allocators() {
+CheckResult time_allocators() {
   need_free(kGiB);
-  Finding finding{fmt::format("microseconds, with the reading of the clock\n{:<16}{:>9}{:>9}", "",
-                              "mean", "99%")};
+  CheckResult result{fmt::format("microseconds, with the reading of the clock\n{:<16}{:>9}{:>9}",
+                                 "", "mean", "99%")};
   Allocator allocator(gpu(), options_from(""));
   time_operations(
       "Caulk", [&](std::size_t size) { return address_of(allocator.allocate(size)); },
-      [&](Address block) { allocator.deallocate(pointer_to(block)); }, finding);
+      [&](Address block) { allocator.deallocate(pointer_to(block)); }, result);
   allocator.empty_cache();
   time_operations(
       "cuMemAlloc", [](std::size_t size) { return granted(gpu()->allocate_segment(size)); },
-      [](Address block) { gpu()->free_segment(block); }, finding);
-  if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0) return finding;
+      [](Address block) { gpu()->free_segment(block); }, result);
+  if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED) == 0) return result;
 
   // Nothing synchronises during the run, so the driver's pool keeps its memory.
   const auto allocate = [](std::size_t size) {
@@ -61,8 +61,8 @@ Finding time_allocators() {
     return Address{block};
   };
   const auto free = [](Address block) { CAULK_DRIVER(cuMemFreeAsync, 11020, raw(block), nullptr); };
-  time_operations("cuMemAllocAsync", allocate, free, finding);
-  return finding;
+  time_operations("cuMemAllocAsync", allocate, free, result);
+  return result;
 }
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

@@ -10,10 +10,10 @@
 
 #include "tools/gpu_check/rig.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 namespace {
 
-Finding describe_gpu() {
+CheckResult describe_gpu() {
   std::array<char, 256> name{};
   int driver = 0;
   CAULK_DRIVER(cuDeviceGetName, 2000, name.data(), name.size(), 0);
@@ -30,8 +30,8 @@ Finding describe_gpu() {
            {"is_simulated", is_on_simulated_gpu()}}};
 }
 
-Finding run(const std::string& name, std::chrono::seconds duration) {
-  const std::map<std::string, std::function<Finding()>> checks = {
+CheckResult run(const std::string& name, std::chrono::seconds duration) {
+  const std::map<std::string, std::function<CheckResult()>> checks = {
       {"gpu", describe_gpu},
       {"remapping", [=] { return remap_beside_long_kernels(duration); }},
       {"pointer-query", query_an_alias},
@@ -58,25 +58,25 @@ Finding run(const std::string& name, std::chrono::seconds duration) {
   return checks.at(name)();
 }
 
-void print(const char* status, const Finding& finding) {
+void print(const char* status, const CheckResult& result) {
   const nlohmann::json outcome = {
-      {"status", status}, {"text", finding.text}, {"figures", finding.figures}};
+      {"status", status}, {"text", result.text}, {"figures", result.figures}};
   fmt::print("{}\n", outcome.dump());
 }
 
 }  // namespace
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
-  namespace check = caulk::check;
+  namespace gpu_check = caulk::gpu_check;
   try {
-    check::require(argc == 2 || argc == 3, "usage: caulk-check NAME [SECONDS]");
-    check::print("ok",
-                 check::run(argv[1], std::chrono::seconds(argc == 3 ? std::stoi(argv[2]) : 0)));
-  } catch (const check::Skipped& reason) {
-    check::print("skipped", {reason.what()});
+    gpu_check::require(argc == 2 || argc == 3, "usage: caulk-check NAME [SECONDS]");
+    gpu_check::print(
+        "ok", gpu_check::run(argv[1], std::chrono::seconds(argc == 3 ? std::stoi(argv[2]) : 0)));
+  } catch (const gpu_check::Skipped& reason) {
+    gpu_check::print("skipped", {reason.what()});
   } catch (const std::exception& error) {
-    check::print("failed", {error.what()});
+    gpu_check::print("failed", {error.what()});
     return 1;
   }
   return 0;

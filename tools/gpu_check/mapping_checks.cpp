@@ -7,7 +7,7 @@
 #include "caulk/sizes.hpp"
 #include "tools/gpu_check/rig.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 namespace {
 
 constexpr std::size_t kAliasedPage = 2 * kMiB;
@@ -67,7 +67,7 @@ class Stripes {
 
 }  // namespace
 
-Finding remap_beside_long_kernels(std::chrono::seconds duration) {
+CheckResult remap_beside_long_kernels(std::chrono::seconds duration) {
   // Far more than any GPU's cache, and at most a quarter of what is free.
   constexpr std::size_t kMostStripes = 64;
   // About a tenth of a second on an H100, and under a display's watchdog on a slow card.
@@ -98,7 +98,7 @@ Finding remap_beside_long_kernels(std::chrono::seconds duration) {
 }
 
 // Triton launches its kernels with the answer. Another alias of the page would be unmapped later.
-Finding query_an_alias() {
+CheckResult query_an_alias() {
   constexpr std::size_t kInside = 4096;
   for (const Address alias : map_aliases()) {
     for (const Address asked : {alias, alias + kInside}) {
@@ -112,7 +112,7 @@ Finding query_an_alias() {
   return {"each address of a page answers with itself"};
 }
 
-Finding overlap_kernels_across_aliases() {
+CheckResult overlap_kernels_across_aliases() {
   constexpr std::uint32_t kPairs = 10000;
   if (attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) < 9) {
     throw Skipped("it needs compute capability 9.0");
@@ -128,7 +128,7 @@ Finding overlap_kernels_across_aliases() {
       fmt::format("two addresses of one page agreed in {} overlapped pairs of kernels", kPairs)};
 }
 
-Finding query_during_capture() {
+CheckResult query_during_capture() {
   CUstream captured = make_stream();
   const Event event = gpu()->create_event();
   gpu()->record_event(event, make_stream());
@@ -142,4 +142,4 @@ Finding query_during_capture() {
   return {"a query in relaxed mode, which Caulk uses, leaves a capture whole"};
 }
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

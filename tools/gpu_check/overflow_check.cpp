@@ -4,7 +4,7 @@
 #include "caulk/sizes.hpp"
 #include "tools/gpu_check/rig.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 namespace {
 
 // Far more than any GPU's cache.
@@ -20,7 +20,7 @@ double microseconds_to_read(const Rig& rig, const Patterned& block) {
 
 }  // namespace
 
-Finding overflow_across_the_seam() {
+CheckResult overflow_across_the_seam() {
   need_free(3 * kHalf);
   Rig rig(2);
   // A limit stands in for a full card.
@@ -51,4 +51,4 @@ Finding overflow_across_the_seam() {
       {{"on_host", on_host}, {"across_us", across_us}, {"card_us", card_us}}};
 }
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

@@ -5,7 +5,7 @@
 
 #include "caulk/sizes.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 namespace {
 
 template <typename Result = void, typename... Args>
@@ -120,4 +120,4 @@ void Rig::require_intact() const {
           "the simulated GPU saw a hazard");
 }
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

@@ -14,7 +14,7 @@
 #include "tools/gpu_check/checks.hpp"
 #include "tools/gpu_check/kernels.hpp"
 
-namespace caulk::check {
+namespace caulk::gpu_check {
 
 using Clock = std::chrono::steady_clock;
 
@@ -22,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 const std::shared_ptr<Device>& gpu();
 int attribute(CUdevice_attribute name);
 
-// These options, but with segments if the user's CAULK_CONF has them.
+// The options in `text`, but with segments if the user's CAULK_CONF has them.
 Options options_from(const std::string& text);
 
 // On the simulated GPU no kernel runs, and its hazard checks stand in for the patterns.
@@ -51,16 +51,16 @@ double microseconds_for(Body body) {
 CUstream make_stream();
 void map_and_open(Address address, std::size_t size, PageHandle page);
 
-// Its streams and memory last until the process ends.
+// What a check needs to write patterns and to verify them. Its streams and memory last until the
+// process ends, and only `take_mismatches` and `require_intact` wait for its kernels.
 class Rig {
  public:
   explicit Rig(std::size_t streams, bool overlaps_kernels = false);
 
   CUstream stream(std::size_t index) const { return streams_.at(index); }
-  // It has been told that the rig's streams are kept.
+  // An allocator that has been told that the rig's streams are kept.
   std::unique_ptr<Allocator> make_allocator(const std::string& options) const;
 
-  // These queue kernels and do not wait for them.
   void check(const Patterned& block, const Repeat& repeat = {}) const;
   Patterned allocate(Allocator& allocator, std::size_t size, CUstream stream);
   void check_on_other_stream(Allocator& allocator, Patterned block, CUstream other) const;
@@ -80,4 +80,4 @@ class Rig {
   std::uint32_t last_seed_ = 0;
 };
 
-}  // namespace caulk::check
+}  // namespace caulk::gpu_check

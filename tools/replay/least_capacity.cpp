@@ -22,7 +22,7 @@ std::size_t bisect(std::size_t too_small, std::size_t enough, std::size_t precis
 std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace,
                                                  const PolicySpec& policy, EmptyCache empty_cache,
                                                  bool watch_hazards) {
-  // A card does not fit what it has to leave to the host.
+  // A replay that overflows into host memory does not count as fitting.
   const auto fits = [&](std::size_t capacity) {
     if (capacity < trace.peak_requested) return false;
     const Outcome outcome = replay(trace, policy, {capacity, empty_cache, /*watch_hazards=*/false});

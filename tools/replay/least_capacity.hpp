@@ -13,8 +13,8 @@ std::optional<LeastCapacity> find_least_capacity(const trace::DeviceTrace& trace
                                                  const PolicySpec& policy, EmptyCache empty_cache,
                                                  bool watch_hazards);
 
-// The same in fewer replays, for those who can do with less: it starts just over `floor`, which no
-// policy can beat, and stops within `precision`.
+// A capacity that fits, found in few replays: the search starts just over `floor`, which no policy
+// can beat, and stops within `precision`.
 std::optional<std::size_t> estimate_least_capacity(std::size_t floor, std::size_t precision,
                                                    const std::function<bool(std::size_t)>& fits);
 

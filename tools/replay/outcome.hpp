@@ -27,7 +27,7 @@ struct Outcome {
   std::size_t peak_reserved = 0;
   DeviceReport device;
   std::size_t peak_overflow = 0;
-  // Of the operations that were replayed.
+  // The share of the replayed operations after which a live block was in host memory.
   double share_in_overflow = 0;
 
   bool fits() const { return !failure; }
@@ -54,7 +54,7 @@ struct Placements {
 struct Result {
   std::string policy;
   Outcome outcome;
-  // If it was searched for, and the policy fits in any.
+  // Set if the least capacity was searched for, and the policy fits in any.
   std::optional<LeastCapacity> least;
   std::optional<Placements> placements;
 };

@@ -13,7 +13,7 @@
 namespace caulk::replay {
 
 enum class EmptyCache {
-  // Those that a trace states, but none that are only inferred.
+  // The calls that a trace states, but none that are only inferred.
   kRecorded,
   kKeep,
   kIgnore,
@@ -22,9 +22,9 @@ enum class EmptyCache {
 struct Conditions {
   std::size_t capacity = kUnlimited;
   EmptyCache empty_cache = EmptyCache::kRecorded;
-  // Off, a replay is faster and otherwise the same.
+  // Without the watch a replay is faster, and its other results do not change.
   bool watch_hazards = true;
-  // It stops after this many.
+  // The replay stops after this many ops.
   std::size_t most_ops = kUnlimited;
   // To find what the program needs, recorded limits do not apply, and a refusal that it survived
   // may be refused again.

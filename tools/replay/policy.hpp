@@ -85,7 +85,7 @@ PolicyFactory factory_of(Settings settings) {
   };
 }
 
-// Each throws `Error` for bad settings.
+// Declares each policy's function, which throws `Error` for bad settings.
 #define CAULK_POLICY(name, function) PolicyFactory function(std::string_view settings);
 #include "tools/replay/policies/list.inc"
 #undef CAULK_POLICY

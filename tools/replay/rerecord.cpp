@@ -112,7 +112,7 @@ class Rerecorder {
   }
 
   void keep_refusal(const Op& op) {
-    // As an allocator does before it gives up.
+    // An allocator empties its cache before it gives up.
     policy_->empty_cache();
     builder_.refuse(op, trace_.rooms[op.refusal]);
     if (const auto recorded = trace_.shortages.find(op.refusal); recorded != trace_.shortages.end())

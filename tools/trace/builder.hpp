@@ -49,7 +49,7 @@ class Builder {
     add(request);
   }
 
-  // For the latest refusal. Throws `Error` if there is none.
+  // Gives the latest refusal its figures. Throws `Error` if there is no refusal.
   void note_shortage(Shortage shortage) {
     if (trace_.rooms.empty()) reject("a shortage needs a failed request before it");
     shortage.device = trace_.device;
@@ -58,7 +58,7 @@ class Builder {
     trace_.shortages[static_cast<std::uint32_t>(trace_.rooms.size() - 1)] = std::move(shortage);
   }
 
-  // For the next op, since the first event.
+  // Gives the next op its time, counted from the first event.
   void note_time(std::uint64_t microseconds) { next_time_ = microseconds; }
 
   void free(BlockNumber block) {

@@ -11,7 +11,7 @@ namespace caulk::trace {
 
 class ClockSampler {
  public:
-  // As in `DeviceTrace::clock`.
+  // The index of an op, and microseconds since the first event.
   using Point = std::pair<std::size_t, std::uint64_t>;
 
   // The ops must ascend. Threads can stamp their events out of order, so the times need not.
@@ -23,7 +23,8 @@ class ClockSampler {
     if (points_.size() > kMostPoints) halve();
   }
 
-  // It has the first point and the last. Empty if no time passed, as when no event had one.
+  // The sample, which has the first point and the last. Empty if no time passed, as when no event
+  // had one.
   std::vector<Point> finish() && {
     if (latest_.second == 0) return {};
     if (points_.back() == latest_ || points_.size() == kMostPoints) points_.pop_back();
@@ -32,7 +33,7 @@ class ClockSampler {
   }
 
  private:
-  // Even half of these give a point for each pixel of a chart.
+  // Even half as many points give one for each pixel of a chart.
   static constexpr std::size_t kMostPoints = 4096;
 
   void halve() {

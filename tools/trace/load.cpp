@@ -46,7 +46,7 @@ void refuse_lookalikes(std::string_view start) {
   if (is_safetensors) throw NotARecording(kCheckpoint);
 }
 
-// What the same tools write beside a recording.
+// Files that PyTorch's profiler and RMM write beside a recording.
 void refuse_near_misses(std::string_view start) {
   static const RE2 timeline(R"(^\s*\[\s*\[\s*-?\d+\s*[,\]]|<title>GPU Memory Timeline)",
                             RE2::Latin1);

@@ -12,7 +12,7 @@ namespace caulk::trace {
 // The result is redacted, so nothing that shows or converts it can pass on a secret.
 Trace load(const std::string& path, Meter& meter);
 
-// The same, of an input that is already open. Its errors name no file.
+// Reads and redacts a recording from an input that is already open. Its errors name no file.
 Trace read_trace(std::unique_ptr<Input> input);
 
 }  // namespace caulk::trace

@@ -9,7 +9,7 @@
 namespace caulk::trace {
 
 struct PlacedBlock {
-  // The op that made it.
+  // The op that made the block.
   const Op* request = nullptr;
   // After rounding.
   std::size_t size = 0;

@@ -22,7 +22,7 @@ std::int64_t time_of(const Record& event, std::string_view key) {
 
 // From "train.py(12): main". Built-in functions have no such form.
 std::optional<Frame> python_frame(std::string_view name) {
-  // It stands in place of the frame that calls a module.
+  // The profiler writes a module's name in place of the frame that calls it.
   if (name.starts_with("nn.Module: ")) return Frame{"torch/nn/modules/module.py", "_call_impl", 0};
   const std::size_t close = name.find("): ");
   const std::size_t open = name.rfind('(', close);
@@ -160,7 +160,7 @@ DeviceSnapshot ProfilerReader::replay_device(int device) {
       live.erase(event.address);
     }
   }
-  // The rest of the total was there all along.
+  // The part of the stated total that no event explains was there all along.
   std::size_t unseen = allocated.value_or(0);
   for (const auto& [address, size] : live) unseen -= std::min(unseen, size);
   if (unseen > 0) snapshot.blocks.push_back({.requested = unseen});

@@ -36,7 +36,7 @@ class ProfilerReader {
     // Negative for a free.
     std::int64_t bytes = 0;
     std::optional<std::size_t> address;
-    // In all, after it.
+    // The device's total after this change.
     std::optional<std::size_t> allocated;
     std::size_t reserved = 0;
     StackId stack = StackId::kNone;

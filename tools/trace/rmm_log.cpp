@@ -53,7 +53,7 @@ struct Columns {
   std::size_t action = 0;
   std::size_t pointer = 0;
   std::size_t size = 0;
-  // Each is `count` if there is none.
+  // Columns that a log may lack. A missing one has the index `count`.
   std::size_t stream = 0;
   std::size_t time = 0;
 };

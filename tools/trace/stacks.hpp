@@ -65,7 +65,7 @@ class Stacks {
   // Takes note of the metadata that the program gave one of the stack's requests, which may be
   // none.
   void note_label(StackId stack, std::string_view label);
-  // Empty unless all its requests had the same.
+  // Empty unless all the stack's requests had one label.
   std::string_view label_of(StackId stack) const;
   void replace_labels(const std::invocable<TextId> auto& replacement) {
     for (std::optional<TextId>& label : labels_) {
@@ -73,7 +73,7 @@ class Stacks {
     }
   }
 
-  // Also holds labels, and the names of marks.
+  // The texts of frames, labels and marks.
   Texts texts;
 
  private:

@@ -27,21 +27,22 @@ using BlockNumber = std::size_t;
 struct Op {
   Action kind = Action::kAllocate;
   PoolKind pool_kind = PoolKind::kPrivate;
-  // As in `Segment`, for memory obtained or released.
+  // Whether the memory obtained or released is for small blocks.
   bool is_small = false;
+  // Whether the memory obtained or released is pages.
   bool is_expandable = false;
-  // Of a request.
+  // Where a request was made.
   StackId stack = StackId::kNone;
-  // Of a kMark.
+  // The name of a `kMark`.
   TextId name = TextId::kEmpty;
-  // Of a kOutOfMemory: how many came before it, which is its index in `DeviceTrace::rooms`.
+  // How many refusals came before a `kOutOfMemory`, which is its index in `DeviceTrace::rooms`.
   std::uint32_t refusal = 0;
   BlockNumber block = 0;
   std::size_t size = 0;
   // 0 is the default stream.
   std::uint64_t stream = 0;
   PoolId pool = PoolId::kDefault;
-  // Where it was in the recording, if the trace has a layout.
+  // Where the block or memory was in the recording, if the trace has a layout.
   Address address{};
 };
 
@@ -72,13 +73,13 @@ struct Layout {
   std::map<BlockNumber, std::size_t> block_sizes;
   // No expandable range is larger than this.
   std::size_t range_spacing = kUnlimited;
-  // It comes from a replay, and not from the recording.
+  // The layout comes from a replay, and not from the recording.
   bool is_modelled = false;
 };
 
 struct DeviceTrace {
   int device = 0;
-  // It opens by requesting the blocks that were live when the history began.
+  // The first ops request the blocks that were live when the history began.
   std::vector<Op> ops;
   std::size_t starting_blocks = 0;
   std::size_t blocks = 0;
@@ -89,14 +90,15 @@ struct DeviceTrace {
   // The most of the live blocks that was in host memory, even before the history began.
   std::size_t peak_overflow = 0;
 
-  // For a recording that states its reserved memory, but has no layout: the most, or 0. And what it
-  // was once each of these blocks had been made, which a converted recording does not keep.
+  // The peak of a recording that states its reserved memory but has no layout, or else 0.
   std::size_t stated_peak_reserved = 0;
+  // The stated reserved memory once each block had been made. A converted recording lacks it.
   std::map<BlockNumber, std::size_t> stated_reserved;
 
   std::optional<std::size_t> card;
-  // The most that the allocator could hold: on that card, and at each refusal.
+  // The most that the allocator could hold when the history began.
   std::optional<std::size_t> room_at_start;
+  // The most that the allocator could hold at each refusal.
   std::vector<std::optional<std::size_t>> rooms;
   // As `--policy` would name it.
   std::string recorded_policy = "pytorch";
@@ -124,7 +126,7 @@ struct DeviceTrace {
 
 struct Trace {
   std::string path;
-  // Those that held any memory, in ascending order.
+  // The devices that held any memory, in ascending order.
   std::vector<DeviceTrace> devices;
   Stacks stacks;
   // Such as "2.10.0" or "2.0 or older"; empty if unknown.

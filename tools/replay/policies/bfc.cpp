@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kBfcAlignment = 256;
 constexpr std::size_t kMostWaste = 128 * kMiB;
 
-// It assumes one stream, so the others are ordered through the default one.
+// BFC assumes one stream, so the others are ordered through the default one.
 class Bfc final : public PeerPolicy {
  public:
   Bfc(std::shared_ptr<SimulatedDevice> device, Amount first_region)

@@ -13,7 +13,7 @@ namespace caulk::replay {
 
 class FreeList {
  public:
-  // The size of each, by its address.
+  // The size of each segment, by its address.
   using Segments = absl::btree_map<Address, std::size_t>;
 
   void add(Extent range, const Segments& segments) {
@@ -28,7 +28,7 @@ class FreeList {
     by_size_.emplace(range.size(), range.begin);
   }
 
-  // The smallest that holds `size`, and the lowest of those.
+  // Takes the smallest free range that holds `size`, and the lowest of equals.
   std::optional<Extent> take(std::size_t size) {
     const auto best = by_size_.lower_bound({size, Address{}});
     if (best == by_size_.end()) return std::nullopt;

@@ -49,14 +49,16 @@ class PeerPolicy : public Policy {
     std::size_t size = 0;
   };
 
-  // These two run inside a DeviceScope.
+  // Serves a request, inside a DeviceScope. `nullopt` when out of memory.
   virtual std::optional<Piece> take(std::size_t size, Stream stream) = 0;
+  // Takes back what `take` gave, inside a DeviceScope.
   virtual void give_back(Piece piece, Stream stream) = 0;
 
-  // In the units that the driver hands out.
+  // The card's size, in whole units of what the driver hands out.
   std::size_t card_size() const;
-  // cudaMalloc, and cudaFree, which waits for the device.
+  // As cudaMalloc.
   std::optional<Address> obtain(std::size_t size);
+  // As cudaFree, which waits for the device.
   void release(Piece segment);
   // Later work on `waiter` comes after the work now on `earlier`.
   void order(Stream waiter, Stream earlier);

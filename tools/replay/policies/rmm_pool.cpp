@@ -23,7 +23,7 @@ class RmmPool final : public PeerPolicy {
         maximum_(sizes.maximum.of(card_size())) {}
 
  private:
-  struct Lane {
+  struct StreamFreeList {
     Stream stream;
     FreeList list;
   };
@@ -38,21 +38,21 @@ class RmmPool final : public PeerPolicy {
     }
     FreeList& own = list_of(stream);
     if (const auto block = own.take(size)) return split(*block, size, own);
-    for (Lane& other : lanes_) {
+    for (StreamFreeList& other : free_lists_) {
       const std::optional<Extent> block = other.list.take(size);
       if (!block) continue;
       order(stream, other.stream);
       return split(*block, size, other.list);
     }
     // Neighbours in different lists may be enough together.
-    for (Lane& other : lanes_) {
+    for (StreamFreeList& other : free_lists_) {
       if (other.stream == stream) continue;
       order(stream, other.stream);
       while (const auto block = other.list.take(0)) own.add(*block, segments_);
       if (const auto block = own.take(size)) return split(*block, size, own);
     }
     if (size <= maximum_) make_room(size, own);
-    // It doubles, or goes halfway to its maximum.
+    // The pool doubles, or goes halfway to its maximum.
     const std::size_t left = maximum_ - std::min(maximum_, pool_size_);
     const std::size_t step = maximum_ == kUnlimited ? pool_size_ : left / 2;
     const std::optional<Extent> block =
@@ -96,16 +96,17 @@ class RmmPool final : public PeerPolicy {
   }
 
   FreeList& list_of(Stream stream) {
-    const auto lane = std::ranges::find(lanes_, stream, &Lane::stream);
-    return lane != lanes_.end() ? lane->list : lanes_.emplace_back(Lane{stream, {}}).list;
+    const auto found = std::ranges::find(free_lists_, stream, &StreamFreeList::stream);
+    return found != free_lists_.end() ? found->list
+                                      : free_lists_.emplace_back(StreamFreeList{stream, {}}).list;
   }
 
   // Obtained at the first request.
   std::size_t initial_;
   const std::size_t maximum_;
   std::size_t pool_size_ = 0;
-  // RMM goes through them by the addresses of their events. Here it is by age.
-  std::deque<Lane> lanes_;
+  // RMM goes through the streams' lists by the addresses of their events. Here it is by age.
+  std::deque<StreamFreeList> free_lists_;
   FreeList::Segments segments_;
 };
 

@@ -31,7 +31,7 @@ struct CachedBlock {
   // Counts segments and ranges in the order of their creation.
   std::uint64_t segment = 0;
   bool is_expandable = false;
-  // Of its segment or range.
+  // Where the block's segment or range starts.
   Address base{};
   State state = State::kFree;
   // While free: the cache's count of searches when it went in.

@@ -24,8 +24,9 @@ class Memory {
   // Maps pages until the first possible place in the stream's ranges holds `size` bytes.
   CachedBlock* expand(Cache& cache, Stream stream, std::size_t size);
 
-  // The two steps of `expand`. Each takes or gives an unmapped block.
+  // Reserves a new expandable range, as one unmapped block.
   CachedBlock& add_range(Cache& cache, Stream stream);
+  // Maps pages under a part of the unmapped block `gap`.
   CachedBlock* map(CachedBlock& gap, Address address, std::size_t size);
 
   // Frees the free blocks that are whole segments, and unmaps the whole pages in expandable ones.

@@ -35,7 +35,7 @@ class PytorchPolicy final : public Policy {
 
   Usage usage() const override { return {allocated_, memory_.reserved()}; }
 
-  // The rest put the model into a recorded state; see pytorch_adoption.cpp. What does not fit the
+  // Calls that put the model into a recorded state; see pytorch_adoption.cpp. What does not fit the
   // model's rules is left out, and shows as a mismatch.
 
   void adopt_segment(const trace::Segment& segment, Stream stream);

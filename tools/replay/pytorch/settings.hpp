@@ -14,7 +14,7 @@ namespace caulk::replay::pytorch {
 struct Settings {
   std::size_t max_split_size = kUnlimited;
   std::optional<std::size_t> max_non_split_rounding;
-  // Also the size of a large expandable page.
+  // The size of a shared large segment, and of a large expandable page.
   std::size_t large_segment = pytorch_sizes::kLargeSegment;
   // One for each power of two from 1 MiB.
   std::array<std::size_t, 16> divisions{};
@@ -22,7 +22,7 @@ struct Settings {
   double memory_fraction = 1;
   bool expandable_segments = false;
 
-  // The two below have no key.
+  // Settings that PYTORCH_CUDA_ALLOC_CONF has no key for.
 
   // PyTorch takes 9/8 of the card. A fixed 1 TiB card keeps placement independent of the capacity.
   std::size_t range_size = kTiB / 8 * 9;

@@ -15,7 +15,7 @@
 
 namespace {
 
-// Nothing joins these threads, and only Python ever ends one in this way.
+// Nothing joins autograd's threads, and only Python ever ends one with `pthread_exit`.
 bool is_autograd_thread() {
   // Linux's limit on a thread's name.
   std::array<char, 16> name{};
@@ -23,7 +23,7 @@ bool is_autograd_thread() {
   return std::string_view(name.data()).starts_with("pt_autograd_");
 }
 
-// Otherwise the engine would wait ten seconds for this thread at exit.
+// Unless it is told that this thread has gone, the engine waits ten seconds for it at exit.
 void leave_autograd_engine() {
   void* const torch = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
   if (torch == nullptr) return;

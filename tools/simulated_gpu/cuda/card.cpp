@@ -49,8 +49,8 @@ ProcessorLimits limits_of(int capability) {
   return {2048, 32, 228, 227};
 }
 
-// Of the best-known card of each kind, in this order: A100, RTX 3090, RTX 4090, H100, B200, RTX
-// 5090.
+// The L2 cache of the best-known card of each capability, in this order: A100, RTX 3090, RTX 4090,
+// H100, B200, RTX 5090.
 int cache_mib_of(int capability) {
   if (capability == 80) return 40;
   if (capability < 89) return 6;
@@ -82,8 +82,8 @@ const char* setting(const char* name, const char* otherwise) {
 }
 
 // But for its size, the default is an A100.
-Card Card::from_environment() {
-  Card card;
+CardSettings CardSettings::from_environment() {
+  CardSettings card;
   card.count = static_cast<int>(
       number_setting("CAULK_SIMULATED_GPU_DEVICES", "1", 0, kMostGpus, "from 0 to 256"));
   card.name = setting("CAULK_SIMULATED_GPU_NAME", "Caulk simulated GPU");

@@ -15,9 +15,9 @@ struct ProcessorLimits {
   int shared_kib_per_block = 0;
 };
 
-struct Card {
+struct CardSettings {
   // Ends the process, with a line that says why, if a setting makes no sense.
-  static Card from_environment();
+  static CardSettings from_environment();
 
   int count = 0;             // CAULK_SIMULATED_GPU_DEVICES
   std::string name;          // CAULK_SIMULATED_GPU_NAME

@@ -12,7 +12,7 @@ namespace {
 
 class Phrases {
  public:
-  // False if it was there already.
+  // False if the phrase was there already.
   bool add(std::string_view phrase) {
     const std::lock_guard lock(mutex_);
     if (std::ranges::count(phrases_, phrase) > 0) return false;

@@ -13,10 +13,11 @@ void caulk_simulated_gpu_note_guards();
 
 // The most memory ever taken, not counting the context. It is 0 for a GPU that is not there.
 std::uint64_t caulk_simulated_gpu_peak(int device);
-// These give one phrase on each line, which lasts until the thread asks again.
-// Memory that a real GPU would have spent for this process, and that is left out or estimated.
+// Memory that a real GPU would have spent for this process, and that is left out or estimated. The
+// text has one phrase on each line, and lasts until the thread asks again.
 const char* caulk_simulated_gpu_uncounted();
-// The calls that were refused because they are not simulated.
+// The calls that were refused because they are not simulated. The text has one on each line, and
+// lasts until the thread asks again.
 const char* caulk_simulated_gpu_unsupported();
 
 // The size of the group that this thread's next ncclCommSplit makes, which real peers would settle.
@@ -34,7 +35,7 @@ void caulk_simulated_gpu_end_block(int device, void* block);
 
 // `kind` is a caulk::Hazard.
 std::uint64_t caulk_simulated_gpu_hazards_of(int device, int kind);
-// Of all kinds. It prints the first one.
+// Counts the hazards of all kinds, and prints the first one.
 std::uint64_t caulk_simulated_gpu_hazards(int device);
 // `name` is a driver function's, such as cuMemMap.
 std::uint64_t caulk_simulated_gpu_calls(int device, const char* name);

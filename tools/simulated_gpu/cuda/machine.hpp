@@ -1,10 +1,10 @@
 // The state behind the simulated GPU: its devices, and the handles that CUDA's two APIs share.
 //
 // Kernels do nothing here. It shows memory and the order of calls, never values or speed.
-// `Card` describes the GPUs. The other settings are for tests: CAULK_SIMULATED_GPU_NO_VMM and
-// CAULK_SIMULATED_GPU_NO_PEERS take virtual memory and peer access away.
-// CAULK_SIMULATED_GPU_HOST_CAPACITY bounds the pages in host memory. The rest are at `rdma`,
-// `host_pages` and `fault`.
+// `CardSettings` describes the GPUs. The other settings are for tests. CAULK_SIMULATED_GPU_NO_VMM
+// and CAULK_SIMULATED_GPU_NO_PEERS take virtual memory and peer access away, and
+// CAULK_SIMULATED_GPU_HOST_CAPACITY bounds the pages in host memory. `Machine::rdma`, `host_pages`
+// and `fault` describe three more.
 #pragma once
 
 #include <atomic>
@@ -79,16 +79,16 @@ class Machine {
   static void note_guards();
 
   int count() const { return static_cast<int>(gpus_.size()); }
-  const Card& card() const { return card_; }
+  const CardSettings& card() const { return card_; }
   // A simulated device has only the room beside the context, which the card's total includes.
   MemoryInfo memory_of(Device& device) const;
-  // Not 0, so that a caller who never asks is found out.
+  // The NUMA node of every GPU. It is not 0, so that a caller who never asks is found out.
   static constexpr int kNearestNode = 1;
   static bool has_peer_access();
-  // CAULK_SIMULATED_GPU_RDMA: pages for it are "absent", "refused" though advertised,
+  // CAULK_SIMULATED_GPU_RDMA: pages for RDMA are "absent", "refused" though advertised,
   // "inaccessible" as under WSL2, or it "works".
   static std::string_view rdma();
-  // CAULK_SIMULATED_GPU_HOST_PAGES: they are "absent", "refused" though advertised,
+  // CAULK_SIMULATED_GPU_HOST_PAGES: pages in host memory are "absent", "refused" though advertised,
   // "refused_by_node" as in a container, "node_is_full", or it "works".
   static std::string_view host_pages();
   // CAULK_SIMULATED_GPU_FAULT, for a driver that breaks what Caulk relies on. With "alias", a page
@@ -114,7 +114,7 @@ class Machine {
  private:
   Machine();
 
-  const Card card_ = Card::from_environment();
+  const CardSettings card_ = CardSettings::from_environment();
   std::vector<std::shared_ptr<SimulatedDevice>> gpus_;
   std::atomic<bool> has_kernel_{false};
   std::atomic<bool> has_faulted_{false};

@@ -43,7 +43,7 @@ NEEDS_CUFILE(cuFileHandleDeregister, kFileNotSupported)
 NEEDS_CUFILE(cuFileHandleRegister, kFileNotSupported)
 NEEDS_CUFILE(cuFileReadAsync, kFileNotSupported)
 NEEDS_CUFILE(cuFileWriteAsync, kFileNotSupported)
-// These return a count of bytes, or an error as a negative one.
+// cuFile's reads and writes return a count of bytes, or an error as a negative one.
 NEEDS_CUFILE(cuFileRead, -kFileNotSupported)
 NEEDS_CUFILE(cuFileWrite, -kFileNotSupported)
 
@@ -65,7 +65,7 @@ NEEDS_NVSHMEM(nvshmemx_putmem_on_stream, 1)
 NEEDS_NVSHMEM(nvshmemx_putmem_signal_on_stream, 1)
 NEEDS_NVSHMEM(nvshmemx_set_attr_uniqueid_args, 1)
 NEEDS_NVSHMEM(nvshmemx_signal_wait_until_on_stream, 1)
-// For these, failure is a null pointer or "not initialised".
+// NVSHMEM's calls for which failure is a null pointer or "not initialised".
 NEEDS_NVSHMEM(nvshmem_malloc, 0)
 NEEDS_NVSHMEM(nvshmem_ptr, 0)
 NEEDS_NVSHMEM(nvshmemid_init_status, 0)

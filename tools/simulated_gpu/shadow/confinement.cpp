@@ -15,9 +15,9 @@ namespace {
 
 // Linux adds about five calls a year, and has reached 470.
 constexpr int kCallsForeseen = 640;
-// Bash uses no higher one for a redirection.
+// Bash uses no higher descriptor for a redirection.
 constexpr int kLastShellDescriptor = 255;
-// Of libseccomp: a binary search by the call's number.
+// libseccomp's level of optimisation that makes a binary search by the call's number.
 constexpr std::uint32_t kSortedFilter = 2;
 
 // Landlock's interface is spelled out, since the headers of an older system lack it.
@@ -26,7 +26,7 @@ namespace landlock {
 constexpr long kCreateRuleset = 444, kAddRule = 445, kRestrictSelf = 446;
 constexpr unsigned kAskVersion = 1;
 constexpr int kPathBeneath = 1;
-// The first version forbids every rename from one folder to another.
+// Landlock's first version forbids every rename from one folder to another.
 constexpr long kVersionWithRenames = 2, kVersionWithTruncation = 3;
 constexpr std::uint64_t kWriteFile = 1 << 1, kTruncate = 1 << 14;
 // Removing, making and renaming entries of each kind.
@@ -40,13 +40,13 @@ struct [[gnu::packed]] Rule {
 }  // namespace landlock
 
 void check_seccomp(int result) {
-  if (result < 0) throw Failure{-result};
+  if (result < 0) throw CallError{-result};
 }
 
 void add_rule(scmp_filter_ctx filter, std::uint32_t action, const char* name,
               const std::optional<scmp_arg_cmp>& condition) {
   const int number = seccomp_syscall_resolve_name(name);
-  if (number == __NR_SCMP_ERROR) throw Failure{ENOSYS};
+  if (number == __NR_SCMP_ERROR) throw CallError{ENOSYS};
   check_seccomp(seccomp_rule_add_array(filter, action, number, condition ? 1 : 0,
                                        condition ? &*condition : nullptr));
 }
@@ -64,7 +64,7 @@ void intercept_system_calls() {
   for (const Refusal& each : refusals())
     add_rule(filter, SCMP_ACT_ERRNO(static_cast<unsigned>(each.error)), each.name, each.condition);
   const int newest = seccomp_syscall_resolve_name(kNewestReviewedCall);
-  if (newest < 0) throw Failure{ENOSYS};
+  if (newest < 0) throw CallError{ENOSYS};
   for (int number = newest + 1; number < kCallsForeseen; ++number)
     check_seccomp(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), number, 0));
   check_seccomp(seccomp_load(filter));

@@ -42,7 +42,7 @@ void copy_content(const std::string& from, int copy, off_t size) {
 void read_fully(int file, off_t position, std::span<char> block) {
   while (!block.empty()) {
     const ssize_t count = checked(pread(file, block.data(), block.size(), position));
-    if (count == 0) throw Failure{EIO};
+    if (count == 0) throw CallError{EIO};
     block = block.subspan(static_cast<std::size_t>(count));
     position += count;
   }

@@ -69,39 +69,39 @@ std::string prepare_to_open(Tree& tree, const Lookup& found, int flags) {
     return tree.store_for(joined(place.path, ""));
   }
   if ((flags & O_CREAT) != 0) {
-    if (found.ends_in_slash && found.names_an_entry()) throw Failure{EISDIR};
+    if (found.ends_in_slash && found.names_an_entry()) throw CallError{EISDIR};
     if (!place.exists()) return new_backing(tree, place);
-    if ((flags & O_EXCL) != 0) throw Failure{EEXIST};
+    if ((flags & O_EXCL) != 0) throw CallError{EEXIST};
   }
-  if (!place.exists()) throw Failure{ENOENT};
+  if (!place.exists()) throw CallError{ENOENT};
   const bool truncates = (flags & O_TRUNC) != 0;
   if ((flags & O_ACCMODE) == O_RDONLY && !truncates) return place.backing;
-  if (S_ISBLK(place.type)) throw Failure{EACCES};
+  if (S_ISBLK(place.type)) throw CallError{EACCES};
   if (!S_ISREG(place.type) || place.home == Home::kStore) return place.backing;
-  if ((flags & O_DIRECTORY) != 0) throw Failure{ENOTDIR};
+  if ((flags & O_DIRECTORY) != 0) throw CallError{ENOTDIR};
   require_access(place.backing, (flags & O_ACCMODE) == O_WRONLY ? W_OK : W_OK | R_OK);
   return own_copy(tree, place, truncates ? Content::kDropped : Content::kKept);
 }
 
 std::string prepare_to_make(Tree& tree, const Lookup& found, Entry entry) {
-  if (found.place.exists()) throw Failure{EEXIST};
-  if (found.ends_in_slash && entry != Entry::kFolder) throw Failure{ENOENT};
+  if (found.place.exists()) throw CallError{EEXIST};
+  if (found.ends_in_slash && entry != Entry::kFolder) throw CallError{ENOENT};
   return new_backing(tree, found.place);
 }
 
 std::string prepare_to_link_from(Tree& tree, const Place& place) {
   if (place.is_folder() || (place.home == Home::kReal && !can_be_copied(place)))
-    throw Failure{EPERM};
+    throw CallError{EPERM};
   return own_copy(tree, place, Content::kKept);
 }
 
 std::optional<std::string> prepare_to_change_attributes(Tree& tree, const Place& place) {
-  if (!place.exists()) throw Failure{ENOENT};
+  if (!place.exists()) throw CallError{ENOENT};
   if (place.home != Home::kReal) return place.backing;
   // Whoever may write to a file may also touch it.
   const bool is_owner = geteuid() == 0 || geteuid() == status_of(place.backing).st_uid;
   if (!is_owner && faccessat(AT_FDCWD, place.backing.c_str(), W_OK, AT_EACCESS) != 0)
-    throw Failure{EPERM};
+    throw CallError{EPERM};
   if (place.is_folder() && !place.path.starts_with("/proc/")) return tree.own_attributes_of(place);
   if (!can_be_copied(place)) return std::nullopt;
   return own_copy(tree, place, Content::kKept);
@@ -110,41 +110,41 @@ std::optional<std::string> prepare_to_change_attributes(Tree& tree, const Place&
 void remove_entry(Tree& tree, const Lookup& found, Entry entry) {
   const Place& place = found.place;
   if (!found.names_an_entry()) {
-    if (entry == Entry::kFile) throw Failure{EISDIR};
-    throw Failure{found.last_name == "." ? EINVAL : found.last_name == ".." ? ENOTEMPTY : EBUSY};
+    if (entry == Entry::kFile) throw CallError{EISDIR};
+    throw CallError{found.last_name == "." ? EINVAL : found.last_name == ".." ? ENOTEMPTY : EBUSY};
   }
-  if (!place.exists()) throw Failure{ENOENT};
+  if (!place.exists()) throw CallError{ENOENT};
   if (entry == Entry::kFile && found.ends_in_slash)
-    throw Failure{place.is_folder() ? EISDIR : ENOTDIR};
+    throw CallError{place.is_folder() ? EISDIR : ENOTDIR};
   const Place folder = changeable_folder_of(tree, place);
   if (place.is_folder() != (entry == Entry::kFolder))
-    throw Failure{place.is_folder() ? EISDIR : ENOTDIR};
-  if (place.is_folder() && !is_empty(tree, place)) throw Failure{ENOTEMPTY};
+    throw CallError{place.is_folder() ? EISDIR : ENOTDIR};
+  if (place.is_folder() && !is_empty(tree, place)) throw CallError{ENOTEMPTY};
   note_change_in(tree, folder);
   tree.remove(place);
 }
 
 void rename_entry(Tree& tree, const Lookup& from, const Lookup& to, unsigned flags) {
   const Place &source = from.place, &target = to.place;
-  // Many file systems have no more than this either.
-  if ((flags & ~unsigned{RENAME_NOREPLACE}) != 0) throw Failure{EINVAL};
-  if (tree.store_for(source.path) != tree.store_for(target.path)) throw Failure{EXDEV};
-  if (!from.names_an_entry()) throw Failure{EBUSY};
-  if (!to.names_an_entry()) throw Failure{flags != 0 ? EEXIST : EBUSY};
-  if (!source.exists()) throw Failure{ENOENT};
-  if (flags != 0 && target.exists()) throw Failure{EEXIST};
-  if (!source.is_folder() && (from.ends_in_slash || to.ends_in_slash)) throw Failure{ENOTDIR};
-  if (is_inside(target, source)) throw Failure{EINVAL};
-  if (is_inside(source, target)) throw Failure{ENOTEMPTY};
+  // Many file systems support no flag but RENAME_NOREPLACE either.
+  if ((flags & ~unsigned{RENAME_NOREPLACE}) != 0) throw CallError{EINVAL};
+  if (tree.store_for(source.path) != tree.store_for(target.path)) throw CallError{EXDEV};
+  if (!from.names_an_entry()) throw CallError{EBUSY};
+  if (!to.names_an_entry()) throw CallError{flags != 0 ? EEXIST : EBUSY};
+  if (!source.exists()) throw CallError{ENOENT};
+  if (flags != 0 && target.exists()) throw CallError{EEXIST};
+  if (!source.is_folder() && (from.ends_in_slash || to.ends_in_slash)) throw CallError{ENOTDIR};
+  if (is_inside(target, source)) throw CallError{EINVAL};
+  if (is_inside(source, target)) throw CallError{ENOTEMPTY};
   if (target.exists() && is_same_file(source, target)) return;
   const std::array folders = {changeable_folder_of(tree, source),
                               changeable_folder_of(tree, target)};
   if (target.exists() && source.is_folder() != target.is_folder())
-    throw Failure{target.is_folder() ? EISDIR : ENOTDIR};
-  // Its ".." changes.
+    throw CallError{target.is_folder() ? EISDIR : ENOTDIR};
+  // A folder that moves to another parent has its ".." rewritten, which takes permission.
   if (source.is_folder() && folders[0].path != folders[1].path)
     require_access(tree.attributes_of(source), W_OK);
-  if (target.is_folder() && !is_empty(tree, target)) throw Failure{ENOTEMPTY};
+  if (target.is_folder() && !is_empty(tree, target)) throw CallError{ENOTEMPTY};
   for (const Place& folder : folders) note_change_in(tree, folder);
   tree.move(source, target);
 }

@@ -22,8 +22,9 @@ std::string prepare_to_link_from(Tree& tree, const Place& place);
 // Nothing for a real device, pipe or socket, which has no copy and keeps its attributes.
 std::optional<std::string> prepare_to_change_attributes(Tree& tree, const Place& place);
 
-// Neither takes a writable place, which is the kernel's to change.
+// The place must not be `Home::kWritable`, which is the kernel's to change.
 void remove_entry(Tree& tree, const Lookup& found, Entry entry);
+// Neither place may be `Home::kWritable`, which is the kernel's to change.
 void rename_entry(Tree& tree, const Lookup& from, const Lookup& to, unsigned flags);
 
 // Takes a real file out of the program's sight, whoever owns it.

@@ -67,7 +67,7 @@ void FileCall::read(PathArgument path) {
 
 void FileCall::read_status(PathArgument path, int buffer, StatusFormat format) {
   const Lookup found = find(path);
-  if (!found.place.exists()) throw Failure{ENOENT};
+  if (!found.place.exists()) throw CallError{ENOENT};
   redirect(path, found, found.place.backing);
   if (!found.place.is_folder() || !tree_.is_changed(found.place)) return;
   call_.then([memory = call_.memory(), address = call_.argument(buffer), format,
@@ -105,9 +105,9 @@ void FileCall::read_link(PathArgument path) {
 void FileCall::read_working_folder() {
   const std::string folder = link_target(link_to_descriptor(call_.thread(), AT_FDCWD)).value_or("");
   const std::optional<Trail> trail = tree_.trail_to(folder);
-  if (!trail) throw Failure{ENOENT};
+  if (!trail) throw CallError{ENOENT};
   const std::span<const char> shown(trail->back().path.c_str(), trail->back().path.size() + 1);
-  if (shown.size() > call_.argument(1)) throw Failure{ERANGE};
+  if (shown.size() > call_.argument(1)) throw CallError{ERANGE};
   call_.memory().write(call_.argument(0), shown);
   call_.answer(std::ssize(shown));
 }
@@ -139,17 +139,17 @@ void FileCall::make(PathArgument path, Entry entry) {
 void FileCall::make_node(PathArgument path) {
   // A new name for a device would lead to a disk, or to a GPU that is hidden.
   const auto mode = static_cast<mode_t>(call_.argument(path.path + 1));
-  if (S_ISCHR(mode) || S_ISBLK(mode)) throw Failure{EPERM};
+  if (S_ISCHR(mode) || S_ISBLK(mode)) throw CallError{EPERM};
   make(path, Entry::kFile);
 }
 
 void FileCall::link(PathArgument from, PathArgument to) {
   to.last_link = LastLink::kNeverFollowed;
   const Lookup source = find(from);
-  if (!source.place.exists()) throw Failure{ENOENT};
+  if (!source.place.exists()) throw CallError{ENOENT};
   const Lookup target = find(to);
-  // Through such a link, a later write would reach the real file.
-  if (is_writable(target) && !is_writable(source)) throw Failure{EXDEV};
+  // Through a hard link in a writable folder, a later write would reach the real file.
+  if (is_writable(target) && !is_writable(source)) throw CallError{EXDEV};
   redirect(to, target, prepare_to_make(tree_, target, Entry::kFile));
   redirect(from, source, prepare_to_link_from(tree_, source.place));
 }
@@ -165,7 +165,7 @@ void FileCall::remove(PathArgument path, Entry entry) {
 void FileCall::rename(PathArgument from, PathArgument to, unsigned flags) {
   from.last_link = to.last_link = LastLink::kNeverFollowed;
   const Lookup source = find(from), target = find(to);
-  if (is_writable(source) != is_writable(target)) throw Failure{EXDEV};
+  if (is_writable(source) != is_writable(target)) throw CallError{EXDEV};
   if (is_writable(source)) {
     redirect(from, source, source.place.backing);
     redirect(to, target, target.place.backing);
@@ -206,7 +206,7 @@ std::optional<Lookup> FileCall::find_socket(int address, LastLink last_link) con
 void FileCall::redirect_socket(int address, const Lookup& found, const std::string& backing) {
   if (!found.needs_redirect && backing == found.place.path) return;
   sockaddr_un socket{AF_UNIX, {}};
-  if (backing.size() >= sizeof socket.sun_path) throw Failure{ENAMETOOLONG};
+  if (backing.size() >= sizeof socket.sun_path) throw CallError{ENAMETOOLONG};
   backing.copy(socket.sun_path, backing.size());
   call_.set_argument(address, call_.push({reinterpret_cast<const char*>(&socket), sizeof socket}));
   call_.set_argument(address + 1, sizeof socket);
@@ -215,7 +215,7 @@ void FileCall::redirect_socket(int address, const Lookup& found, const std::stri
 void FileCall::bind_socket(int address) {
   const std::optional<Lookup> found = find_socket(address, LastLink::kNeverFollowed);
   if (!found) return;
-  if (found->place.exists()) throw Failure{EADDRINUSE};
+  if (found->place.exists()) throw CallError{EADDRINUSE};
   redirect_socket(address, *found, prepare_to_make(tree_, *found, Entry::kFile));
 }
 

@@ -23,10 +23,10 @@ struct Shadow {
 // Where a call has a path, by the positions of its arguments.
 struct PathArgument {
   int path;
-  // Of the descriptor at which a relative path starts, if the call has one.
+  // The position of the descriptor at which a relative path starts, if the call has one.
   int start = -1;
   LastLink last_link = LastLink::kFollowed;
-  // Whether an empty or null path stands for that descriptor's own file.
+  // Whether an empty or null path stands for the file of the descriptor at `start`.
   bool may_be_empty = false;
 };
 

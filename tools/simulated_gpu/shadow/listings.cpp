@@ -25,7 +25,7 @@ std::string take_records(std::deque<FolderEntry>& entries, std::size_t capacity)
     entry.name.copy(record.d_name, NAME_MAX);
     records.append(reinterpret_cast<const char*>(&record), size);
   }
-  if (records.empty() && !entries.empty()) throw Failure{EINVAL};
+  if (records.empty() && !entries.empty()) throw CallError{EINVAL};
   return records;
 }
 
@@ -36,7 +36,7 @@ void Listings::read(const Tree& tree, Call& call) {
   const Place folder = look_up_descriptor(tree, call.thread(), descriptor).place;
   if (!folder.is_folder()) return;
   const bool is_removed = folder.home == Home::kReal && folder.path.starts_with("/proc/");
-  if (is_removed) throw Failure{ENOENT};
+  if (is_removed) throw CallError{ENOENT};
   if (!tree.is_changed(folder)) return;
 
   const std::pair key(thread_figure(call.thread(), "status", "Tgid:").value_or(0), descriptor);

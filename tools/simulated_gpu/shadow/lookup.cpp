@@ -11,7 +11,7 @@
 namespace caulk::shadow {
 namespace {
 
-// Linux gives up after as many.
+// Linux gives up on a path after this many links.
 constexpr int kMostLinks = 40;
 
 bool is_moved(const Place& place) { return place.backing != place.path; }
@@ -39,7 +39,7 @@ Trail trail_through_magic_link(const Tree& tree, const std::string& link,
 Trail trail_to_descriptor(const Tree& tree, pid_t thread, int descriptor) {
   const std::string link = link_to_descriptor(thread, descriptor);
   const std::optional<std::string> target = link_target(link);
-  if (!target) throw Failure{EBADF};
+  if (!target) throw CallError{EBADF};
   return trail_through_magic_link(tree, link, *target);
 }
 
@@ -53,7 +53,7 @@ class Walk {
     while (take_name()) step();
     const Place& end = trail_.back();
     if (found_.ends_in_slash && follows_link() && end.exists() && !end.is_folder())
-      throw Failure{ENOTDIR};
+      throw CallError{ENOTDIR};
     found_.place = std::move(trail_.back());
     return std::move(found_);
   }
@@ -72,8 +72,8 @@ class Walk {
   void step() {
     const Place& folder = trail_.back();
     const bool has_no_name = trail_.size() == 1 && folder.path != "/";
-    if (!folder.exists() || has_no_name) throw Failure{ENOENT};
-    if (!folder.is_folder()) throw Failure{ENOTDIR};
+    if (!folder.exists() || has_no_name) throw CallError{ENOENT};
+    if (!folder.is_folder()) throw CallError{ENOTDIR};
     if (found_.last_name == ".." && trail_.size() > 1) trail_.pop_back();
     if (!found_.names_an_entry()) return;
 
@@ -93,14 +93,14 @@ class Walk {
   }
 
   void follow(const Place& link) {
-    if (++links_ > kMostLinks) throw Failure{ELOOP};
-    // Read here, these would lead to the supervisor.
+    if (++links_ > kMostLinks) throw CallError{ELOOP};
+    // Read by the supervisor, these two links would lead to itself and not to the program.
     if (link.path == "/proc/self" || link.path == "/proc/thread-self") {
       rest_.insert(0, std::to_string(thread_));
       return;
     }
     const std::optional<std::string> target = link_target(link.backing);
-    if (!target) throw Failure{errno};
+    if (!target) throw CallError{errno};
     if (is_magic_link(link, *target)) {
       jump_to(trail_through_magic_link(tree_, link.path, *target));
       return;
@@ -131,7 +131,7 @@ std::string link_to_descriptor(pid_t thread, int descriptor) {
 }
 
 Lookup look_up(const Tree& tree, pid_t thread, int start, std::string_view path, LastLink last) {
-  if (path.empty()) throw Failure{ENOENT};
+  if (path.empty()) throw CallError{ENOENT};
   return Walk(tree, thread, path, last)
       .from(path.starts_with('/') ? Trail{Tree::root()} : trail_to_descriptor(tree, thread, start));
 }

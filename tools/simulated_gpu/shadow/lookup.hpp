@@ -22,7 +22,7 @@ enum class LastLink {
 };
 
 struct Lookup {
-  // It need not exist, but its folder does.
+  // The place need not exist, but its folder does.
   Place place;
   // The last name in the path, which may be "." or "..".
   std::string last_name = {};

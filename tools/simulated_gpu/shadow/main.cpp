@@ -38,7 +38,7 @@ struct Arguments {
 
   explicit Arguments(char** words) {
     const auto next = [&]() -> std::string {
-      if (*++words == nullptr) throw Failure{EINVAL};
+      if (*++words == nullptr) throw CallError{EINVAL};
       return *words;
     };
     report = std::atoi(next().c_str());
@@ -52,11 +52,11 @@ struct Arguments {
       else if (option == "--real")
         is_real = true;
       else
-        throw Failure{EINVAL};
+        throw CallError{EINVAL};
     }
     if (is_real) writable.push_back({"/", "*"});
     command = words + 1;
-    if (*command == nullptr) throw Failure{EINVAL};
+    if (*command == nullptr) throw CallError{EINVAL};
   }
 };
 
@@ -73,26 +73,26 @@ void confine(const Arguments& arguments) {
   intercept_system_calls();
 }
 
-// `verdict` gives one byte, which says whether the supervisor has attached itself.
-[[noreturn]] void become_command(const Arguments& arguments, const Report& report, int verdict) {
+// `start_pipe` gives one byte, which says whether the supervisor has attached itself.
+[[noreturn]] void become_command(const Arguments& arguments, const Report& report, int start_pipe) {
   bool is_supervised = false;
-  if (read(verdict, &is_supervised, 1) != 1) _exit(kCannotStart);
+  if (read(start_pipe, &is_supervised, 1) != 1) _exit(kCannotStart);
   try {
     if (is_supervised) confine(arguments);
     execvp(arguments.command[0], arguments.command);
     report.add("cannot_run", std::strerror(errno));
-  } catch (const Failure& failure) {
+  } catch (const CallError& failure) {
     report.add("no_guard", "seccomp", std::strerror(failure.code));
   }
   _exit(kCannotStart);
 }
 
 // Returns whether the command may run.
-bool release(pid_t command, const Arguments& arguments, const Report& report, int verdict) {
+bool release(pid_t command, const Arguments& arguments, const Report& report, int start_pipe) {
   bool is_supervised = true;
   try {
     Supervisor::attach_to(command);
-  } catch (const Failure& failure) {
+  } catch (const CallError& failure) {
     is_supervised = false;
     if (!arguments.is_real) {
       report.add("no_guard", "ptrace", std::strerror(failure.code));
@@ -100,7 +100,7 @@ bool release(pid_t command, const Arguments& arguments, const Report& report, in
     }
   }
   report.add("started", std::to_string(command));
-  return write(verdict, &is_supervised, 1) == 1;
+  return write(start_pipe, &is_supervised, 1) == 1;
 }
 
 void run(const Arguments& arguments) {
@@ -112,18 +112,18 @@ void run(const Arguments& arguments) {
   checked(prctl(PR_SET_PDEATHSIG, SIGKILL));
   checked(prctl(PR_SET_CHILD_SUBREAPER, 1));
 
-  std::array<int, 2> verdict{};
-  checked(pipe2(verdict.data(), O_CLOEXEC));
+  std::array<int, 2> start_pipe{};
+  checked(pipe2(start_pipe.data(), O_CLOEXEC));
   const pid_t command = checked(fork());
   if (command == 0) {
-    close(verdict[1]);
-    become_command(arguments, shadow.report, verdict[0]);
+    close(start_pipe[1]);
+    become_command(arguments, shadow.report, start_pipe[0]);
   }
   // Signals from the terminal are the command's to answer, and it cannot without its supervisor.
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_BLOCK, &all, nullptr);
-  if (!release(command, arguments, shadow.report, verdict[1])) return;
+  if (!release(command, arguments, shadow.report, start_pipe[1])) return;
 
   Supervisor(shadow).follow(command);
   for (const Change& change : shadow.tree.changes())
@@ -137,7 +137,7 @@ int main(int /*count*/, char** words) {
   try {
     caulk::shadow::run(caulk::shadow::Arguments(words));
     return 0;
-  } catch (const caulk::shadow::Failure& failure) {
+  } catch (const caulk::shadow::CallError& failure) {
     std::fprintf(stderr, "caulk: the shadow of the files failed: %s\n",
                  std::strerror(failure.code));
     return 1;

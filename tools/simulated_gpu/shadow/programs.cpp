@@ -16,7 +16,7 @@ namespace {
 
 // The interpreter that a script's first line names, and its one argument if it has any.
 std::vector<std::string> interpreter_of(const std::string& file) {
-  // Linux reads no more.
+  // Linux reads no more of a script's first line.
   std::array<char, 256> start{};
   std::ifstream(file).getline(start.data(), start.size());
   if (start[0] != '#' || start[1] != '!') return {};
@@ -34,7 +34,7 @@ std::vector<Word> pointers_at(const Memory& memory, Word address) {
   return pointers;
 }
 
-// Libraries do that to learn what is installed.
+// Libraries run a program with `--version` to learn what is installed.
 bool asks_for_version(const Memory& memory, Word list) {
   const std::vector<Word> arguments = pointers_at(memory, list);
   const std::string only = arguments.size() == 2 ? memory.read_path(arguments[1]) : "";
@@ -45,12 +45,12 @@ bool asks_for_version(const Memory& memory, Word list) {
 
 void FileCall::execute(PathArgument path) {
   const Lookup program = find(path);
-  if (!program.place.exists()) throw Failure{ENOENT};
+  if (!program.place.exists()) throw CallError{ENOENT};
   const std::string name = call_.memory().read_path(call_.argument(path.path));
   const boot::RemoteLauncher* const launcher = boot::remote_launcher_at(name);
   if (launcher != nullptr && !asks_for_version(call_.memory(), call_.argument(path.path + 1))) {
     shadow_.report.add("refused", launcher->name);
-    throw Failure{EPERM};
+    throw CallError{EPERM};
   }
   if (name.empty()) return;
   redirect(path, program, program.place.backing);

@@ -38,8 +38,9 @@ void Supervisor::follow(pid_t command) {
     if (WIFSTOPPED(status)) {
       try {
         on_stop(thread, status);
-      } catch (const Failure&) {
-        // Its registers are out of reach, as when it is being killed. It must not go on unchecked.
+      } catch (const CallError&) {
+        // The thread's registers are out of reach, as when it is being killed. It must not go on
+        // unchecked.
         kill(thread, SIGKILL);
       }
       continue;
@@ -56,7 +57,7 @@ void Supervisor::on_stop(pid_t thread, int status) {
   const int signal = WSTOPSIG(status), event = status >> 16;
   if (event == PTRACE_EVENT_SECCOMP) return on_call(thread);
   if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
-    // It has been suspended, as by Ctrl-Z, and stays so until it gets SIGCONT.
+    // The thread has been suspended, as by Ctrl-Z, and stays so until it gets SIGCONT.
     ptrace(PTRACE_LISTEN, thread, nullptr, nullptr);
     return;
   }
@@ -81,9 +82,9 @@ void Supervisor::on_call(pid_t thread) {
   try {
     // Another call can stop here only under a filter of the program's own, which has no tracer.
     const auto interception = interceptions_.find(call.number());
-    if (interception == interceptions_.end()) throw Failure{ENOSYS};
+    if (interception == interceptions_.end()) throw CallError{ENOSYS};
     interception->second->handle(FileCall(shadow_, call));
-  } catch (const Failure& failure) {
+  } catch (const CallError& failure) {
     if (failure.code == ENOSPC || failure.code == EDQUOT) shadow_.report.add("no_room", "");
     call.answer(-failure.code);
   }

@@ -14,13 +14,13 @@
 namespace caulk::shadow {
 
 // Thrown with the `errno` that the program's system call is to fail with.
-struct Failure {
+struct CallError {
   int code;
 };
 
 template <typename Result>
 Result checked(Result result) {
-  if (result < 0) throw Failure{errno};
+  if (result < 0) throw CallError{errno};
   return result;
 }
 
@@ -43,7 +43,7 @@ using Status = struct stat;
 inline Status status_of(const std::string& path) {
   Status status{};
   if (lstat(path.c_str(), &status) != 0 && errno != ENOENT && errno != ENOTDIR)
-    throw Failure{errno};
+    throw CallError{errno};
   return status;
 }
 

@@ -13,8 +13,9 @@ namespace {
 
 constexpr PathArgument kPath = {0};
 constexpr PathArgument kLink = {.path = 0, .last_link = LastLink::kFollowedWithSlash};
-// The first and second path of the calls whose names end in "at".
+// The path of a call whose name ends in "at".
 constexpr PathArgument kPathAt = {.path = 1, .start = 0};
+// The target of a call such as `renameat`, which has two paths.
 constexpr PathArgument kSecondPathAt = {.path = 3, .start = 2};
 constexpr auto kAnyFolder = static_cast<Word>(AT_FDCWD);
 
@@ -171,13 +172,13 @@ std::span<const Interception> interceptions() {
 
 std::span<const Refusal> refusals() {
   static const std::vector<Refusal> table = {
-      // Callers of these go on to calls that are intercepted, as they do on an older kernel.
+      // Calls whose callers fall back on intercepted ones, as they do on an older kernel.
       {"copy_file_range", ENOSYS},
       {"getdents", ENOSYS},
       {"io_uring_setup", ENOSYS},
       {"openat2", ENOSYS},
 
-      // These change what a path means, or reach a file without one.
+      // Calls that change what a path means, or reach a file without one.
       {"acct", EPERM},
       {"chroot", EPERM},
       {"fanotify_init", EPERM},

@@ -91,19 +91,19 @@ void Memory::read(Word address, std::span<char> bytes) const {
   const iovec here{bytes.data(), bytes.size()},
       there{reinterpret_cast<void*>(address), bytes.size()};
   if (checked(process_vm_readv(thread_, &here, 1, &there, 1, 0)) != std::ssize(bytes))
-    throw Failure{EFAULT};
+    throw CallError{EFAULT};
 }
 
 void Memory::write(Word address, std::span<const char> bytes) const {
   const iovec here{const_cast<char*>(bytes.data()), bytes.size()};
   const iovec there{reinterpret_cast<void*>(address), bytes.size()};
   if (process_vm_writev(thread_, &here, 1, &there, 1, 0) == std::ssize(bytes)) return;
-  // Only this way makes a stack grow.
+  // Only a write through /proc makes a stack grow.
   const Descriptor file(
       open(absl::StrCat("/proc/", thread_, "/mem").c_str(), O_WRONLY | O_CLOEXEC));
   if (pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(address)) !=
       std::ssize(bytes))
-    throw Failure{EFAULT};
+    throw CallError{EFAULT};
 }
 
 std::string Memory::read_path(Word address) const {
@@ -117,7 +117,7 @@ std::string Memory::read_path(Word address) const {
     path.append(chunk.data(), length);
     if (length < size) return path;
   }
-  throw Failure{ENAMETOOLONG};
+  throw CallError{ENAMETOOLONG};
 }
 
 Call::Call(pid_t thread)
@@ -162,7 +162,7 @@ void Call::finish() {
   long result = Registers(thread_).result();
   try {
     if (epilogue_) result = epilogue_(result);
-  } catch (const Failure& failure) {
+  } catch (const CallError& failure) {
     result = -failure.code;
   }
   original_.set_result(result);

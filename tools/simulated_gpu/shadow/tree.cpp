@@ -78,7 +78,7 @@ mode_t Tree::type_of(const Place& place) const {
 }
 
 Place Tree::child(const Place& folder, std::string_view name) const {
-  if (name.size() > NAME_MAX) throw Failure{ENAMETOOLONG};
+  if (name.size() > NAME_MAX) throw CallError{ENAMETOOLONG};
   Place place{joined(folder.path, name), {}};
   const auto overlay = overlays_.find(place.path);
   const bool has_own_backing = overlay != overlays_.end() && overlay->second.backing != place.path;
@@ -124,7 +124,7 @@ bool Tree::is_changed(const Place& folder) const {
 std::vector<FolderEntry> Tree::list(const Place& folder) const {
   std::vector<FolderEntry> entries;
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.backing.c_str()), closedir);
-  if (stream == nullptr) throw Failure{errno};
+  if (stream == nullptr) throw CallError{errno};
   while (const dirent* const entry = readdir(stream.get())) {
     if (!overlays_.contains(joined(folder.path, entry->d_name)))
       entries.push_back({entry->d_name, entry->d_ino, entry->d_type});

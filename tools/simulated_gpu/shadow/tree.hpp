@@ -62,7 +62,7 @@ struct Change {
 
 class Tree {
  public:
-  // What is written in /dev/shm goes to the second store, which should be as fast as that is.
+  // What is written in /dev/shm goes to `store_in_memory`, which should be as fast as /dev/shm is.
   Tree(std::string store, std::string store_in_memory, std::vector<WritableEntries> writable);
 
   const std::string& store_for(std::string_view path) const;
@@ -82,8 +82,9 @@ class Tree {
   const std::string& attributes_of(const Place& place) const;
   const std::string& own_attributes_of(const Place& folder);
 
-  // Each returns the name in the store under which the caller is to make the file.
+  // The name in the store under which the caller is to make the file of a vacant place.
   std::string reserve(const Place& vacant);
+  // A new name in the store, under which the caller is to make a file for `path`.
   std::string unused_name(std::string_view path);
 
   void replace_with_copy(const Place& real, const std::string& copy);

@@ -21,7 +21,7 @@ class Bytes {
   using pointer = const char*;
   using reference = char;
 
-  // With no input, it is the end.
+  // With no input, this is the end iterator.
   explicit Bytes(Input* input = nullptr) : input_(input) {}
 
   char operator*() const { return input_->peek(1).front(); }

@@ -10,7 +10,7 @@
 namespace caulk::trace {
 namespace {
 
-// Of at most 8 bytes.
+// `bytes` has at most 8.
 std::uint64_t little_endian(std::string_view bytes) {
   std::uint64_t value = 0;
   static_assert(std::endian::native == std::endian::little);
@@ -71,9 +71,9 @@ class Memo {
 };
 
 // Pickle's stack machine, less every instruction that could run code.
-class Machine {
+class Unpickler {
  public:
-  Machine(Input& input, Tree& tree) : input_(input), tree_(tree) {}
+  Unpickler(Input& input, Tree& tree) : input_(input), tree_(tree) {}
 
   // Most instructions take a few cycles, so a call for each would double the time.
   [[gnu::flatten]] Value run() {
@@ -260,6 +260,6 @@ class Machine {
 
 }  // namespace
 
-Value read_pickle(Input& input, Tree& tree) { return Machine(input, tree).run(); }
+Value read_pickle(Input& input, Tree& tree) { return Unpickler(input, tree).run(); }
 
 }  // namespace caulk::trace

@@ -22,7 +22,7 @@ class PickleWriter {
   void value(std::uint64_t number) {
     if (number < 1U << 8) return put(Opcode::kBinInt1, number, 1);
     if (number < 1U << 31) return put(Opcode::kBinInt, number, 4);
-    // With room for a sign bit of 0.
+    // The width leaves room for a sign bit of 0.
     const auto width = static_cast<std::size_t>(std::bit_width(number)) / 8 + 1;
     put(Opcode::kLong1, width, 1);
     little_endian(number, width);

@@ -23,10 +23,10 @@ enum class ValueKind : std::uint8_t {
   kInteger,
   kReal,
   kText,
-  // Also a tuple or a set.
+  // A list, a tuple or a set.
   kList,
   kDict,
-  // What compactors make. The bits are theirs to define.
+  // Handles, which a `Compactor` puts in place of containers. It defines their bits.
   kFrame,
   kStack,
   kPool,
@@ -63,8 +63,9 @@ class Tree {
     const Node node = nodes_[value.bits];
     return node.kind == value.kind ? value : Value{node.kind, node.index};
   }
-  // These take a current value.
+  // `text` must have come from `current`.
   std::string_view text_of(Value text) const { return texts_[static_cast<TextId>(text.bits)]; }
+  // `container` must have come from `current`.
   std::span<const Value> items_of(Value container) const {
     return slots_[nodes_[container.bits].index];
   }
@@ -74,7 +75,7 @@ class Tree {
  private:
   struct Node {
     ValueKind kind = ValueKind::kNone;
-    // Of its slot, or the bits of its handle.
+    // An index into `slots_`, or the bits of the handle once the node is compacted.
     std::uint32_t index = 0;
   };
 

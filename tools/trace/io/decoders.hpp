@@ -7,7 +7,7 @@
 
 namespace caulk::trace {
 
-// gzip or zstd.
+// Undoes gzip or zstd, if the input has either.
 std::unique_ptr<Input> decompress(std::unique_ptr<Input> input);
 // UTF-16 with a byte-order mark becomes UTF-8, and the mark goes.
 std::unique_ptr<Input> decode_text(std::unique_ptr<Input> input);

@@ -49,8 +49,9 @@ class Lines {
     }
   }
 
-  // These two concern the latest line.
+  // The number of the latest line.
   std::size_t number() const { return number_; }
+  // Whether the latest line had a line ending.
   bool is_terminated() const { return is_terminated_; }
 
  private:

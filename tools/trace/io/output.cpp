@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Both formats allow a file to be a series of whole pieces.
+// gzip and zstd each allow a file to be a series of whole pieces.
 std::string as_gzip_member(std::string& bytes) {
   constexpr int kWriteHeader = 16;
   z_stream stream{};
@@ -59,11 +59,11 @@ Output::Output(std::string path, const std::vector<std::string>& inputs) : path_
              (fs::exists(path_, ignored) && !fs::is_regular_file(path_, ignored))) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
   } else {
-    // Through a link, not over it.
+    // A link's target is replaced, and the link stays.
     const fs::path target = fs::weakly_canonical(fs::absolute(path_, ignored), ignored);
     target_ = target;
     partial_ = target.parent_path() / fmt::format(".caulk-{}.partial", getpid());
-    // With no name, it vanishes if the process is killed. Not every file system can do that.
+    // A file with no name vanishes if the process is killed. Not every file system can make one.
     descriptor_ = open(target.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
     if (descriptor_ < 0) {
       descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);

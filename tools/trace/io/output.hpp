@@ -21,7 +21,7 @@ class Output {
     buffer_ += bytes;
     if (buffer_.size() >= kChunk) flush();
   }
-  // Until this, nothing is at the path but what was there before.
+  // Puts the file at its path. Until then, the path has only what was there before.
   void commit();
 
  private:
@@ -31,8 +31,9 @@ class Output {
   [[noreturn]] void fail() const;
 
   const std::string path_;
-  // Both are empty for a pipe or a device, which is written in place.
+  // The file that `commit` replaces. Empty for a pipe or a device, which is written in place.
   std::string target_;
+  // The name that the file has just before it replaces `target_`.
   std::string partial_;
   int descriptor_ = -1;
   std::string buffer_;

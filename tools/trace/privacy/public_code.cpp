@@ -65,7 +65,7 @@ class CodeRedactor {
     rest_.remove_prefix(1);
   }
 
-  // Of the literal that has just been read.
+  // Whether the literal that has just been read is a key.
   bool is_at_key() const {
     static const RE2 subscript(R"(([\w)\]]|[^[:ascii:]])\[ *$)");
     static const RE2 entry("[{,] *$");

@@ -16,7 +16,7 @@ namespace {
 constexpr int kMostDigitsInKey = 2;
 // Enough for a dimension or a vocabulary, and too few for a telephone or an account.
 constexpr int kMostDigits = 6;
-// A longer number with no more than these besides its zeros is a round one, such as 25_000_000.
+// A long number with at most this many digits besides its zeros is a round one, such as 25_000_000.
 constexpr int kMostDigitsIfRound = 2;
 
 bool has_form(std::string_view text, const RE2& form) {
@@ -57,7 +57,7 @@ bool is_public_number(std::string_view literal) {
 }
 
 std::string public_annotation(std::string_view text) {
-  // Those that mark steps. They hold only the names of classes, and a count.
+  // PyTorch's annotations that mark steps. They hold only the names of classes, and a count.
   static const RE2 pytorchs(
       R"((Optimizer\.\w+|enumerate\(DataLoader\))#\w+\.\w+|ProfilerStep#\d+)");
   static const RE2 plain("[ -~…]*");

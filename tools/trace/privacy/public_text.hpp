@@ -11,11 +11,12 @@ inline constexpr std::string_view kPlaceholder = "…";
 
 // An integer is given by its digits.
 bool is_public_key(std::string_view key);
-// These two are for a literal that is not a key.
+// For a string literal that is not a key.
 bool is_public_string(std::string_view text);
+// For a numeric literal that is not a key.
 bool is_public_number(std::string_view literal);
 
-// It has placeholders for its numbers, and is empty if a word of it is not listed.
+// The annotation with placeholders for its numbers, or nothing if a word of it is not listed.
 std::string public_annotation(std::string_view text);
 
 }  // namespace caulk::trace

@@ -13,7 +13,7 @@ class Allowance {
   explicit Allowance(const Tree& tree)
       : tree_(tree), values_left_(kMostRepeats + tree.bytes_held() / sizeof(Value)) {}
 
-  // These throw `Error` once it is used up.
+  // Throws `Error` once the allowance is used up.
   void spend(std::size_t values) {
     if (values > values_left_) reject("the snapshot repeats the same records endlessly");
     values_left_ -= values;

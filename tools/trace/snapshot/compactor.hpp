@@ -21,12 +21,12 @@ class SnapshotCompactor {
   StackId stack_of(const Record& record);
   std::optional<PoolId> pool_of(const Record& record, std::string_view key);
 
-  // The handles of kind kEvent count into these.
+  // A handle of kind `kEvent` is an index into this.
   std::deque<SnapshotEvent> events;
-  // With their devices.
+  // Each mark, with its device.
   std::vector<std::pair<int, Mark>> marks;
   std::map<PoolId, PoolKind> pools;
-  // PyTorch 2.8 added it.
+  // PyTorch 2.8 added the key `compile_context`, so it dates a snapshot.
   bool has_compile_context = false;
 
  private:

@@ -39,7 +39,7 @@ class EventClock {
   const bool is_converted_;
   const std::uint64_t ticks_per_microsecond_;
   const std::int64_t start_;
-  // Those still to come.
+  // The readings that the events have not yet reached.
   std::span<const ClockReading> readings_;
 };
 

@@ -83,7 +83,7 @@ class HistoryBuilder {
   }
 
  private:
-  // About right, which spares the copies of a vector that grows.
+  // An estimate, which spares the copies of a vector that grows.
   std::size_t count_ops() const {
     std::size_t count = start_.blocks.size() + snapshot_.marks.size();
     for (const SnapshotEvent& event : events_) count += event.kind != Action::kFreePending ? 1 : 0;
@@ -151,7 +151,7 @@ class HistoryBuilder {
   void add_events() {
     std::ranges::stable_sort(snapshot_.marks, {}, &Mark::time);
     auto mark = snapshot_.marks.begin();
-    // Those from before a wrapped history would all fall on its first event.
+    // Marks from before a wrapped history would all fall on its first event.
     while (!whole_.is_converted && !events_.empty() && snapshot_.marks.end() - mark > 1 &&
            mark[1].time < events_.front().time) {
       ++mark;
@@ -281,7 +281,7 @@ class HistoryBuilder {
 
   const Snapshot& whole_;
   DeviceSnapshot& snapshot_;
-  // Those still to come.
+  // The events that have yet to become ops.
   std::deque<SnapshotEvent>& events_;
   const Action frees_at_;
   const bool is_strict_;

@@ -6,8 +6,8 @@
 
 namespace caulk::trace {
 
-// The fields of that dict. Like the events of a converted snapshot, they give an op's index as its
-// `time_us`.
+// Writes the fields of a snapshot's `caulk` dict. Like the events of a converted snapshot, they
+// give an op's index as its `time_us`.
 void write_notes(const Trace& trace, PickleWriter& out);
 
 }  // namespace caulk::trace

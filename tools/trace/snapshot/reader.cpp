@@ -47,7 +47,7 @@ class SnapshotReader {
       trace_.torch_version = "2.7 or older";
     if (const std::optional<Record> notes = top.find_record("caulk"))
       read_notes(*notes, tree_, allowance_, snapshot_, trace_);
-    // It stands apart from the notes, since the program's own snapshots have none.
+    // The card's name stands apart from the notes, since the program's own snapshots have none.
     if (const auto card = top.find_text("simulated_card"))
       trace_.process.simulated_card = printable_within(*card, kLongestNote);
   }

@@ -35,9 +35,9 @@ struct SnapshotEvent {
   Action kind = Action::kAllocate;
   Room room = Room::kUnknown;
   bool has_pool : 1 = false;
-  // Of memory obtained or released.
+  // Whether the memory obtained or released is pages.
   bool is_pages : 1 = false;
-  // Of memory obtained. `rewind` sets it.
+  // Whether the memory obtained is for small blocks. `rewind` sets it.
   bool is_small : 1 = false;
   StackId stack = StackId::kNone;
   Address address{};
@@ -52,7 +52,7 @@ struct Mark {
   TextId name = TextId::kEmpty;
 };
 
-// The times of a converted snapshot only put its events in order. These give some their real ones.
+// The real time of an event in a converted snapshot, whose `time_us` only puts events in order.
 struct ClockReading {
   std::int64_t time = 0;
   std::uint64_t elapsed_microseconds = 0;
@@ -65,7 +65,7 @@ struct NamesByAddress {
   std::vector<std::pair<Address, std::size_t>> addresses;
   // The moment is the last refusal.
   bool are_of_refusal = false;
-  // It is just before the first event that has this time or a later one.
+  // The moment is just before the first event that has this time or a later one.
   std::optional<std::int64_t> time;
 };
 
@@ -75,19 +75,21 @@ struct DeviceSnapshot {
   std::vector<HeldBlock> blocks;
   // A deque, so that it can shrink as the trace grows.
   std::deque<SnapshotEvent> events;
-  // As it is in the file, with the events that change no memory.
+  // The number of events in the file, with those that change no memory.
   std::size_t history_length = 0;
   std::vector<Mark> marks;
-  // A profiler states these. The second is by the time of a request, where it has changed.
+  // The peak of reserved memory, where a profiler states it.
   std::size_t stated_peak_reserved = 0;
+  // The reserved memory that a profiler states, by the time of each request that changed it.
   std::map<std::int64_t, std::size_t> stated_reserved;
 
-  // The rest are from Caulk's own notes.
+  // Fields from Caulk's own notes.
+
   std::optional<std::size_t> card;
   // The card less the memory outside the allocator.
   std::optional<std::size_t> room;
   std::optional<std::size_t> limit;
-  // If empty, that of the whole snapshot.
+  // If empty, `Snapshot::policy` applies.
   std::string policy;
   // If a replay made the layout: how many of the first requests stand for starting blocks.
   std::optional<std::size_t> modelled_start;
@@ -108,9 +110,9 @@ struct Snapshot {
   bool has_layout = true;
   // The unit of the times of events and marks.
   std::uint64_t ticks_per_microsecond = 1;
-  // Whether it says when the cache was emptied.
+  // Whether `caulk convert` wrote it, so that it says when the cache was emptied.
   bool is_converted = false;
-  // If not, events that contradict each other are an error.
+  // Unless events may be lacking, those that contradict each other are an error.
   bool may_lack_events = false;
 };
 

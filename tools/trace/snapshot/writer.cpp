@@ -127,7 +127,7 @@ class SnapshotWriter {
         if (!is_pending_[op.block]) write_event(Action::kFreePending, *requests_[op.block]);
         return write_event(Action::kFreeDone, *requests_[op.block]);
       case Action::kCreatePool:
-        // The other kinds can be told from the pool's number.
+        // Only the kinds that a reader cannot tell from the pool's number are written.
         if (op.pool_kind == PoolKind::kRegistered || op.pool_kind == PoolKind::kUnsplit) {
           write_event(op.kind, op);
         }
@@ -216,7 +216,7 @@ class SnapshotWriter {
   std::vector<std::uint32_t> frame_slots_;
   std::vector<std::uint32_t> stack_slots_;
   std::map<std::pair<int, PoolId>, PoolKind> pool_kinds_;
-  // In reserved memory, since the start.
+  // How much each device's reserved memory has changed since the start.
   std::map<const DeviceTrace*, std::size_t> change_;
 
   // For the device being written.

@@ -16,7 +16,7 @@ PoolKind pool_kind_named(std::string_view name) {
 }
 
 // For an event whose line holds only numbers and a pool's kind, by position.
-Op read_plain(const events::Row& row, Words& line) {
+Op read_plain(const events::Row& row, LineWords& line) {
   using enum events::Field;
   Op op{.kind = row.action};
   for (const events::Field field : row.fields) {
@@ -28,7 +28,7 @@ Op read_plain(const events::Row& row, Words& line) {
   return op;
 }
 
-Op placed(Action kind, std::size_t size, Words& line) {
+Op placed(Action kind, std::size_t size, LineWords& line) {
   return {.kind = kind,
           .size = size,
           .stream = line.number_field("stream=", "the stream").value_or(0),
@@ -54,7 +54,7 @@ void erase_ops_if(DeviceTrace& trace, Predicate is_erased) {
 
 }  // namespace
 
-void DeviceReader::read(std::string_view verb, Words& line) {
+void DeviceReader::read(std::string_view verb, LineWords& line) {
   if (const events::Row* const row = events::find_row(&events::Row::word, verb)) {
     read_event(*row, line);
   } else if (verb == "policy") {
@@ -66,7 +66,7 @@ void DeviceReader::read(std::string_view verb, Words& line) {
   } else if (verb == events::kShortageWord) {
     builder_.note_shortage(notes_from_words<Shortage>(line));
   } else if (verb == "time") {
-    builder_.note_time(Words::bounded(line.number("the time")));
+    builder_.note_time(LineWords::bounded(line.number("the time")));
   } else if (verb == "peak_overflow") {
     builder_.note_overflow(line.size());
   } else if (verb == "peak_reserved") {
@@ -84,7 +84,7 @@ void DeviceReader::read(std::string_view verb, Words& line) {
   }
 }
 
-void DeviceReader::read_event(const events::Row& row, Words& line) {
+void DeviceReader::read_event(const events::Row& row, LineWords& line) {
   using enum Action;
   switch (row.action) {
     case kStart: return describe_card(line);
@@ -107,7 +107,7 @@ void DeviceReader::read_event(const events::Row& row, Words& line) {
   }
 }
 
-void DeviceReader::describe_card(Words& line) {
+void DeviceReader::describe_card(LineWords& line) {
   DeviceTrace& trace = builder_.trace();
   // The simulated device reports any size at all when it has no capacity.
   const std::size_t card = std::min(line.size(), kLargestNumber);
@@ -116,7 +116,7 @@ void DeviceReader::describe_card(Words& line) {
   if (!line.flag("room=unknown")) trace.room_at_start = line.size_field("room=").value_or(card);
 }
 
-void DeviceReader::refuse(Words& line) {
+void DeviceReader::refuse(LineWords& line) {
   const Op op = request(Action::kOutOfMemory, line);
   const std::optional<std::size_t> room = line.size_field("room=");
   line.finish();
@@ -133,7 +133,7 @@ DeviceTrace DeviceReader::finish() && {
   return trace;
 }
 
-Op DeviceReader::request(Action kind, Words& line) {
+Op DeviceReader::request(Action kind, LineWords& line) {
   Op op = placed(kind, line.size(), line);
   lifetimes_.check(op);
   if (const std::optional<std::uint64_t> number = line.number_field("stack=", "the stack")) {
@@ -144,12 +144,12 @@ Op DeviceReader::request(Action kind, Words& line) {
   return op;
 }
 
-void DeviceReader::allocate(Words& line, bool is_starting) {
+void DeviceReader::allocate(LineWords& line, bool is_starting) {
   const std::string_view name = line.word("the block's name");
   Op op = request(Action::kAllocate, line);
   DeviceTrace& trace = builder_.trace();
   if (trace.layout)
-    op.address = Address{Words::bounded(to_number(name, "after 'layout', a block's name"))};
+    op.address = Address{LineWords::bounded(to_number(name, "after 'layout', a block's name"))};
   const std::optional<std::size_t> rounded = line.size_field("block=");
   // A bad last line is passed over, so it must leave no mark.
   line.finish();
@@ -160,7 +160,7 @@ void DeviceReader::allocate(Words& line, bool is_starting) {
   if (rounded) layout().block_sizes[block] = *rounded;
 }
 
-DeviceReader::Names::iterator DeviceReader::find_block(Words& line, State state) {
+DeviceReader::Names::iterator DeviceReader::find_block(LineWords& line, State state) {
   const std::string_view name = line.word("the block's name");
   const auto named = names_.find(absl::string_view(name.data(), name.size()));
   if (named == names_.end() || named->second.state != state) {
@@ -169,14 +169,14 @@ DeviceReader::Names::iterator DeviceReader::find_block(Words& line, State state)
   return named;
 }
 
-void DeviceReader::free(Words& line, State state) {
+void DeviceReader::free(LineWords& line, State state) {
   const auto named = find_block(line, state);
   line.finish();
   builder_.free(named->second.block);
   names_.erase(named);
 }
 
-void DeviceReader::free_pending(Words& line) {
+void DeviceReader::free_pending(LineWords& line) {
   Named& named = find_block(line, State::kLive)->second;
   named.state = State::kPending;
   timed_.insert(named.block);
@@ -188,10 +188,10 @@ void DeviceReader::add(const Op& op) {
   builder_.add(op);
 }
 
-Op DeviceReader::memory(Action kind, Words& line) {
+Op DeviceReader::memory(Action kind, LineWords& line) {
   layout();
-  const Address address{Words::bounded(line.number("the address"))};
-  Op op = placed(kind, Words::bounded(line.size()), line);
+  const Address address{LineWords::bounded(line.number("the address"))};
+  Op op = placed(kind, LineWords::bounded(line.size()), line);
   op.address = address;
   op.is_small = line.flag("small");
   op.is_expandable = line.flag("pages");
@@ -204,14 +204,14 @@ Layout& DeviceReader::layout() {
   return *known;
 }
 
-void DeviceReader::describe_layout(Words& line) {
+void DeviceReader::describe_layout(LineWords& line) {
   if (builder_.trace().operations > 0) reject("'layout' must come before the first request");
   Layout& described = builder_.trace().layout.emplace();
   described.is_modelled = line.flag("modelled");
   described.range_spacing = line.size_field("range_spacing=").value_or(kUnlimited);
 }
 
-void DeviceReader::add_segment(Words& line) {
+void DeviceReader::add_segment(LineWords& line) {
   Segment segment = segment_of(memory(Action::kMemoryObtained, line));
   lifetimes_.check({.pool = segment.pool});
   const std::uint64_t base =
@@ -220,7 +220,7 @@ void DeviceReader::add_segment(Words& line) {
   layout().segments.push_back(segment);
 }
 
-void DeviceReader::declare_holder(Words& line) {
+void DeviceReader::declare_holder(LineWords& line) {
   const std::uint64_t number = line.number("the holder");
   auto holder = notes_from_words<NamedHolder>(line);
   std::vector<NamedHolder>& holders = builder_.trace().holders;
@@ -229,7 +229,7 @@ void DeviceReader::declare_holder(Words& line) {
   holders.push_back(std::move(holder));
 }
 
-void DeviceReader::hold(Words& line) {
+void DeviceReader::hold(LineWords& line) {
   const std::uint64_t number = line.number("the holder");
   const auto holder = holders_.find(number);
   if (holder == holders_.end()) reject("holder {} was not declared", number);

@@ -14,7 +14,7 @@
 
 namespace caulk::trace {
 
-// By their numbers in the file.
+// The stacks, by their numbers in the file.
 using DeclaredStacks = absl::flat_hash_map<std::uint64_t, StackId>;
 
 class DeviceReader {
@@ -23,7 +23,7 @@ class DeviceReader {
       : builder_(device), stacks_(stacks), texts_(texts) {}
 
   // Throws `Error`.
-  void read(std::string_view verb, Words& line);
+  void read(std::string_view verb, LineWords& line);
   DeviceTrace finish() &&;
 
  private:
@@ -34,21 +34,21 @@ class DeviceReader {
   };
   using Names = absl::flat_hash_map<std::string, Named>;
 
-  void read_event(const events::Row& row, Words& line);
-  void describe_card(Words& line);
-  void refuse(Words& line);
-  Op request(Action kind, Words& line);
-  void allocate(Words& line, bool is_starting);
-  Names::iterator find_block(Words& line, State state);
-  void free(Words& line, State state);
-  void free_pending(Words& line);
+  void read_event(const events::Row& row, LineWords& line);
+  void describe_card(LineWords& line);
+  void refuse(LineWords& line);
+  Op request(Action kind, LineWords& line);
+  void allocate(LineWords& line, bool is_starting);
+  Names::iterator find_block(LineWords& line, State state);
+  void free(LineWords& line, State state);
+  void free_pending(LineWords& line);
   void add(const Op& op);
-  Op memory(Action kind, Words& line);
+  Op memory(Action kind, LineWords& line);
   Layout& layout();
-  void describe_layout(Words& line);
-  void add_segment(Words& line);
-  void declare_holder(Words& line);
-  void hold(Words& line);
+  void describe_layout(LineWords& line);
+  void add_segment(LineWords& line);
+  void declare_holder(LineWords& line);
+  void hold(LineWords& line);
 
   Builder builder_;
   Lifetimes lifetimes_;

@@ -34,7 +34,7 @@ void parse_note(const std::string& key, std::string_view word, Worded auto& valu
 
 void parse_note(const std::string& key, std::string_view word, std::vector<std::size_t>& numbers) {
   for (const absl::string_view part : absl::StrSplit(std::string(word), ','))
-    numbers.push_back(Words::bounded(to_number({part.data(), part.size()}, key.c_str())));
+    numbers.push_back(LineWords::bounded(to_number({part.data(), part.size()}, key.c_str())));
 }
 
 template <typename T>
@@ -57,7 +57,7 @@ std::string spell_note(const std::optional<T>& value) {
 }
 
 template <typename Notes>
-void take_note_words(Words& line, const std::string& prefix, Notes& notes) {
+void take_note_words(LineWords& line, const std::string& prefix, Notes& notes) {
   for_each_field(notes, [&]<typename Field>(std::string_view name, Field& field) {
     const std::string key = prefix + std::string(name);
     if constexpr (std::is_same_v<Field, SourceLine>) {
@@ -83,7 +83,7 @@ void append_note_words(const Notes& notes, const std::string& prefix, std::strin
 }  // namespace
 
 template <typename Notes>
-Notes notes_from_words(Words& line) {
+Notes notes_from_words(LineWords& line) {
   Notes notes;
   take_note_words(line, "", notes);
   line.finish();
@@ -97,10 +97,10 @@ std::string notes_as_words(const Notes& notes) {
   return words;
 }
 
-template ProcessNotes notes_from_words(Words&);
-template ProgramNotes notes_from_words(Words&);
-template NamedHolder notes_from_words(Words&);
-template Shortage notes_from_words(Words&);
+template ProcessNotes notes_from_words(LineWords&);
+template ProgramNotes notes_from_words(LineWords&);
+template NamedHolder notes_from_words(LineWords&);
+template Shortage notes_from_words(LineWords&);
 // The allocator's encoder writes a shortage.
 template std::string notes_as_words(const ProcessNotes&);
 template std::string notes_as_words(const ProgramNotes&);

@@ -13,9 +13,9 @@ namespace caulk::trace {
 
 // Takes the whole rest of the line. Throws `Error`.
 template <typename Notes>
-Notes notes_from_words(Words& line);
+Notes notes_from_words(LineWords& line);
 
-// Each has a space before it. Empty if every field has its default.
+// The words, each with a space before it. Empty if every field has its default.
 template <typename Notes>
 std::string notes_as_words(const Notes& notes);
 

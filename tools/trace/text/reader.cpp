@@ -40,7 +40,7 @@ class TextReader {
     std::size_t events = 0;
     std::size_t bytes_held = 0;
     while (const std::optional<std::string_view> text = lines_.next()) {
-      Words line(*text);
+      LineWords line(*text);
       if (line.is_empty()) continue;
       const std::string_view verb = line.word("the event");
       // A number may have lost its last digits.
@@ -53,7 +53,7 @@ class TextReader {
     return !awaits_end_;
   }
 
-  void read_line(std::string_view verb, Words& line) {
+  void read_line(std::string_view verb, LineWords& line) {
     if (!has_header_) return read_header(line);
     if (verb == "device") {
       device_ = checked_device(line.number("the device"));
@@ -83,7 +83,7 @@ class TextReader {
     }
   }
 
-  void read_header(Words& line) {
+  void read_header(LineWords& line) {
     const std::uint64_t version = line.number("the format's version");
     if (version == 0 || version > kTraceFormatVersion) {
       reject("the trace has format version {}, and this Caulk reads versions 1 to {}", version,
@@ -93,14 +93,14 @@ class TextReader {
     has_header_ = true;
   }
 
-  void read_frame(Words& line) {
+  void read_frame(LineWords& line) {
     const std::uint64_t number = line.number("the frame");
     const std::string file = line.text("the file");
     const auto at = static_cast<std::uint32_t>(line.number("the line"));
     frames_[number] = trace_.stacks.add_frame({file, line.text("the function"), at});
   }
 
-  void read_stack(Words& line) {
+  void read_stack(LineWords& line) {
     const std::uint64_t number = line.number("the stack");
     std::vector<FrameId> frames;
     while (!line.is_empty()) {
@@ -111,7 +111,7 @@ class TextReader {
     stacks_[number] = trace_.stacks.add(frames);
   }
 
-  void read_label(Words& line) {
+  void read_label(LineWords& line) {
     const std::uint64_t number = line.number("the stack");
     if (number != 0 && !stacks_.contains(number)) reject("stack {} was not declared", number);
     trace_.stacks.note_label(number == 0 ? StackId::kNone : stacks_[number],
@@ -134,7 +134,7 @@ class TextReader {
 
 bool is_text_trace(std::string_view start) {
   while (!start.empty()) {
-    Words line(take_line(start));
+    LineWords line(take_line(start));
     if (!line.is_empty()) return line.word("the header") == kTraceHeader;
   }
   return false;

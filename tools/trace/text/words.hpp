@@ -55,9 +55,9 @@ inline std::string from_word(std::string_view word) {
 }
 
 // Each word can be taken once, so that `finish` can refuse what nothing asked for.
-class Words {
+class LineWords {
  public:
-  explicit Words(std::string_view line) {
+  explicit LineWords(std::string_view line) {
     line = line.substr(0, line.find('#'));
     const auto is_space = [](char c) { return c == ' ' || c == '\t'; };
     for (auto end = line.begin();;) {
@@ -119,7 +119,7 @@ class Words {
   using Store = absl::InlinedVector<std::string_view, 12>;
   struct Field {
     std::string_view value;
-    // The index of the word after it.
+    // The index of the word after the field.
     std::size_t next = 0;
   };
 

@@ -167,7 +167,7 @@ void write_label(const Trace& trace, StackId stack, Output& output) {
   if (!label.empty()) put(output, "label {} {}", index_of(stack), to_word(label));
 }
 
-// Only those of requests: a snapshot has stacks for frees too.
+// Writes only the stacks of requests, though a snapshot has stacks for frees too.
 void write_stacks(const Trace& trace, Output& output) {
   write_label(trace, StackId::kNone, output);
   std::vector<bool> has_stack(trace.stacks.size());

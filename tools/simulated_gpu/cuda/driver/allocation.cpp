@@ -19,6 +19,11 @@ struct ContextStack {
 };
 thread_local ContextStack contexts;
 
+// The device of the context on top of the thread's stack, or else the runtime's.
+int device_of_this_thread() {
+  return contexts.depth > 0 ? contexts.devices.at(contexts.depth - 1) : current_device();
+}
+
 CUcontext context_of(int device) {
   return reinterpret_cast<CUcontext>(static_cast<std::uintptr_t>(device) + 1);
 }
@@ -32,7 +37,7 @@ template <typename Body>
 CUresult on_current(Body body) noexcept {
   return driver_call([&] {
     if (contexts.depth == 0) refuse(kInvalidContext);
-    body(gpu(contexts.devices.at(contexts.depth - 1)));
+    body(gpu(device_of_this_thread()));
   });
 }
 
@@ -86,8 +91,7 @@ CAULK_CUDA_API CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned* flags, in
 }
 
 CAULK_CUDA_API CUresult cuCtxGetCurrent(CUcontext* context) {
-  *context =
-      context_of(contexts.depth > 0 ? contexts.devices.at(contexts.depth - 1) : current_device());
+  *context = context_of(device_of_this_thread());
   return CUDA_SUCCESS;
 }
 
@@ -284,9 +288,8 @@ CAULK_CUDA_API CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CAULK_CUDA_API CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
-  const int current =
-      contexts.depth > 0 ? contexts.devices.at(contexts.depth - 1) : current_device();
-  return driver_call([&] { *context = context_of(Machine::get().device_of(stream, current)); });
+  return driver_call(
+      [&] { *context = context_of(Machine::get().device_of(stream, device_of_this_thread())); });
 }
 
 CAULK_CUDA_API CUresult cuEventQuery(CUevent event) {

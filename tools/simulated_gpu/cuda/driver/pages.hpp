@@ -33,7 +33,7 @@ class Pages {
     by_address_[address] = facts;
   }
 
-  // Of the page that was last mapped to start at `address`.
+  // What is known of the page that was last mapped to start at `address`.
   std::optional<Facts> at(Address address) {
     const std::lock_guard lock(mutex_);
     return by_address_.contains(address) ? std::optional(by_address_[address]) : std::nullopt;

@@ -40,7 +40,7 @@ IN_EACH_PRECISION(SUCCEEDS, cublas, gemv_v2)
 IN_EACH_PRECISION(SUCCEEDS, cublas, getrfBatched)
 IN_EACH_PRECISION(SUCCEEDS, cublas, trsm_v2)
 IN_EACH_PRECISION(SUCCEEDS, cublas, trsmBatched)
-// These tell the host whether their arguments were valid.
+// The batched solvers tell the host whether their arguments were valid.
 IN_EACH_PRECISION(ANSWERS, cublas, gelsBatched, 10, int, 0)
 IN_EACH_PRECISION(ANSWERS, cublas, geqrfBatched, 7, int, 0)
 IN_EACH_PRECISION(ANSWERS, cublas, getrsBatched, 10, int, 0)

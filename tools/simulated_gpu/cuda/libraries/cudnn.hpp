@@ -7,7 +7,7 @@
 
 namespace caulk::simulated_gpu {
 
-// Their size depends on the kernel that cuDNN picks, by heuristics that need the real card.
+// A workspace's size depends on the kernel that cuDNN picks, by heuristics that need the real card.
 inline constexpr const char* kCudnnWorkspaces = "cuDNN's workspaces";
 
 struct CudnnTensor {

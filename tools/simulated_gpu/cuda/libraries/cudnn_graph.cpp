@@ -13,7 +13,7 @@
 namespace caulk::simulated_gpu {
 namespace {
 
-// Of cudnnBackendAttributeName_t.
+// Values of cudnnBackendAttributeName_t.
 enum GraphAttribute {
   kHeuristicMode = 200,
   kIntermediates = 301,
@@ -38,7 +38,7 @@ bool is_empty_list(int attribute) {
   }
 }
 
-// Of cudnnBackendAttributeType_t. All the others are enumerations or have 32 bits.
+// Values of cudnnBackendAttributeType_t. The types not listed are enumerations or have 32 bits.
 enum GraphValueType {
   kHandleValue = 0,
   kBooleanValue = 2,

@@ -118,7 +118,7 @@ NEEDS_NO_MEMORY(cudnnGetBatchNormalizationTrainingExReserveSpaceSize, 6, std::si
 NEEDS_NO_MEMORY(cudnnGetCTCLossWorkspaceSize, 9, std::size_t, kCudnnWorkspaces)
 NEEDS_NO_MEMORY(cudnnGetCTCLossWorkspaceSize_v8, 6, std::size_t, kCudnnWorkspaces)
 
-// PyTorch convolves by these, and not by a graph, under TORCH_CUDNN_V8_API_DISABLED=1.
+// The calls by which PyTorch convolves, in place of a graph, under TORCH_CUDNN_V8_API_DISABLED=1.
 #define CUDNN_CONVOLUTION(pass)                                                                    \
   SUCCEEDS(cudnnConvolution##pass)                                                                 \
   NEEDS_NO_MEMORY(cudnnGetConvolution##pass##WorkspaceSize, 7, std::size_t, kCudnnWorkspaces)      \

@@ -48,7 +48,8 @@ struct Rnn {
   int biases() const { return 2 * gates(); }
   int matrices() const { return biases() + (outputs < hidden ? 1 : 0); }
 
-  // Each gate's for the input, then each gate's for the state, then the projection.
+  // A pass's matrices are numbered in this order: each gate's for the input, each gate's for the
+  // state, and the projection.
   RnnMatrix matrix(int pass, int number) const {
     if (number < gates()) return {hidden, pass < directions ? inputs : directions * outputs};
     return number < biases() ? RnnMatrix{hidden, outputs} : RnnMatrix{outputs, hidden};

@@ -29,7 +29,7 @@ enum class NvmlHandle : std::uintptr_t {};
 // to be just large enough to have those.
 class NvmlView {
  public:
-  const Card& card() const { return card_; }
+  const CardSettings& card() const { return card_; }
 
   unsigned count() const {
     int count = card_.count;
@@ -67,7 +67,8 @@ class NvmlView {
     return static_cast<int>(parse_number(name_of(ordinal)).value_or(ordinal));
   }
 
-  Card card_ = Machine::has_started() ? Machine::get().card() : Card::from_environment();
+  CardSettings card_ =
+      Machine::has_started() ? Machine::get().card() : CardSettings::from_environment();
 };
 
 int write_text(char* to, unsigned room, const std::string& text) {

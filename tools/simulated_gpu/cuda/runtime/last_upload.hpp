@@ -19,7 +19,7 @@ class LastUpload {
     return upload;
   }
 
-  // Each of these is called just after the launch of its operation.
+  // Call it just after the launch of a copy to the device.
   void note_upload(const void* to, const void* from, std::size_t size) {
     const auto* const start = static_cast<const char*>(from);
     bytes_.assign(start, start + (size <= kLargest ? size : 0));
@@ -28,10 +28,12 @@ class LastUpload {
     was_broadcast_ = false;
   }
 
+  // Call it just after the launch of a broadcast.
   void note_broadcast(const void* buffer) {
     was_broadcast_ = buffer == address_ && launches_since() == 1;
   }
 
+  // Call it just after the launch of a copy to the host.
   void restore(void* to, const void* from, std::size_t size) const {
     if (was_broadcast_ && launches_since() == 2 && from == address_ && size == bytes_.size())
       std::ranges::copy(bytes_, static_cast<char*>(to));

@@ -27,7 +27,8 @@ class Polling {
 
   std::uint64_t launches() const { return launches_; }
 
-  // Such as NCCL's watchdog, which keeps a process group from ending until all its work has.
+  // Whether this thread polls but never launches, like NCCL's watchdog, which keeps a process group
+  // from ending until all its work has.
   bool only_watches() const { return launches_ == 0 && !has_recorded_; }
 
   // Counts one more poll that found work unfinished. It is true once they have taken as long as

@@ -79,7 +79,7 @@ void describe(Properties& out, int device) {
 }  // namespace
 
 int device_attribute(int attribute, int device) {
-  const Card& card = Machine::get().card();
+  const CardSettings& card = Machine::get().card();
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
       return in_context(device, [](Device& each) { return each.page_granularity() ? 1 : 0; });
@@ -109,7 +109,8 @@ int device_attribute(int attribute, int device) {
     case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return card.limits.shared_kib * 1024;
     case cudaDevAttrL2CacheSize: return card.cache_mib << 20;
     case cudaDevAttrPciBusId: return device;
-    // An A100's, in kHz and bits. Inductor divides by them to estimate how long a kernel takes.
+    // An A100's clock rates and bus width, in kHz and bits. Inductor divides by them to estimate
+    // how long a kernel takes.
     case cudaDevAttrClockRate: return 1'410'000;
     case cudaDevAttrMemoryClockRate: return 1'215'000;
     case cudaDevAttrGlobalMemoryBusWidth: return 5120;

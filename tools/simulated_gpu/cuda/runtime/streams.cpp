@@ -80,7 +80,7 @@ CAULK_CUDA_API cudaError_t cudaStreamQuery(cudaStream_t stream) {
   return cudaStreamSynchronize(stream);
 }
 
-// No kernel has anything to hand to the host, so these need not wait for one.
+// No kernel has anything to hand to the host, so a callback need not wait for one.
 CAULK_CUDA_API cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function,
                                               void* data) {
   if (capture_on(stream) == 0) function(data);
