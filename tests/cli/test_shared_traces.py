@@ -1,6 +1,7 @@
 """Real snapshots, and what PyTorch's own allocator did with them."""
 
 import csv
+from pathlib import Path
 
 import pytest
 from conftest import MIB, SHARED_TRACES, caulk, lead, needs_shared, results
@@ -14,26 +15,39 @@ SETTINGS = {
     "divisions4": "pytorch:roundup_power2_divisions:4",
     "expandable": "pytorch:expandable_segments:True",
 }
+FOLDERS = ["faults", "real", "workloads"]
 FROM_OTHER_ALLOCATORS = {"mlp-activation-checkpoint.pickle", "npu-train-from-empty.pickle"}
 
 
-def reference_rows():
-    path = SHARED_TRACES / "reference.tsv"
-    return (
-        list(csv.DictReader(path.read_text().splitlines(), delimiter="\t")) if path.exists() else []
-    )
-
-
-@pytest.mark.parametrize("path", sorted(SHARED_TRACES.glob("*/*.pickle*")), ids=lambda p: p.name)
-def test_every_allocation_lands_at_its_recorded_address(path):
-    found = results("replay", path, "--verify")
-    matches = all(each["placements_matched"] == each["placements_total"] for each in found)
+def files(pattern):
+    """Tests loop over these, since a list of parameters would be empty without the folder."""
+    found = sorted(SHARED_TRACES.glob(pattern))
     assert found
-    assert matches == (path.name not in FROM_OTHER_ALLOCATORS)
+    return found
 
 
-@pytest.mark.parametrize("row", reference_rows(), ids=lambda row: row["file"])
-def test_the_model_gives_pytorchs_figures(row):
+def test_every_allocation_lands_at_its_recorded_address(subtests):
+    for path in files("*/*.pickle*"):
+        with subtests.test(path.name):
+            found = results("replay", path, "--verify")
+            matches = all(each["placements_matched"] == each["placements_total"] for each in found)
+            assert found
+            assert matches == (path.name not in FROM_OTHER_ALLOCATORS)
+
+
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_the_model_gives_pytorchs_figures(subtests, folder):
+    rows = list(
+        csv.DictReader((SHARED_TRACES / "reference.tsv").read_text().splitlines(), delimiter="\t")
+    )
+    assert {Path(row["file"]).parent.name for row in rows} == set(FOLDERS)
+    for row in rows:
+        if Path(row["file"]).parent.name == folder:
+            with subtests.test(row["file"], device=row["device"]):
+                assert_gives_figures(row)
+
+
+def assert_gives_figures(row):
     trace = [SHARED_TRACES / row["file"], "--device", row["device"], "--capacity"]
     uncapped = results("compare", *trace, "unlimited", policies=SETTINGS.values())
     capacity = int(int(row["peak_requested"]) * 1.02)
@@ -86,14 +100,14 @@ def test_a_known_fault(name, verdict, line, growth):
     assert any(trial["cures"] for trial in device["trials"]) == (verdict == "fragmentation")
 
 
-@pytest.mark.parametrize(
-    "path",
-    sorted(path for path in SHARED_TRACES.glob("[frw]*/*") if path.suffix != ".tsv"),
-    ids=lambda path: path.name,
-)
-def test_every_file_works_with_every_command(path, tmp_path):
-    if path.parent.name != "faults":
-        assert caulk("diagnose", path, "--fail-on", "leak,retained").returncode == 0
-    assert caulk("report", path, "-o", tmp_path / "page").returncode == 0
-    assert (tmp_path / "page").stat().st_size < 5e6
-    assert_round_trips(path, tmp_path)
+@pytest.mark.parametrize("folder", FOLDERS)
+def test_every_file_works_with_every_command(subtests, tmp_path, folder):
+    for path in files(f"{folder}/*"):
+        if path.suffix == ".tsv":
+            continue
+        with subtests.test(path.name):
+            if folder != "faults":
+                assert caulk("diagnose", path, "--fail-on", "leak,retained").returncode == 0
+            assert caulk("report", path, "-o", tmp_path / "page").returncode == 0
+            assert (tmp_path / "page").stat().st_size < 5e6
+            assert_round_trips(path, tmp_path)

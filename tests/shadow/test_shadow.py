@@ -333,10 +333,12 @@ def wait_until(condition):
 
 
 def test_signals_stop_continue_and_end_the_command(project):
-    with project.start(["sh", "-c", "trap 'exit 7' TERM; kill -STOP $$; kill $$"], None) as job:
-        job.follow(None)
-        time.sleep(0.2)
-        assert state_of(job.command) not in ("gone", "Z")
+    script = """trap 'exit 7' TERM; trap 'was_continued=1' CONT; echo stopping; kill -STOP $$
+        [ "$was_continued" ] && kill $$"""
+    with tempfile.TemporaryFile() as log, project.start(["sh", "-c", script], log) as job:
+        wait_until(lambda: job.follow(0.1) or os.fstat(log.fileno()).st_size > 0)
+        wait_until(lambda: job.follow(0.1) or state_of(job.command) in ("t", "T") or job.statuses)
+        assert not job.statuses
         wait_until(lambda: os.kill(job.command, signal.SIGCONT) or job.follow(0.1) or job.statuses)
         assert job.wait_for_command() == 7
 
