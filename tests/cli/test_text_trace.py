@@ -3,7 +3,7 @@ import gzip
 import pytest
 from conftest import GIB, MIB, caulk, refusal, results
 
-# Every event of format version 1. A release must go on reading this.
+# A trace as a person might write it. tests/released has those that releases wrote.
 VERSION_1 = """caulk-trace 1
 device 0
 card 1GiB room=900MiB
@@ -39,8 +39,9 @@ def test_pool_kinds_and_changes_of_backing_replay_and_convert(write, tmp_path):
         alloc b 1 pool=2;alloc c 1 pool=2;use_segments;alloc d 3MiB;free d;use_pages;alloc e 3MiB
         release_pool 1;empty_released_pools;alloc f 39MiB;"""
     path = write(lines.replace(";", "\n"))
-    assert caulk("convert", path, tmp_path / "again.trace").returncode == 0
-    for each in (path, tmp_path / "again.trace"):
+    copies = [tmp_path / "again.trace", tmp_path / "again.pickle"]
+    assert all(caulk("convert", path, copy).returncode == 0 for copy in copies)
+    for each in (path, *copies):
         assert results("replay", each, policies=["caulk"])[0]["peak_reserved"] == 68 * MIB
     assert all(each["fits"] for each in results("compare", path))
 
@@ -79,10 +80,12 @@ def test_the_way_a_file_was_saved_changes_nothing(write, content):
         ("alloc a 3EiB;alloc b 3EiB", "over 2 TiB are live"),
         ("alloc a 1;oom 4EiB", "too large"),
         ("alloc a 1 pool=1", "pool 1 was not declared"),
+        ("pool 1 deep", "'deep', which is none of private, graph, "),
         ("pool 1 graph;pool 1 graph", "already exists"),
         ("pool 1 graph;begin_capture 1;release_pool 1", "has not ended"),
         ("retire_stream 1;alloc a 1 stream=1", "has been retired"),
         ("malloc a 1", "'malloc' is not an event"),
+        ("holder 0 through=wormhole", "line 2: 'through' is 'wormhole', which is none of tensor, "),
     ],
 )
 def test_a_bad_line_is_named(trace, events, words):
@@ -91,6 +94,12 @@ def test_a_bad_line_is_named(trace, events, words):
 
 def test_a_later_version_is_refused(write):
     assert "format version 2" in refusal("replay", write("caulk-trace 2\n"))
+
+
+def test_an_unknown_option_of_the_recorded_policy_is_named(trace):
+    path = trace("policy caulk:novelty=1;layout;segment 0x200000 2MiB;alloc 0x200000 5")
+    for command in ("diagnose", "replay"):
+        assert "novelty" in refusal(command, path)
 
 
 def test_record_stream_holds_a_block_unless_the_trace_says_when_it_came_back(trace):

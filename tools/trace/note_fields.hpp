@@ -63,6 +63,7 @@ constexpr const auto& words_for(Through /*any*/) { return kThroughWords; }
 constexpr const auto& words_for(HolderKind /*any*/) { return kHolderKindWords; }
 constexpr const auto& words_for(StoreForm /*any*/) { return kStoreFormWords; }
 constexpr const auto& words_for(Occasion /*any*/) { return kOccasionWords; }
+constexpr const auto& words_for(PoolKind /*any*/) { return events::kPoolKindWords; }
 
 template <typename T>
 concept Worded = std::is_enum_v<T>;

@@ -2,6 +2,7 @@
 
 #include "allocator/history/events.hpp"
 #include "tools/trace/builder.hpp"
+#include "tools/trace/note_fields.hpp"
 
 namespace caulk::trace {
 namespace {
@@ -54,6 +55,10 @@ Value SnapshotCompactor::compact_event(const Record& record) {
   if (event->kind == Action::kAllocate) {
     const Value label = record["user_metadata"];
     stacks_.note_label(stack, label.kind == ValueKind::kText ? tree_.text_of(label) : "");
+  }
+  if (event->kind == Action::kCreatePool) {
+    if (const auto word = record.find_text("pool_kind"))
+      set_from_word("pool_kind", *word, event->pool_kind);
   }
   event->stack = stack;
   event->has_pool = pool.has_value();

@@ -124,10 +124,9 @@ class HistoryBuilder {
     for (const Segment& segment : snapshot_.segments) add(segment.pool);
     for (const SnapshotEvent& event : events_) {
       add(event.pool);
-      // A snapshot declares only its registered pools.
-      const bool is_registered = event.kind == Action::kCreatePool;
-      if (is_registered && event.pool != PoolId::kDefault)
-        pools[event.pool] = PoolKind::kRegistered;
+      // A snapshot declares only the pools whose numbers do not show their kind.
+      if (event.kind == Action::kCreatePool && event.pool != PoolId::kDefault)
+        pools[event.pool] = event.pool_kind;
     }
     for (const auto& [pool, kind] : pools) {
       add_checked({.kind = Action::kCreatePool, .pool_kind = kind, .pool = pool});

@@ -34,6 +34,8 @@ enum class Room : std::uint8_t { kUnknown, kDeviceFree, kTotal };
 struct SnapshotEvent {
   Action kind = Action::kAllocate;
   Room room = Room::kUnknown;
+  // The kind of the pool that a `kCreatePool` declares.
+  PoolKind pool_kind = PoolKind::kRegistered;
   bool has_pool : 1 = false;
   // Whether the memory obtained or released is pages.
   bool is_pages : 1 = false;

@@ -7,6 +7,7 @@
 #include "allocator/history/events.hpp"
 #include "tools/trace/data/pickle_writer.hpp"
 #include "tools/trace/memory_state.hpp"
+#include "tools/trace/note_fields.hpp"
 #include "tools/trace/snapshot/notes_writer.hpp"
 #include "tools/trace/snapshot/snapshot.hpp"
 
@@ -128,9 +129,8 @@ class SnapshotWriter {
         return write_event(Action::kFreeDone, *requests_[op.block]);
       case Action::kCreatePool:
         // Only the kinds that a reader cannot tell from the pool's number are written.
-        if (op.pool_kind == PoolKind::kRegistered || op.pool_kind == PoolKind::kUnsplit) {
+        if (op.pool_kind != PoolKind::kPrivate && op.pool_kind != PoolKind::kGraph)
           write_event(op.kind, op);
-        }
         return;
       case Action::kRecordStream: {
         Op at_block = op;
@@ -156,6 +156,7 @@ class SnapshotWriter {
       out_.field("stream", op.stream);
       out_.field("time_us", time_);
       write_pool("pool_id", op.pool);
+      if (kind == Action::kCreatePool) out_.field("pool_kind", word_of(op.pool_kind));
       write_frames(op.stack);
       const std::string_view label = trace_.stacks.label_of(op.stack);
       if (kind == Action::kAllocate && !label.empty()) out_.field("user_metadata", label);

@@ -2,18 +2,11 @@
 
 #include <utility>
 
+#include "tools/trace/note_fields.hpp"
 #include "tools/trace/text/note_words.hpp"
 
 namespace caulk::trace {
 namespace {
-
-PoolKind pool_kind_named(std::string_view name) {
-  const auto& words = events::kPoolKindWords;
-  const auto* const word = std::ranges::find(words, name);
-  if (word == words.end())
-    reject("a pool is private, sticky, graph, registered or unsplit, not {}", excerpt(name));
-  return static_cast<PoolKind>(word - words.begin());
-}
 
 // For an event whose line holds only numbers and a pool's kind, by position.
 Op read_plain(const events::Row& row, LineWords& line) {
@@ -23,7 +16,7 @@ Op read_plain(const events::Row& row, LineWords& line) {
     if (field == kSize) op.size = line.size();
     if (field == kStream) op.stream = line.number("the stream");
     if (field == kPool) op.pool = PoolId{line.number("the pool")};
-    if (field == kPoolKind) op.pool_kind = pool_kind_named(line.word("the pool's kind"));
+    if (field == kPoolKind) set_from_word("pool_kind", line.word("the pool's kind"), op.pool_kind);
   }
   return op;
 }
