@@ -124,6 +124,10 @@ def test_nothing_in_a_pickle_is_run(write, tmp_path, protocol):
         (pickle.dumps([{"address": "low"}]), "'address' of segment 0 has the wrong type"),
         (pickle.dumps([{"address": 0, "total_size": -1}]), "'total_size' of segment 0 is out of"),
         (pickle.dumps({"segments": [], "device_traces": [[{}]]}), "'action' of event 0 is missing"),
+        (
+            pickle.dumps(mid_run() | {"caulk": {"process": {"occasion": "eclipse"}}}),
+            "'occasion' is 'eclipse', which is none of failure, ",
+        ),
         (pickle.dumps([segment(0, *[1] * 500)] * 100_000), "repeats the same records"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
