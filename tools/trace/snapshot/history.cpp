@@ -83,7 +83,7 @@ class HistoryBuilder {
   }
 
  private:
-  // About right, which spares the copies of a vector that grows.
+  // An estimate, which spares the copies of a vector that grows.
   std::size_t count_ops() const {
     std::size_t count = start_.blocks.size() + snapshot_.marks.size();
     for (const SnapshotEvent& event : events_) count += event.kind != Action::kFreePending ? 1 : 0;
@@ -124,10 +124,9 @@ class HistoryBuilder {
     for (const Segment& segment : snapshot_.segments) add(segment.pool);
     for (const SnapshotEvent& event : events_) {
       add(event.pool);
-      // A snapshot declares only its registered pools.
-      const bool is_registered = event.kind == Action::kCreatePool;
-      if (is_registered && event.pool != PoolId::kDefault)
-        pools[event.pool] = PoolKind::kRegistered;
+      // A snapshot declares only the pools whose numbers do not show their kind.
+      if (event.kind == Action::kCreatePool && event.pool != PoolId::kDefault)
+        pools[event.pool] = event.pool_kind;
     }
     for (const auto& [pool, kind] : pools) {
       add_checked({.kind = Action::kCreatePool, .pool_kind = kind, .pool = pool});
@@ -151,7 +150,7 @@ class HistoryBuilder {
   void add_events() {
     std::ranges::stable_sort(snapshot_.marks, {}, &Mark::time);
     auto mark = snapshot_.marks.begin();
-    // Those from before a wrapped history would all fall on its first event.
+    // Marks from before a wrapped history would all fall on its first event.
     while (!whole_.is_converted && !events_.empty() && snapshot_.marks.end() - mark > 1 &&
            mark[1].time < events_.front().time) {
       ++mark;
@@ -281,7 +280,7 @@ class HistoryBuilder {
 
   const Snapshot& whole_;
   DeviceSnapshot& snapshot_;
-  // Those still to come.
+  // The events that have yet to become ops.
   std::deque<SnapshotEvent>& events_;
   const Action frees_at_;
   const bool is_strict_;

@@ -7,6 +7,7 @@
 #include "allocator/history/events.hpp"
 #include "tools/trace/data/pickle_writer.hpp"
 #include "tools/trace/memory_state.hpp"
+#include "tools/trace/note_fields.hpp"
 #include "tools/trace/snapshot/notes_writer.hpp"
 #include "tools/trace/snapshot/snapshot.hpp"
 
@@ -127,10 +128,9 @@ class SnapshotWriter {
         if (!is_pending_[op.block]) write_event(Action::kFreePending, *requests_[op.block]);
         return write_event(Action::kFreeDone, *requests_[op.block]);
       case Action::kCreatePool:
-        // The other kinds can be told from the pool's number.
-        if (op.pool_kind == PoolKind::kRegistered || op.pool_kind == PoolKind::kUnsplit) {
+        // Only the kinds that a reader cannot tell from the pool's number are written.
+        if (op.pool_kind != PoolKind::kPrivate && op.pool_kind != PoolKind::kGraph)
           write_event(op.kind, op);
-        }
         return;
       case Action::kRecordStream: {
         Op at_block = op;
@@ -156,6 +156,7 @@ class SnapshotWriter {
       out_.field("stream", op.stream);
       out_.field("time_us", time_);
       write_pool("pool_id", op.pool);
+      if (kind == Action::kCreatePool) out_.field("pool_kind", word_of(op.pool_kind));
       write_frames(op.stack);
       const std::string_view label = trace_.stacks.label_of(op.stack);
       if (kind == Action::kAllocate && !label.empty()) out_.field("user_metadata", label);
@@ -216,7 +217,7 @@ class SnapshotWriter {
   std::vector<std::uint32_t> frame_slots_;
   std::vector<std::uint32_t> stack_slots_;
   std::map<std::pair<int, PoolId>, PoolKind> pool_kinds_;
-  // In reserved memory, since the start.
+  // How much each device's reserved memory has changed since the start.
   std::map<const DeviceTrace*, std::size_t> change_;
 
   // For the device being written.
