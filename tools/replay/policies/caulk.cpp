@@ -86,7 +86,7 @@ class CaulkPolicy final : public Policy {
   std::optional<Shortage> take_shortage() override { return std::exchange(shortage_, {}); }
 
   void watch(MemoryWatcher watcher) override {
-    allocator_.observe(watcher ? std::make_shared<Relay>(std::move(watcher)) : nullptr);
+    allocator_.record_to(watcher ? std::make_shared<Relay>(std::move(watcher)) : nullptr);
   }
 
  private:
