@@ -35,9 +35,10 @@ caulk_objects(caulk_process
   torch/callers.cpp
   torch/default_streams.cpp
   torch/hooks.cpp
-  torch/host.cpp
   torch/malloc_and_free.cpp
   torch/native_stack.cpp
+  torch/python_api.cpp
+  torch/pytorch_symbols.cpp
   torch/workspaces.cpp)
 target_include_directories(caulk_process SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 

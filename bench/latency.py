@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from statistics import geometric_mean
 
-from caulk import _adapter
+from caulk._allocator import adapter
 from common import BUILD, choose, print_table
 
 ALLOCATORS = {
@@ -26,7 +26,7 @@ Times = dict[str, dict[str, float]]
 
 def compile_adapter() -> str:
     os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
-    return str(_adapter.load()._name)
+    return str(adapter.load()._name)
 
 
 def measure(paths: list[str], cases: str = "all", gpus: int = 1) -> Times:

@@ -50,6 +50,8 @@ test_adapter_with_asan() {
 run_sanitize() {
   local tests=(allocator_test c_api_test) name
   build_with_asan "${tests[@]}" caulk_cli fuzz
+  # The Python package, to which the command hands `run`, loads the ordinary build.
+  build_targets caulk_cli
   build_sanitized tsan thread "${tests[@]}" caulk_cli
   for name in asan tsan; do
     without_aslr ctest --test-dir "build/$name" --parallel "$(nproc)" --output-on-failure --no-tests=error
@@ -57,7 +59,7 @@ run_sanitize() {
   # The examples are not built here, and the real snapshots would take too long.
   CAULK_TEST_BUILD=build/asan without_aslr "$torch_python" -m pytest -n "$(nproc)" tests/cli \
     --ignore tests/cli/test_example.py --ignore tests/cli/test_shared_traces.py
-  # These run the command on several threads.
+  # The tests that run the command on several threads.
   CAULK_TEST_BUILD=build/tsan without_aslr "$torch_python" -m pytest -n "$(nproc)" \
     tests/cli/test_{commands,diagnose,policies}.py
   test_adapter_with_asan

@@ -60,7 +60,7 @@ need_toolchain() {
 }
 
 need_python_tools() {
-  need_venv tools ruff==0.17.8 mypy==2.5.0 matplotlib
+  need_venv tools ruff==0.17.8 mypy==2.5.0 import-linter==2.18 matplotlib
 }
 
 need_wheel_tools() {

@@ -45,7 +45,7 @@ def flags_outside_the_build(source: Path) -> list[str]:
         cuda = os.environ["CUDAToolkit_ROOT"]  # noqa: SIM112
         return ["-std=c++20", f"-I{source.parent}", f"-I{ROOT}/include", f"-isystem{cuda}/include"]
     if source.is_relative_to(ROOT / "allocator/torch/adapter"):
-        from caulk._adapter import compile_flags
+        from caulk._allocator.adapter import compile_flags
 
         return compile_flags()
     raise SystemExit(f"{source} is in no target, so it cannot be checked")

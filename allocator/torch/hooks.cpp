@@ -6,10 +6,9 @@
 #include <memory>
 #include <mutex>
 
-#include "allocator/api/nccl.hpp"
 #include "allocator/torch/counted_pools.hpp"
 #include "allocator/torch/default_streams.hpp"
-#include "allocator/torch/host.hpp"
+#include "allocator/torch/pytorch_symbols.hpp"
 #include "allocator/torch/workspaces.hpp"
 
 namespace caulk::torch {
@@ -76,7 +75,7 @@ void record_other_default_streams(const void* pointer, int owner, Allocator& all
   });
 }
 
-// It also receives null pointers, and those of other libraries.
+// PyTorch also passes null pointers, and those of other libraries.
 void record_stream(void* pointer, Stream stream) {
   for_each_ready([&](int device, Allocator& each) {
     const bool is_owner = each.may_own(pointer) && each.try_record_stream(pointer, stream);
@@ -148,7 +147,3 @@ void* allocate_first(std::size_t size, int device, Stream stream) {
 }
 
 }  // namespace caulk::torch
-
-extern "C" CAULK_API bool caulk_torch_is_nccl_graph_register_set() {
-  return caulk::is_nccl_graph_register_set();
-}

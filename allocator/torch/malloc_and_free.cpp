@@ -5,7 +5,7 @@
 #include "allocator/api/status.hpp"
 #include "allocator/torch/callers.hpp"
 #include "allocator/torch/hooks.hpp"
-#include "allocator/torch/host.hpp"
+#include "allocator/torch/pytorch_symbols.hpp"
 
 namespace caulk::torch {
 namespace {

@@ -1,6 +1,8 @@
 // Keeps signals from Python for a while, and then sends them again. Blocking them would not do:
 // another thread would take each, and Python would still run its handler on the main one.
 //
+// Only Python's main thread may call its functions.
+//
 // It is a library of its own, and in C, so that it loads wherever libcaulk does not.
 #include <pthread.h>
 #include <signal.h>
@@ -49,8 +51,6 @@ static void forget_in_child(void) {
 __attribute__((constructor)) static void watch_forks(void) {
   pthread_atfork(NULL, NULL, forget_in_child);
 }
-
-// These three are for the main thread alone.
 
 bool caulk_is_holding_signals(void) {
   for (int number = 1; number < NSIG; ++number) {

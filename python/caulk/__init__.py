@@ -3,11 +3,11 @@
 Call `caulk.install()` before PyTorch first uses CUDA. docs/pytorch.md is the guide.
 """
 
+from ._allocator.hooks import library_path, pluggable_allocator
+from ._allocator.install import enable_peer_access, install, registered_memory
+from ._allocator.overflow import OverflowStats, overflow_stats
+from ._base.library import CaulkError
 from ._holders import Holder, Holders, SourceLine, holders
-from ._hooks import library_path, pluggable_allocator
-from ._install import enable_peer_access, install, registered_memory
-from ._library import CaulkError
-from ._overflow import OverflowStats, overflow_stats
 
 __all__ = [
     "CaulkError",

@@ -1,24 +1,24 @@
-"""The `caulk` command."""
+"""The `caulk` command. bin/caulk runs this file by its path, in a Python that may lack Caulk."""
 
+import importlib
 import os
-import signal
 import sys
 
-from ._library import PREFIX
+_OLDEST_PYTHON = (3, 10)
 
 
-def _asks_to_simulate(argument: str) -> bool:
-    return argument.partition("=")[0] == "--simulate"
+def main() -> int:
+    from caulk import commands
 
-
-def main() -> None:
-    # Python ignores these, and the program that takes its place would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
-    if sys.argv[1:2] in (["check"], ["fit"]) or any(map(_asks_to_simulate, sys.argv)):
-        os.environ.setdefault("CAULK_PYTHON", sys.executable)
-    os.execv(PREFIX / "bin/caulk", ["caulk", *sys.argv[1:]])
+    return commands.main(sys.argv[1:])
 
 
 if __name__ == "__main__":
-    main()
+    if sys.version_info < _OLDEST_PYTHON:
+        print("caulk: this command needs Python 3.10 or later; set CAULK_PYTHON", file=sys.stderr)
+        sys.exit(2)
+    # Only for this import, since the package's neighbours must not hide this Python's own modules.
+    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    importlib.import_module("caulk")
+    del sys.path[0]
+    sys.exit(main())

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import select
 import subprocess
 
 import pytest
@@ -66,8 +67,9 @@ def test_long_work_shows_progress_on_a_terminal():
     screen, terminal = pty.openpty()
     command = [BUILD / "bin/caulk", "replay", "-"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=terminal) as process:
+        assert select.select([screen], [], [], 300)[0], "it shows nothing"
         assert b"reading" in os.read(screen, 100)
-        process.communicate(DEMO.read_bytes())
+        process.communicate(DEMO.read_bytes(), timeout=300)
     assert process.returncode == 0
 
 
@@ -113,3 +115,9 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path, write):
 @pytest.mark.parametrize("command", ["run", "fit"])
 def test_the_usage_line_shows_where_the_program_goes(command):
     assert f"Usage: caulk {command} [OPTIONS] -- PROGRAM" in caulk(command, "--help").stdout
+
+
+@pytest.mark.parametrize("command", ["run", "fit", "check"])
+def test_the_help_lists_each_of_pythons_commands_as_it_describes_itself(command):
+    summary = caulk(command, "--help").stdout.splitlines()[2]
+    assert f"{command} {summary}" in " ".join(caulk("--help").stdout.split())

@@ -8,12 +8,13 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from caulk.check import command, runner
-from caulk.check.process import Process
+from caulk._check import runner
+from caulk._check.process import CheckProcess
+from caulk.commands import check as command
 from harness import SIMULATED_GPU
 
 FOR_EVER = 3600
-_wait_for_steps = Process.wait_for_steps
+_wait_for_steps = CheckProcess.wait_for_steps
 
 
 def _wait_patiently(process, count, _deadline, end_of_run):
@@ -29,8 +30,10 @@ def _plant(fault, folder):
 
 def check(*names, form="json", fault="", has_pytorch=True, **environment):
     """Gives the exit status and the report. `fault` is Python that each worker runs first."""
+    options = ["--soak=1", f"--time={FOR_EVER}", *(f"--only={name}" for name in names)]
+    options += ["--json"] * (form == "json")
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as folder:
-        patch.setattr(Process, "wait_for_steps", _wait_patiently)
+        patch.setattr(CheckProcess, "wait_for_steps", _wait_patiently)
         if fault:
             _plant(fault, folder)
             environment["PYTHONPATH"] = folder
@@ -39,7 +42,7 @@ def check(*names, form="json", fault="", has_pytorch=True, **environment):
         for name, value in ({"LD_PRELOAD": SIMULATED_GPU} | environment).items():
             patch.setenv(name, str(value))
         with contextlib.redirect_stdout(io.StringIO()) as output:
-            status = command.main("0", form, "1", str(FOR_EVER), *names)
+            status = command.main(options)
     if form != "json":
         return status, output.getvalue()
     report = json.loads(output.getvalue())

@@ -8,6 +8,7 @@ import ctypes
 import functools
 import multiprocessing
 import os
+import select
 import subprocess
 import sys
 import textwrap
@@ -21,6 +22,10 @@ LIBRARY_PATH = str(BUILD / "lib/libcaulk.so")
 simulated_gpu = ctypes.CDLL(str(SIMULATED_GPU), mode=ctypes.RTLD_GLOBAL)
 block_feed = ctypes.CDLL(str(BUILD / "lib/libblock_feed.so"))
 os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
+# The longest that a test waits for anything: many times what the slowest takes on a busy machine.
+PATIENCE = 600
+# So that no test's names are cut short by the clock.
+os.environ["CAULK_NAMES_SECONDS"] = str(PATIENCE)
 
 import caulk  # noqa: E402
 import faults  # noqa: E402, F401
@@ -28,8 +33,8 @@ import torch  # noqa: E402
 import workloads  # noqa: E402, F401
 
 # A sanitized run has a build of its own.
-caulk._adapter.PREFIX = BUILD
-caulk._library.LIBRARY_PATH = caulk._hooks.LIBRARY_PATH = LIBRARY_PATH
+caulk._allocator.adapter.PREFIX = BUILD
+caulk._base.library.LIBRARY_PATH = caulk._allocator.hooks.LIBRARY_PATH = LIBRARY_PATH
 
 MINOR = int(torch.__version__.split(".")[1])
 torch.backends.cudnn.enabled = False
@@ -84,7 +89,7 @@ def under(way_in, program, **environment):
     process.start()
     sender.close()
     try:
-        assert receiver.poll(600), "the program hangs"
+        assert receiver.poll(PATIENCE), "the program hangs"
         failure, result = receiver.recv()
     finally:
         process.kill()
@@ -128,10 +133,16 @@ def launch(*command, **environment):
 
 def finish(process):
     try:
-        output, errors = process.communicate(timeout=600)
+        output, errors = process.communicate(timeout=PATIENCE)
     finally:
         process.kill()
     return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def next_line(stream):
+    """For a process that writes each line whole, and then waits or ends."""
+    assert select.select([stream], [], [], PATIENCE)[0], "the program hangs"
+    return stream.readline()
 
 
 def script(folder, source):

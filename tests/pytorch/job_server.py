@@ -18,6 +18,8 @@ def serve():
     sys.modules["triton"] = None
     # The first optimizer would import this.
     importlib.import_module("torch._dynamo")
+    # Its argument is the program that stands in for `caulk diagnose`.
+    importlib.import_module("caulk._recorder.messages").COMMAND = sys.argv.pop()
     # Or each job's collections would copy the whole heap.
     gc.freeze()
     for line in sys.stdin:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pytest
 from conftest import BUILD
-from harness import finish, launch, script
+from harness import finish, launch, next_line, script
 
 PRELUDE = """\
 import contextlib, gc, os, signal, sys, torch
@@ -25,7 +25,7 @@ def leak():
 DIAGNOSE = '#!/bin/sh\n[ -z "$BROKEN" ] && echo "DIAGNOSIS $*"\n'
 
 
-class Run(NamedTuple):
+class RecordedJob(NamedTuple):
     status: int
     output: str
     errors: str
@@ -58,8 +58,7 @@ def servers(tmp_path_factory):
 
     def server_for(options):
         if options not in running:
-            server = [sys.executable, Path(__file__).with_name("job_server.py")]
-            command = ["env", f"CAULK_RUN_COMMAND={diagnose}", *server]
+            command = [sys.executable, Path(__file__).with_name("job_server.py"), diagnose]
             running[options] = launch(
                 BUILD / "bin/caulk", "run", "-o", folder, *options, "--", *command
             )
@@ -78,12 +77,12 @@ def run(servers, tmp_path):
         # Or it would seem to have been edited since the program started.
         os.utime(path, (0, 0))
         print(path, file=server.stdin, flush=True)
-        _, status = server.stdout.readline().split()
+        _, status = next_line(server.stdout).split()
         snapshots = {}
         for each in folder.iterdir():
             snapshots[re.sub(r".*pid\d+-", "", each.stem)] = pickle.loads(each.read_bytes())
             each.unlink()
         streams = (path.with_suffix(suffix).read_text() for suffix in (".out", ".err"))
-        return Run(int(status), *streams, snapshots)
+        return RecordedJob(int(status), *streams, snapshots)
 
     return run_job

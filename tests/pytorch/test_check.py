@@ -7,14 +7,14 @@ import sys
 import time
 
 import pytest
-from caulk.check import runner
-from caulk.check.outcome import OUT_OF_TIME, Outcome, summarise
-from caulk.check.plan import CHECKS, COMPILED, choose
-from caulk.check.process import Process, run_steps
-from caulk.check.report import Report
+from caulk._check import runner
+from caulk._check.plan import CHECKS, COMPILED, choose
+from caulk._check.process import CheckProcess, run_steps
+from caulk._check.report import Report
+from caulk._check.result import OUT_OF_TIME, Result, summarise
 from checking import FOR_EVER, check
 from conftest import BUILD, ROOT, cached, refusal
-from harness import finish, launch
+from harness import PATIENCE, finish, launch, next_line
 
 MEASUREMENTS = ["driver-calls", "latency", "remapping-time", "limits"]
 PASSES = """echo '{"status": "ok", "text": ""}'"""
@@ -41,7 +41,9 @@ def test_a_bad_time_is_refused(seconds):
 
 
 def test_only_the_chosen_checks_run_and_a_python_may_lack_pytorch(tmp_path):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True, timeout=PATIENCE
+    )
     options = ["--only", "seam", "pages,seam", "--only", "plain", "--time", FOR_EVER, "--json"]
     run = finish(launch(BUILD / "bin/caulk", "check", *options, PATH=tmp_path / "bin"))
     pages, plain, seam = json.loads(run.stdout)["checks"]
@@ -95,9 +97,9 @@ def test_a_peer_follows_moves():
 def test_a_measurement_that_breaks_fails_nothing_and_keeps_its_words(monkeypatch):
     def start(command):
         breaks = ["sh", "-c", "echo last words >&2; kill -SEGV $$"]
-        return Process(command if command[1] == "pages" else breaks)
+        return CheckProcess(command if command[1] == "pages" else breaks)
 
-    monkeypatch.setattr(runner, "Process", start)
+    monkeypatch.setattr(runner, "CheckProcess", start)
     status, report = check("pages", *MEASUREMENTS)
     assert (status, report["passed"]) == (0, True)
     for each in map(report["checks"].get, MEASUREMENTS):
@@ -108,7 +110,7 @@ def test_a_measurement_that_breaks_fails_nothing_and_keeps_its_words(monkeypatch
 
 
 def test_a_check_does_not_start_without_the_time_that_it_needs():
-    gpu = Outcome("ok", "", {"has_pages": 1, "is_simulated": 0, "free": 1 << 33})
+    gpu = Result("ok", "", {"has_pages": 1, "is_simulated": 0, "free": 1 << 33})
     for chosen, seconds in [(CHECKS[0], 0), (COMPILED, COMPILED.least_time)]:
         with runner.Runner(gpu, [], soak=1, end_of_run=time.monotonic() + seconds) as late:
             assert late.run(chosen) == OUT_OF_TIME
@@ -126,16 +128,20 @@ def test_a_check_does_not_start_without_the_time_that_it_needs():
     ],
 )
 def test_a_check_that_dies_keeps_its_last_words(program, words):
-    process = Process(["sh", "-c", f"seq 100000 >&2; {program}"])
-    outcome = process.wait(FOR_EVER, time.monotonic() + FOR_EVER)
-    assert (outcome.status, outcome.text) == ("failed", words)
-    assert outcome.stderr.split() == [str(each) for each in range(99971, 100001)]
+    process = CheckProcess(["sh", "-c", f"seq 100000 >&2; {program}"])
+    result = process.wait(FOR_EVER, time.monotonic() + FOR_EVER)
+    assert (result.status, result.text) == ("failed", words)
+    assert result.stderr.split() == [str(each) for each in range(99971, 100001)]
 
 
 def hung_after(program, folder):
     os.mkfifo(folder / "reached")
-    process = Process(["sh", "-c", f"{program}; echo stuck >&2; : >{folder}/reached; sleep 1d"])
-    (folder / "reached").read_text()
+    process = CheckProcess(
+        ["sh", "-c", f"{program}; echo stuck >&2; echo >{folder}/reached; sleep 1d"]
+    )
+    # For writing too, or the opening itself would wait with no limit.
+    with open(folder / "reached", "r+b", buffering=0) as reached:
+        next_line(reached)
     return process
 
 
@@ -145,9 +151,9 @@ def hung_after(program, folder):
     [(0, FOR_EVER, "failed", "did not finish"), (FOR_EVER, 0, "cut_short", "cut short after")],
 )
 def test_a_hang_is_never_a_skip_or_a_success(program, deadline, time_left, status, words, tmp_path):
-    outcome = hung_after(program, tmp_path).wait(deadline, time.monotonic() + time_left)
-    assert (outcome.status, outcome.stderr) == (status, "stuck") and words in outcome.text
-    assert outcome.excused("as a measurement").status == "cut_short"
+    result = hung_after(program, tmp_path).wait(deadline, time.monotonic() + time_left)
+    assert (result.status, result.stderr) == (status, "stuck") and words in result.text
+    assert result.excused("as a measurement").status == "cut_short"
 
 
 def test_a_hang_is_laid_to_its_step_and_the_later_steps_still_run(tmp_path):
@@ -156,7 +162,7 @@ def test_a_hang_is_laid_to_its_step_and_the_later_steps_still_run(tmp_path):
 
     def start(steps):
         started.append(steps)
-        return hung_after(PASSES, tmp_path) if first in steps else Process(["true"])
+        return hung_after(PASSES, tmp_path) if first in steps else CheckProcess(["true"])
 
     steps = run_steps(start, [first, second, third], 0, time.monotonic() + FOR_EVER)
     assert started == [[first, second, third], [third]]
@@ -164,13 +170,13 @@ def test_a_hang_is_laid_to_its_step_and_the_later_steps_still_run(tmp_path):
 
 
 def test_a_check_whose_time_ends_between_steps_is_cut_short():
-    steps = {"first": Outcome("ok", "")} | run_steps(None, ["second"], FOR_EVER, end_of_run=0)
-    outcome = summarise(steps, "all is well")
-    assert (outcome.status, outcome.text) == ("cut_short", "second: there was no time left for it")
+    steps = {"first": Result("ok", "")} | run_steps(None, ["second"], FOR_EVER, end_of_run=0)
+    result = summarise(steps, "all is well")
+    assert (result.status, result.text) == ("cut_short", "second: there was no time left for it")
 
 
 def report_of(others, only=(), is_simulated=False):
-    results = {each: Outcome(others.get(each.name, "ok"), "") for each in choose(only)}
+    results = {each: Result(others.get(each.name, "ok"), "") for each in choose(only)}
     return Report({"is_simulated": is_simulated}, results)
 
 
@@ -227,4 +233,6 @@ def test_the_kernels_assemble(version, target, mark, tmp_path):
     text = (ROOT / "tools/gpu_check/kernels.ptx").read_text().replace(mark, "")
     (tmp_path / "kernels.ptx").write_text(f".version {version}\n.target {target}\n{text}")
     ptxas = os.path.join(os.path.dirname(cached("CMAKE_CUDA_COMPILER")), "ptxas")
-    subprocess.run([ptxas, "-arch=sm_90", "kernels.ptx"], cwd=tmp_path, check=True)
+    subprocess.run(
+        [ptxas, "-arch=sm_90", "kernels.ptx"], cwd=tmp_path, check=True, timeout=PATIENCE
+    )

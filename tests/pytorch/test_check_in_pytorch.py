@@ -3,17 +3,17 @@
 import os
 
 import pytest
-from caulk.check import prediction, training
-from caulk.check.outcome import Outcome
-from caulk.check.plan import TRAINING
-from caulk.check.training import judge
-from caulk.simulate.cards import Card
+from caulk._check import prediction, training
+from caulk._check.plan import TRAINING
+from caulk._check.result import Result
+from caulk._check.training import judge
+from caulk._simulate.cards import Card
 from checking import check
 from conftest import GIB, MIB
 from harness import in_child, torch
 
-CRASHED = Outcome("failed", "it was ended by SIGSEGV", stderr="last words")
-HUNG = Outcome("failed", "it did not finish", has_hung=True)
+CRASHED = Result("failed", "it was ended by SIGSEGV", stderr="last words")
+HUNG = Result("failed", "it did not finish", has_hung=True)
 
 
 def test_the_plain_route_is_safe():
@@ -76,7 +76,7 @@ def test_the_seam_names_each_operation_that_fails_and_excuses_triton():
 
 @in_child("native")
 def test_the_seam_compares_values_where_there_are_any():
-    from caulk.check.workers import seam
+    from caulk._check.workers import seam
 
     seam._obstacle = lambda: None
     seam._tensor_in = lambda _: torch.empty(8, 8, device="cuda")
@@ -132,7 +132,7 @@ def trained(card="A", allocated=100, reserved=200, loss=2.0, is_exact=True):
     """What a job reports, with peaks in MiB."""
     job = {"losses": [3.0, loss], "step_ms": 1, "is_exact": is_exact}
     job |= {"peak_allocated": allocated * MIB, "peak_reserved": reserved * MIB}
-    return Outcome("ok", "", {"card": {"name": card, "total": GIB}, "job": job})
+    return Result("ok", "", {"card": {"name": card, "total": GIB}, "job": job})
 
 
 @pytest.mark.parametrize(
@@ -154,19 +154,19 @@ def test_losses_must_agree(is_exact, loss, status):
     [(trained(), {"odd": CRASHED}, "failed"), (CRASHED, {}, "ok"), (HUNG, {}, "cut_short")],
 )
 def test_a_job_counts_against_caulk_only_if_it_runs_under_pytorch(native, own, status):
-    outcome = judge({"odd": native, "CNN": trained()}, own | {"CNN": trained()}, has_values=True)
-    assert (outcome.status, list(outcome.figures["caulk"])) == (status, ["CNN"])
-    assert "odd: " in outcome.text
+    result = judge({"odd": native, "CNN": trained()}, own | {"CNN": trained()}, has_values=True)
+    assert (result.status, list(result.figures["caulk"])) == (status, ["CNN"])
+    assert "odd: " in result.text
 
 
 def test_a_difference_from_the_simulated_gpu_is_shown_and_fails_nothing():
     simulated = {"CNN": trained("Simulated A", allocated=101, reserved=150)}
-    outcome = prediction.predict({"CNN": trained()}, lambda *_: simulated)
-    headline, _, row = outcome.text.splitlines()
-    assert outcome.status == "ok" and "25.0%" in headline
+    result = prediction.predict({"CNN": trained()}, lambda *_: simulated)
+    headline, _, row = result.text.splitlines()
+    assert result.status == "ok" and "25.0%" in headline
     assert " ".join(row.split()) == "CNN 100 / 101 +1.0% 200 / 150 -25.0%"
     expected = {"peak_allocated": 0.01, "peak_reserved": -0.25}
-    assert outcome.figures["difference"]["CNN"] == pytest.approx(expected)
+    assert result.figures["difference"]["CNN"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -179,5 +179,5 @@ def test_a_difference_from_the_simulated_gpu_is_shown_and_fails_nothing():
     ],
 )
 def test_a_simulation_that_goes_wrong_does_not_blame_the_allocator(real, simulated, status, words):
-    outcome = prediction.predict({"CNN": real}, lambda *_: {"CNN": simulated})
-    assert outcome.status == status and words in outcome.text
+    result = prediction.predict({"CNN": real}, lambda *_: {"CNN": simulated})
+    assert result.status == status and words in result.text

@@ -4,8 +4,8 @@ import json
 import random
 
 import pytest
-from caulk.simulate.cards import CARDS, UnknownCardError, card_named
-from caulk.simulate.search import Search
+from caulk._simulate.cards import CARDS, UnknownCardError, card_named
+from caulk._simulate.search import SizeSearch
 from conftest import GIB, MIB
 from simulation import fit
 
@@ -25,7 +25,7 @@ def search(need, room):
         tried.append(number)
         return need(number) if need(number) <= room else None
 
-    return Search(room).largest(need_of, 2), tried
+    return SizeSearch(room).largest(need_of, 2), tried
 
 
 @pytest.mark.parametrize("shape", NEEDS)
@@ -89,7 +89,7 @@ def test_it_keeps_to_multiples(tmp_path):
     job = "import sys, torch; torch.empty(int(sys.argv[2]) << 23, device='cuda')"
     run = fit(tmp_path, job, "--multiple-of=20")
     assert run.stdout.startswith(
-        "Batch 20 fits a card of 1GiB, with 384.00 MiB to spare; 40 does not."
+        "Batch 20 fits a card of 1GiB, with 384.0 MiB to spare; 40 does not."
     )
     assert "With PyTorch's default allocator, 20 fits too." in run.stdout
 

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from caulk._growth import GrowthWatch
+from caulk._recorder.growth import GrowthWatch
 from conftest import GIB, MIB
 
 

@@ -10,7 +10,7 @@ import pytest
 from conftest import MIB
 from harness import script, torch, under
 
-from caulk._undisturbed import undisturbed  # isort: skip
+from caulk._base.callbacks import without_gc_signals_or_compile  # isort: skip
 from caulk._holders.survey import survey  # isort: skip
 
 pytestmark = pytest.mark.skipif(
@@ -23,7 +23,7 @@ class Refused(BaseException):
 
 
 def refuse(*_):
-    raise Refused(undisturbed(survey)(at_refusal=True))
+    raise Refused(without_gc_signals_or_compile(survey)(at_refusal=True))
 
 
 def new(**options):

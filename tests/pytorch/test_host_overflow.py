@@ -1,33 +1,16 @@
 """Whole jobs under `caulk run --overflow`, on a card of 8 GiB."""
 
 import re
-import sys
 
 import pytest
-from conftest import BUILD, GIB, caulk, diagnosis, lead, results
-from harness import finish, launch, script
+from conftest import GIB, caulk, diagnosis, lead, results
 
+pytest_plugins = ["whole_jobs"]
+OVERFLOW = "--overflow=8GiB"
 PRELUDE = """
     import torch, caulk
     def gib(count): return torch.empty(int(count * 2**30), dtype=torch.uint8, device="cuda")
 """
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "snapshots"
-
-
-@pytest.fixture
-def run(tmp_path, folder):
-    def run_job(source, *options, **environment):
-        job = [sys.executable, script(tmp_path, PRELUDE + source)]
-        command = ["run", "-o", folder, "--overflow", "8GiB", *options, "--", *job]
-        return finish(launch(BUILD / "bin/caulk", *command, **environment))
-
-    return run_job
-
-
 SPIKE = """
     model = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024) for _ in range(4))).cuda()
     optimizer = torch.optim.SGD(model.parameters())
@@ -41,8 +24,8 @@ SPIKE = """
 """
 
 
-def test_a_spike_is_survived_told_of_and_diagnosed(run, folder):
-    job = run(SPIKE, "--trace")
+def test_a_spike_is_survived_told_of_and_diagnosed(run_job, folder):
+    job = run_job(PRELUDE + SPIKE, OVERFLOW, "--trace")
 
     assert job.stdout.splitlines() == [f"{step == 9} 0" for step in range(12)] + [f"0 {8 * GIB}"]
     assert re.search(r"is full, so .* of a tensor from job.py:\d+ is in host memory", job.stderr)
@@ -57,16 +40,19 @@ def test_a_spike_is_survived_told_of_and_diagnosed(run, folder):
     assert replayed["fits"] and replayed["peak_overflow"] >= lead(trace)["peak_overflow"] > 0
 
 
-def test_a_leak_still_ends_in_the_usual_error_and_diagnosis(run, folder):
-    job = run(
-        """
+def test_a_leak_still_ends_in_the_usual_error_and_diagnosis(run_job, folder):
+    job = run_job(
+        PRELUDE
+        + """
     held = []
     while True:
         gib(0.1)
         held.append(gib(0.5))
-    """
+    """,
+        OVERFLOW,
+        status=1,
     )
-    assert job.returncode == 1 and "OutOfMemoryError: CUDA out of memory" in job.stderr
+    assert "OutOfMemoryError: CUDA out of memory" in job.stderr
     assert "LEAK" in job.stderr and "gib(0.5).cpu()" in job.stderr
     found = diagnosis(folder)
     device = found["devices"][found["lead"]]
@@ -75,16 +61,18 @@ def test_a_leak_still_ends_in_the_usual_error_and_diagnosis(run, folder):
     assert '"too_large"' in caulk("explain", "--json", input=job.stderr).stdout
 
 
-def test_garbage_goes_first(run):
-    job = run(
-        """
+def test_garbage_goes_first(run_job):
+    job = run_job(
+        PRELUDE
+        + """
     import gc
     gc.disable()
     for _ in range(6):
         cycle = [gib(3)]
         cycle.append(cycle)
     print(caulk.overflow_stats().requests)
-    """
+    """,
+        OVERFLOW,
     )
     assert job.stdout == "0\n" and "collecting garbage saved the job" in job.stderr
 
@@ -98,8 +86,9 @@ def test_garbage_goes_first(run):
         ({"CAULK_SIMULATED_GPU_HOST_PAGES": "refused_by_node"}, None),
     ],
 )
-def test_a_machine_that_cannot_says_why_once(run, machine, reason):
-    job = run("    gib(1), gib(1), print('goes on'), gib(9)\n", "--history=0", **machine)
-    assert (job.stdout, job.returncode) == ("goes on\n", int(reason is not None))
+def test_a_machine_that_cannot_says_why_once(run_job, machine, reason):
+    source = PRELUDE + "    gib(1), gib(1), print('goes on'), gib(9)\n"
+    job = run_job(source, OVERFLOW, "--history=0", status=int(reason is not None), **machine)
+    assert job.stdout == "goes on\n"
     reasons = re.findall("goes on without overflow: (.*)", job.stderr)
     assert [reason in each for each in reasons] == [True] * (reason is not None)

@@ -104,7 +104,7 @@ def test_a_method_that_the_adapter_must_override_is_found(added, missing, tmp_pa
     text = (Path(torch.__file__).parent / "include" / name).read_text()
     (tmp_path / name).parent.mkdir(parents=True)
     (tmp_path / name).write_text(text.replace(" protected:", f"{added}\n protected:"))
-    assert caulk._overrides.missing_from_adapter(tmp_path) == missing
+    assert caulk._allocator.overrides.missing_from_adapter(tmp_path) == missing
 
 
 @in_child(CAULK_BACKEND_NAME="native")

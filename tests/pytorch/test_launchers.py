@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from conftest import BUILD, caulk
-from harness import SIMULATED_GPU
+from conftest import BUILD, ROOT, caulk
+from harness import PATIENCE, SIMULATED_GPU
 
 # In place of PyTorch, which would take seconds to import. Its own start-up then gives up.
 FAKE_TORCH = "__version__ = '0'\nclass version: cuda = None"
@@ -75,7 +75,7 @@ def simulated(folder, commands):
 def test_python_is_reached_once(folder, way, is_simulated):
     if "static" in way:
         compile_it = ["cc", "-static", "-xc", "-", "-o", folder / "launcher"]
-        subprocess.run(compile_it, input=STATIC_LAUNCHER, text=True, check=True)
+        subprocess.run(compile_it, input=STATIC_LAUNCHER, text=True, check=True, timeout=PATIENCE)
     run = shell(folder, WAYS[way], *["--simulate", "1GiB"] * is_simulated, CAULK_CONF="divisions=4")
     assert json.loads(run.stdout) == {
         "waits_for_torch": 1,
@@ -108,7 +108,9 @@ def test_a_script_that_extends_pythonpath_gets_the_same_paths(folder, form, befo
     commands = f"export PYTHONPATH={form}; {sys.executable} own/paths.py"
     environment = {"PATH": os.environ["PATH"]} | before
     runs = [
-        subprocess.check_output([*prefix, "bash", "-c", commands], cwd=folder, env=environment)
+        subprocess.check_output(
+            [*prefix, "bash", "-c", commands], cwd=folder, env=environment, timeout=PATIENCE
+        )
         for prefix in ([], [BUILD / "bin/caulk", "run", "--"])
     ]
     assert runs[0] == runs[1]
@@ -116,14 +118,18 @@ def test_a_script_that_extends_pythonpath_gets_the_same_paths(folder, form, befo
 
 def test_a_program_with_a_sanitizer_still_starts(folder):
     compile_it = ["cc", "-fsanitize=address", "-xc", "-", "-o", folder / "checked"]
-    subprocess.run(compile_it, input="int main(void) { return 7; }", text=True, check=True)
+    subprocess.run(
+        compile_it, input="int main(void) { return 7; }", text=True, check=True, timeout=PATIENCE
+    )
     assert shell(folder, "./checked", ASAN_OPTIONS="detect_leaks=0").returncode == 7
 
 
 def test_a_simulation_gets_the_descriptors_that_were_opened_for_it(folder):
     inner = "cat $0; echo two >> /dev/fd/3"
     commands = f"{BUILD}/bin/caulk run --simulate t4 -- sh -c '{inner}' <(echo one) 3>> log"
-    assert subprocess.check_output(["bash", "-c", commands], cwd=folder) == b"one\n"
+    assert (
+        subprocess.check_output(["bash", "-c", commands], cwd=folder, timeout=PATIENCE) == b"one\n"
+    )
     assert (folder / "log").read_text() == "two\n"
 
 
@@ -142,13 +148,12 @@ def test_bytecode_is_kept_for_an_environment_that_has_none(folder):
 
 
 def test_an_installation_with_a_space_in_its_path(folder):
-    prefix = folder / "my tools"
-    for name in ("bin/caulk", "lib/libcaulk_boot.so"):
-        (prefix / name).parent.mkdir(parents=True)
+    prefix = shutil.copytree(ROOT / "python/caulk", folder / "my tools/caulk")
+    for name in ("bin/caulk", "lib/libcaulk.so", "lib/libcaulk_boot.so"):
+        (prefix / name).parent.mkdir(exist_ok=True)
         shutil.copy(BUILD / name, prefix / name)
-    (prefix / "boot").symlink_to(BUILD / "boot")
     command = [prefix / "bin/caulk", "run", "--", "env", "-i", sys.executable, "-I", "probe.py"]
-    run = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=PATIENCE)
     assert (json.loads(run.stdout)["waits_for_torch"], run.stderr) == (1, "")
 
 
@@ -165,7 +170,9 @@ def variables_of(run, prefixes):
 
 def on_another_node(folder, variables, *command):
     (folder / "torch.py").write_text(FAKE_TORCH)
-    return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=folder, env=variables, capture_output=True, text=True, timeout=PATIENCE
+    )
 
 
 @pytest.mark.parametrize("passed_on", [("",), ("CAULK", "PYTHON"), ("PYTHONPATH",)])

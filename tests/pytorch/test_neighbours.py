@@ -9,7 +9,18 @@ import sys
 
 import pytest
 from conftest import MIB
-from harness import SIMULATED_GPU, caulk, in_child, mib, python, script, simulated_gpu, torch, under
+from harness import (
+    PATIENCE,
+    SIMULATED_GPU,
+    caulk,
+    in_child,
+    mib,
+    python,
+    script,
+    simulated_gpu,
+    torch,
+    under,
+)
 
 HOOK = "TORCH_NCCL_USE_TENSOR_REGISTER_ALLOCATOR_HOOK"
 RANGE_START, IS_RDMA_CAPABLE = 11, 15
@@ -184,7 +195,7 @@ def test_a_preloaded_memory_saver_sees_every_allocation(tmp_path):
     """
     saver = tmp_path / "saver.so"
     command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", saver]
-    subprocess.run(command, input=source, text=True, check=True)
+    subprocess.run(command, input=source, text=True, check=True, timeout=PATIENCE)
     job = """
         import caulk, ctypes, torch
         caulk.install()

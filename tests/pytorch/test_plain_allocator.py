@@ -7,6 +7,7 @@ import pytest
 from conftest import MIB
 from harness import (
     LIBRARY_PATH,
+    PATIENCE,
     calls,
     caulk,
     in_child,
@@ -32,7 +33,7 @@ def wrapper(tmp_path):
     """With no optimisation, so that it is what calls Caulk."""
     path = tmp_path / "wrapper.so"
     command = ["cc", "-O0", "-shared", "-fPIC", "-xc", "-", "-xnone", LIBRARY_PATH, "-o", path]
-    subprocess.run(command, input=WRAPPER, text=True, check=True)
+    subprocess.run(command, input=WRAPPER, text=True, check=True, timeout=PATIENCE)
     return str(path)
 
 

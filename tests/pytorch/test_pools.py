@@ -9,6 +9,7 @@ from conftest import BUILD, GIB, MIB
 from harness import (
     CAULKS_WAYS,
     MINOR,
+    PATIENCE,
     as_native,
     card_in_use,
     caulk,
@@ -38,7 +39,7 @@ def source(tmp_path):
     """Another library's allocator, as NCCL has."""
     path = tmp_path / "source.so"
     command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", path]
-    subprocess.run(command, input=SOURCE, text=True, check=True)
+    subprocess.run(command, input=SOURCE, text=True, check=True, timeout=PATIENCE)
     return str(path)
 
 

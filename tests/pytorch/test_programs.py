@@ -28,7 +28,7 @@ def test_a_workload_asks_for_the_same_and_replays_to_its_own_peak(workload, tmp_
         ], torch.cuda.max_memory_reserved()
 
     def traced():
-        library = caulk._library.library()
+        library = caulk._base.library.library()
         assert library.caulk_start_trace(bytes(path)) == 0
         found = peaks()
         assert library.caulk_stop_trace() == 0

@@ -160,17 +160,25 @@ def test_a_job_that_survived_says_so_with_fresh_names(run, ending):
 
 def test_a_job_that_fails_all_the_time_is_searched_seldom_but_still_gets_names(run):
     job = """
-        import caulk._naming, caulk._allowance, time
-        caulk._naming._allowance = caulk._allowance.Allowance(0.01)
-        start = time.process_time()
+        import itertools, types
+        from caulk._allocator import rescue
+        from caulk._base import allowance
+        from caulk._holders import naming
+        # By these clocks each search or collection takes a second, and the job earns none back.
+        rescue.time = naming.time = types.SimpleNamespace(thread_time=itertools.count().__next__)
+        allowance.time = types.SimpleNamespace(monotonic=lambda: 0)
+        naming._allowance, rescue.rescuer._allowance = map(allowance.Allowance, (3, 2))
+        calls = []
+        def counted(work):
+            return lambda *given: calls.append(work.__name__) or work(*given)
+        naming.survey, gc.collect = counted(naming.survey), counted(gc.collect)
         for _ in range(1000): fail()
-        print(time.process_time() - start)
+        print(calls.count("survey"), calls.count("collect"))
         leak()
     """
     result = run(job)
 
-    # A search or a collection at each failure would take minutes.
-    assert float(result.output) < 20
+    assert result.output == "3 2\n"
     assert result.notes("fatal-oom", "process")["failures"] == 1001
     (holder,) = result.notes("fatal-oom", "device")["holders"]
     assert (holder["name"], holder["through"]) == ("held[…]", "tensor")
@@ -252,7 +260,7 @@ def test_names_and_source_can_be_left_out(run):
     assert result.occasions() == {"oom": "fatal_failure", "exit": "fatal_failure"}
     assert not re.search(r"secret_variable|held\b", repr(result.snapshots))
     assert result.notes("oom", "device")["has_wrapped"]
-    assert "largest holders: 7,168 MiB from job.py:2" in result.errors
+    assert "largest holders: 7.00 GiB from job.py:2" in result.errors
 
 
 @pytest.mark.parametrize(
@@ -265,8 +273,8 @@ def test_names_and_source_can_be_left_out(run):
 )
 def test_the_signal_is_advised_only_while_it_is_the_recorders(run, handler, is_advised):
     job = f"""
-        import caulk._growth, faulthandler, threading
-        caulk._growth.GrowthWatch.add = lambda *_: 1 << 30
+        import caulk._recorder.growth, faulthandler, threading
+        caulk._recorder.growth.GrowthWatch.add = lambda *_: 1 << 30
         {handler}
         gib(1)
         for thread in threading.enumerate():

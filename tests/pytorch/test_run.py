@@ -1,12 +1,14 @@
 import pickle
 import re
 import signal
+import subprocess
 import sys
 
 import pytest
-from conftest import BUILD, GIB, MIB, caulk, lead, refusal, results
-from harness import finish, launch, script, torch
+from conftest import GIB, MIB, ROOT, caulk, lead, refusal, results
+from harness import PATIENCE, finish, next_line, torch
 
+pytest_plugins = ["whole_jobs"]
 BOTH = pytest.mark.parametrize("allocator", ["caulk", "pytorch"])
 FILLS_THE_CARD = """
     import torch
@@ -16,30 +18,14 @@ FILLS_THE_CARD = """
 """
 
 
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "snapshots"
-
-
-@pytest.fixture
-def start(tmp_path, folder):
-    def start_job(source, *options, through=(), **environment):
-        command = [sys.executable, *through, script(tmp_path, source)]
-        return launch(
-            BUILD / "bin/caulk", "run", "-o", folder, *options, "--", *command, **environment
-        )
-
-    return start_job
-
-
 def reasons(folder):
     return sorted(re.sub(r"pid\d+-", "", path.stem) for path in folder.iterdir())
 
 
 def test_the_exit_status_and_signals_pass_through(start):
     assert finish(start("raise SystemExit(7)")).returncode == 7
-    job = start("import time; print(flush=True); time.sleep(60)")
-    job.stdout.readline()
+    job = start("import signal; print(flush=True); signal.pause()")
+    next_line(job.stdout)
     job.terminate()
     assert finish(job).returncode == -signal.SIGTERM
 
@@ -47,6 +33,56 @@ def test_the_exit_status_and_signals_pass_through(start):
 def test_bad_usage():
     assert "name a command" in refusal("run")
     assert "cannot run no-such-program" in refusal("run", "--", "no-such-program")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--allocator", "jemalloc"], "--allocator"),
+        (["--history", "1.5"], "--history: '1.5' is not a whole number"),
+        (["--history", "1\n2"], r"'1\n2'"),
+        (["--hist", "5"], "--hist"),
+        (["--trace", "--allocator=pytorch"], "--trace needs --allocator caulk"),
+        (["--real-saves"], "--real-saves needs --simulate"),
+    ],
+)
+def test_a_bad_option_is_named_in_one_line(options, words):
+    assert words in refusal("run", *options, "--", "true")
+
+
+def test_a_value_may_have_white_space_around_it():
+    options = ["--allocator", "caulk\r", "--history", " 5\r", "--overflow", "1GiB\r"]
+    assert caulk("run", *options, "--", "true").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "command", [["run", "--", "true"], ["fit", "--card=t4", "--", "{}"], ["check"]]
+)
+def test_a_bad_caulk_conf_is_refused_at_once(command, monkeypatch):
+    monkeypatch.setenv("CAULK_CONF", "colour=red")
+    assert "CAULK_CONF: unknown option 'colour'" in refusal(*command)
+
+
+def test_a_missing_python_is_named(monkeypatch):
+    monkeypatch.setenv("CAULK_PYTHON", "no-such-python")
+    assert "cannot run no-such-python" in refusal("run", "--", "true")
+
+
+def test_the_program_inherits_nothing_of_the_commands_own_python(tmp_path):
+    # It has no #! line, which a shell forgives.
+    (tmp_path / "job").write_text(
+        'echo "${LC_CTYPE-unset}" "$@"; sh -c "kill -PIPE \\$\\$"; echo $?'
+    )
+    (tmp_path / "job").chmod(0o755)
+    run = caulk("run", "--", tmp_path / "job", "--", "-h", env={"CAULK_PYTHON": sys.executable})
+    assert run.stdout == f"unset -- -h\n{128 + signal.SIGPIPE}\n", run.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "replay"])
+def test_the_packages_entry_point_reaches_both_kinds_of_command(command):
+    words = [sys.executable, "-m", "caulk", command, "--help"]
+    said = subprocess.check_output(words, cwd=ROOT / "python", text=True, timeout=PATIENCE)
+    assert f"Usage: caulk {command} " in said
 
 
 def test_the_programs_own_sitecustomize_still_runs(start, tmp_path):
@@ -146,7 +182,7 @@ def test_growth_is_warned_of_once_while_the_job_runs(start):
             held.append(torch.empty(1 << 16, device="cuda"))
     """
     process = start(job)
-    assert "live memory on GPU 0 keeps growing" in process.stderr.readline()
+    assert "live memory on GPU 0 keeps growing" in next_line(process.stderr)
     run = finish(process)
     assert (run.returncode, run.stderr) == (0, "")
 

@@ -11,14 +11,14 @@ import threading
 import pytest
 from harness import caulk, in_child, mib, torch, under
 
-from caulk._signal_hold import holding_signals  # isort: skip
+from caulk._base.signal_hold import holding_signals  # isort: skip
 
 pytest_plugins = ["recorded_jobs"]
 BOTH = pytest.mark.parametrize("allocator", ["caulk", "pytorch"])
 
 # `signal_inside` makes a function of Caulk's receive the signal, the next time that it is called.
 SIGNAL_INSIDE = """
-        import caulk._naming, caulk._recorder.files
+        import caulk._holders.naming, caulk._recorder.files
         def handler(*_): raise {kind}("the job's own")
         signal.signal(signal.SIGTERM, handler)
         def signal_inside(owner, name):
@@ -40,7 +40,7 @@ SIGNAL_INSIDE = """
             print(error)
         gib(1)
 """
-IN_THE_SEARCH = "signal_inside(caulk._naming, 'survey')"
+IN_THE_SEARCH = "signal_inside(caulk._holders.naming, 'survey')"
 IN_THE_WRITING = "signal_inside(caulk._recorder.files, 'write')"
 
 

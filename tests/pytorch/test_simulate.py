@@ -34,8 +34,8 @@ def test_a_job_that_fits_ends_with_its_peak_and_margin(tmp_path, allocator):
     run = simulate(tmp_path, job, "--allocator", allocator)
     assert (run.returncode, run.stdout) == (0, f"{GIB}\n"), run.stderr
     assert "numbers mean nothing" in run.stderr.splitlines()[0]
-    assert "It fits a card of 1GiB, with 624.00 MiB to spare." in run.stderr
-    assert "Peak: 400.00 MiB in tensors, 400.00 MiB reserved." in run.stderr
+    assert "It fits a card of 1GiB, with 624.0 MiB to spare." in run.stderr
+    assert "Peak: 400.0 MiB in tensors, 400.0 MiB reserved." in run.stderr
 
 
 def test_a_job_that_does_not_fit_is_diagnosed_and_its_snapshot_marked(tmp_path):
@@ -64,7 +64,7 @@ def test_the_programs_own_snapshots_are_marked_and_show_only_its_own_frames(tmp_
     ]
     files = {frame["filename"] for event in events for frame in event["frames"]}
     assert str(tmp_path / "job.py") in files
-    assert not [name for name in files if "caulk/simulate" in name]
+    assert not [name for name in files if "caulk/_simulate" in name]
 
 
 def test_a_named_card_sets_the_size_the_capability_and_the_context(tmp_path):

@@ -10,7 +10,7 @@ import threading
 import harness
 import pytest
 import safetensors.torch
-from caulk.simulate import effects, tensor_files
+from caulk._simulate import effects, tensor_files
 from conftest import caulk, real_state
 from simulation import LIBRARIES_PYTHON, fit, needs_libraries, simulate, with_libraries
 

@@ -1,7 +1,7 @@
 """What PyTorch asks of NVIDIA's other libraries, on the simulated GPU."""
 
 import pytest
-from caulk.simulate.cards import CARDS
+from caulk._simulate.cards import CARDS
 from conftest import MIB
 from harness import torch, under
 from simulation import peak_in_tensors, simulate, torchrun

@@ -13,7 +13,7 @@ def tracked(program):
     """Returns the program's result, and how many lines were given a guess."""
 
     def run():
-        from caulk.simulate.values import hook, reads
+        from caulk._simulate.values import hook, reads
 
         torch.cuda.init()
         hook.track_values(lines := reads.GuessedLines())
@@ -139,11 +139,11 @@ def test_an_exception_from_a_signal_handler_is_not_taken_for_a_kernels_refusal(t
         raise RuntimeError("pre-empted")
 
     def program():
-        from caulk.simulate.values import host
+        from caulk._simulate.values import evaluator
 
         ids = torch.arange(4, device="cuda")
         signal.signal(signal.SIGUSR1, give_up_whatever if takes_rest else give_up)
-        host.outputs_of = lambda *_: signal.raise_signal(signal.SIGUSR1)
+        evaluator.outputs_of = lambda *_: signal.raise_signal(signal.SIGUSR1)
         with pytest.raises(RuntimeError, match="pre-empted"):
             ids + 1
 

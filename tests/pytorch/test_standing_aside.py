@@ -1,13 +1,12 @@
 """Where Caulk cannot serve in full, `caulk run` leaves the job as it is, and says so."""
 
 import pickle
-import sys
 
 import pytest
-from conftest import BUILD, MIB
-from harness import finish, launch, script
+from conftest import MIB
 from simulation import simulate
 
+pytest_plugins = ["whole_jobs"]
 # It uses what the hooks lack, and what a program that expects Caulk may call.
 JOB = """
     import os
@@ -16,7 +15,7 @@ JOB = """
     with caulk.registered_memory():
         held = torch.empty(1 << 20, dtype=torch.uint8, device="cuda")
     caulk.install()
-    print(torch.cuda.get_allocator_backend(), caulk._install.allocator_in_force())
+    print(torch.cuda.get_allocator_backend(), caulk._allocator.install.allocator_in_force())
     print(torch.cuda.memory_allocated(), os.environ.get("NCCL_GRAPH_REGISTER"))
     torch.backends.cudnn.benchmark = True
     torch.nn.Conv2d(3, 3, 3, device="cuda")(torch.empty(1, 3, 8, 8, device="cuda"))
@@ -25,25 +24,9 @@ CALLS_INSTALL = """
     import torch, caulk
     caulk.install()
     torch.empty(8, device="cuda")
-    print(torch.cuda.get_allocator_backend(), caulk._install.allocator_in_force())
+    print(torch.cuda.get_allocator_backend(), caulk._allocator.install.allocator_in_force())
 """
 STAYS = "so PyTorch's allocator stays and"
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "snapshots"
-
-
-@pytest.fixture
-def run(tmp_path, folder):
-    def run_job(source, *options, **environment):
-        command = ["run", "-o", folder, *options, "--", sys.executable, script(tmp_path, source)]
-        done = finish(launch(BUILD / "bin/caulk", *command, **environment))
-        assert done.returncode == 0, done.stderr
-        return done
-
-    return run_job
 
 
 @pytest.mark.parametrize(
@@ -57,10 +40,10 @@ def run(tmp_path, folder):
     ],
 )
 def test_pytorchs_allocator_stays_and_is_recorded(
-    run, folder, settings, reason, monkeypatch, tmp_path
+    run_job, folder, settings, reason, monkeypatch, tmp_path
 ):
     monkeypatch.chdir(tmp_path)
-    done = run(JOB.format(settings=f"os.environ.update({settings})"), "--dump-at-exit")
+    done = run_job(JOB.format(settings=f"os.environ.update({settings})"), "--dump-at-exit")
 
     assert done.stdout == f"native pytorch\n{MIB} None\n"
     (line,) = (each for each in done.stderr.splitlines() if STAYS in each)
@@ -70,9 +53,9 @@ def test_pytorchs_allocator_stays_and_is_recorded(
     assert snapshot["device_traces"][0] and "policy" not in snapshot["caulk"]
 
 
-def test_the_one_line_names_the_options_that_are_lost(run, folder, tmp_path):
+def test_the_one_line_names_the_options_that_are_lost(run_job, folder, tmp_path):
     options = ["--trace", "--overflow=1GiB"]
-    done = run(JOB.format(settings=""), *options, CXX="no-such-c++", CAULK_CACHE_DIR=tmp_path)
+    done = run_job(JOB.format(settings=""), *options, CXX="no-such-c++", CAULK_CACHE_DIR=tmp_path)
 
     assert done.stderr == (
         f"caulk: there is no C++ compiler (no-such-c++), {STAYS} Caulk only records, "
@@ -81,8 +64,10 @@ def test_the_one_line_names_the_options_that_are_lost(run, folder, tmp_path):
     assert not folder.exists()
 
 
-def test_a_program_that_calls_install_gets_the_hooks(run, folder, tmp_path):
-    done = run(CALLS_INSTALL, "--trace", "--dump-at-exit", CXX="false", CAULK_CACHE_DIR=tmp_path)
+def test_a_program_that_calls_install_gets_the_hooks(run_job, folder, tmp_path):
+    done = run_job(
+        CALLS_INSTALL, "--trace", "--dump-at-exit", CXX="false", CAULK_CACHE_DIR=tmp_path
+    )
 
     assert done.stdout == "pluggable caulk\n"
     assert done.stderr.count("compiling") == 1
@@ -97,10 +82,10 @@ def test_it_gets_them_in_a_simulation_too(tmp_path):
 
 
 @pytest.mark.parametrize("allocator", ["caulk", "pytorch"])
-def test_an_old_pytorch_is_not_touched(run, tmp_path, allocator):
+def test_an_old_pytorch_is_not_touched(run_job, tmp_path, allocator):
     (tmp_path / "torch.py").write_text("__version__ = '1.13.1+cu117'")
 
-    done = run("import torch", "--allocator", allocator)
+    done = run_job("import torch", "--allocator", allocator)
 
     said = f"caulk: PyTorch 1.13.1+cu117 is older than 2.8, {STAYS} nothing is recorded\n"
     assert done.stderr == said

@@ -70,7 +70,7 @@ def while_gpu_0_is_locked(action):
 
     # An action that takes the lock would wait for ever, so this ends the process.
     signal.alarm(60)
-    caulk._library.library().caulk_inspect(0, inspector, None)
+    caulk._base.library.library().caulk_inspect(0, inspector, None)
     signal.alarm(0)
     (outcome,) = outcomes
     return outcome

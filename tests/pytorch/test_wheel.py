@@ -10,9 +10,14 @@ import pytest
 from conftest import BUILD, ROOT, cached
 from harness import finish, launch, script
 
+# In seconds: many times what the wheel takes with an empty compiler's cache.
+LONGEST_BUILD = 3600
+
 
 def run(*command, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=LONGEST_BUILD, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

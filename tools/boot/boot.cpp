@@ -28,7 +28,8 @@ Function* next_definition(const char* name) {
 
 using OpenPipe = std::FILE*(const char*, const char*);
 
-struct Process {
+// The C library's own functions, and what this process was started with.
+struct Interposer {
   decltype(::execve)* execve = next_definition<decltype(::execve)>("execve");
   decltype(::execvpe)* execvpe = next_definition<decltype(::execvpe)>("execvpe");
   decltype(::posix_spawn)* spawn = next_definition<decltype(::posix_spawn)>("posix_spawn");
@@ -37,19 +38,19 @@ struct Process {
   OpenPipe* popen = next_definition<OpenPipe>("popen");
   bool is_simulated = std::getenv("CAULK_SIMULATION") != nullptr;
 
-  Process() { remember_variables(); }
+  Interposer() { remember_variables(); }
 
   // Another library's constructor may start a program before this one's has run.
-  static const Process& get() {
-    static const Process process;
-    return process;
+  static const Interposer& get() {
+    static const Interposer interposer;
+    return interposer;
   }
 };
 
 template <typename Start>
 int start_program(const char* program, Environment given, Start start) {
-  // A simulation's supervisor refuses those programs outright.
-  if (!Process::get().is_simulated) warn_if_out_of_reach(program);
+  // A simulation's supervisor refuses a remote launcher outright.
+  if (!Interposer::get().is_simulated) warn_if_out_of_reach(program);
   return with_restored(given, start);
 }
 
@@ -80,7 +81,7 @@ bool expands_variables() {
         "Put caulk run --simulate inside that launcher's command");
     _exit(kUnguarded);
   }
-  Process::get();
+  Interposer::get();
   if (expands_variables()) hide_python_path();
   reach_python();
 }
@@ -89,7 +90,7 @@ bool expands_variables() {
 }  // namespace caulk::boot
 
 using caulk::boot::Environment;
-using caulk::boot::Process;
+using caulk::boot::Interposer;
 using caulk::boot::start_program;
 using caulk::boot::with_listed_arguments;
 
@@ -97,13 +98,13 @@ using caulk::boot::with_listed_arguments;
 
 CAULK_INTERPOSED int execve(const char* path, char* const* arguments, Environment given) noexcept {
   return start_program(path, given, [&](Environment restored) {
-    return Process::get().execve(path, arguments, restored);
+    return Interposer::get().execve(path, arguments, restored);
   });
 }
 
 CAULK_INTERPOSED int execvpe(const char* name, char* const* arguments, Environment given) noexcept {
   return start_program(name, given, [&](Environment restored) {
-    return Process::get().execvpe(name, arguments, restored);
+    return Interposer::get().execvpe(name, arguments, restored);
   });
 }
 
@@ -143,15 +144,15 @@ CAULK_INTERPOSED int execle(const char* path, const char* first, ...) noexcept {
 }
 
 CAULK_INTERPOSED int system(const char* command) {
-  const Process& process = Process::get();
+  const Interposer& interposer = Interposer::get();
   caulk::boot::restore_own_environment();
-  return process.system(command);
+  return interposer.system(command);
 }
 
 CAULK_INTERPOSED std::FILE* popen(const char* command, const char* mode) {
-  const Process& process = Process::get();
+  const Interposer& interposer = Interposer::get();
   caulk::boot::restore_own_environment();
-  return process.popen(command, mode);
+  return interposer.popen(command, mode);
 }
 
 // A program that was built with AddressSanitizer would refuse to start behind any preloaded
@@ -163,7 +164,7 @@ CAULK_INTERPOSED int posix_spawn(pid_t* child, const char* path,
                                  const posix_spawnattr_t* attributes, char* const* arguments,
                                  Environment given) {
   return start_program(path, given, [&](Environment restored) {
-    return Process::get().spawn(child, path, actions, attributes, arguments, restored);
+    return Interposer::get().spawn(child, path, actions, attributes, arguments, restored);
   });
 }
 
@@ -172,6 +173,6 @@ CAULK_INTERPOSED int posix_spawnp(pid_t* child, const char* name,
                                   const posix_spawnattr_t* attributes, char* const* arguments,
                                   Environment given) {
   return start_program(name, given, [&](Environment restored) {
-    return Process::get().spawnp(child, name, actions, attributes, arguments, restored);
+    return Interposer::get().spawnp(child, name, actions, attributes, arguments, restored);
   });
 }

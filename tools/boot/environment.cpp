@@ -120,7 +120,7 @@ void hide_python_path() {
   }
 }
 
-// While the library is still preloaded, the shell that those calls start restores the rest.
+// While the library is still preloaded, the shell of `system` or `popen` restores the rest.
 void restore_own_environment() {
   const std::string_view library = value_in(entries_of(environ), kLibraryVariable);
   const std::string_view preloads = value_in(entries_of(environ), kPreloads.variable);

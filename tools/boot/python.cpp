@@ -7,7 +7,7 @@
 #include "tools/boot/environment.hpp"
 #include "tools/boot/variables.hpp"
 
-// They are null in any other program.
+// Weak, so that they are null in any program but Python.
 // NOLINTBEGIN(readability-identifier-naming): Python's names.
 extern "C" {
 [[gnu::weak, gnu::visibility("default")]] int PySys_AddAuditHook(int (*)(const char*, void*, void*),
@@ -19,7 +19,7 @@ extern "C" {
 namespace caulk::boot {
 namespace {
 
-// The inner `exec` keeps these names out of the program's globals.
+// The inner `exec` keeps the snippet's names out of the program's globals.
 constexpr const char* kRunSitecustomize = R"(exec('''
 import os
 path = os.environ["CAULK_FIRST_IN_PYTHONPATH"].split(":")[0] + "/sitecustomize.py"
@@ -35,7 +35,7 @@ int on_audit_event(const char* event, void* /*arguments*/, void* /*data*/) {
   return 0;
 }
 
-// A script's own option may be taken for one of these, and the file then finds that it has run.
+// A script's own option may be taken for -I, -E or -S. That is harmless: Caulk starts only once.
 bool may_ignore_python_path() {
   std::FILE* const words = std::fopen("/proc/self/cmdline", "re");
   if (words == nullptr) return true;

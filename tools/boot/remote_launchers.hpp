@@ -10,7 +10,7 @@ namespace caulk::boot {
 
 struct RemoteLauncher {
   std::string_view name;
-  // If so, a real run reaches the command. A simulation never does, since its shadow stays here.
+  // A real run then reaches the command. A simulation never does, since its shadow stays here.
   bool passes_environment = false;
 };
 

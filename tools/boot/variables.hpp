@@ -1,4 +1,5 @@
 // The variables by which libcaulk_boot.so keeps every process below `caulk run` under Caulk.
+// python/caulk/_base/environment.py sets them.
 #pragma once
 
 namespace caulk::boot {

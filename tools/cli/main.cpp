@@ -1,5 +1,4 @@
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -40,6 +39,7 @@ int fail(const char* reason) {
 }
 
 int run(int argc, char** argv) {
+  caulk::cli::hand_over_if_pythons(argc, argv);
   CLI::App app("Finds out why a GPU ran out of memory, and what will help.", "caulk");
   app.set_version_flag("--version", CAULK_VERSION);
   app.require_subcommand(0, 1);
@@ -51,16 +51,7 @@ int run(int argc, char** argv) {
   caulk::cli::add_compare(app);
   caulk::cli::add_convert(app);
   caulk::cli::add_generate(app);
-  caulk::cli::add_check(app);
-
-  std::vector<std::string> program;
-  if (const std::string_view name = argc > 1 ? argv[1] : ""; name == "run" || name == "fit") {
-    char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
-    if (dashes != argv + argc) program.assign(dashes + 1, argv + argc);
-    argc = static_cast<int>(dashes - argv);
-  }
-  caulk::cli::add_run(app, program);
-  caulk::cli::add_fit(app, std::move(program));
+  caulk::cli::list_python_commands(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,9 +1,5 @@
 #include "tools/cli/options.hpp"
 
-#include <CLI/Formatter.hpp>
-#include <memory>
-#include <utility>
-
 #include "caulk/sizes.hpp"
 #include "tools/trace/reject.hpp"
 
@@ -32,20 +28,6 @@ void add_device_option(CLI::App& command, std::optional<int>& device) {
 
 void add_json_flag(CLI::App& command, bool& wants_json) {
   command.add_flag("--json", wants_json, "Print one JSON object, with sizes in bytes");
-}
-
-void show_in_usage(CLI::App& command, const std::string& program) {
-  struct Formatter : CLI::Formatter {
-    std::string ending;
-
-    std::string make_usage(const CLI::App* app, std::string name) const override {
-      std::string usage = CLI::Formatter::make_usage(app, std::move(name));
-      return usage.insert(usage.find_last_not_of('\n') + 1, ending);
-    }
-  };
-  const auto formatter = std::make_shared<Formatter>();
-  formatter->ending = " -- " + program;
-  command.formatter(formatter);
 }
 
 }  // namespace caulk::cli

@@ -13,7 +13,5 @@ CLI::Option* add_size_option(CLI::App& command, const std::string& name,
                              std::optional<std::size_t>& size, const std::string& help);
 void add_device_option(CLI::App& command, std::optional<int>& device);
 void add_json_flag(CLI::App& command, bool& wants_json);
-// For the usage line of a command that takes `program` after `--`, which CLI11 never sees.
-void show_in_usage(CLI::App& command, const std::string& program);
 
 }  // namespace caulk::cli

@@ -26,28 +26,6 @@ const char* error_of(Body body) noexcept {
   return text.c_str();
 }
 
-// Without `holders`, and without a limit that is not set.
-std::string as_json(const Shortage& shortage) {
-  std::string text = c10::str(R"({"during_capture": )", shortage.during_capture ? "true" : "false");
-  const auto add = [&](const char* name, auto number) {
-    text += c10::str(", \"", name, "\": ", std::to_string(number));
-  };
-  add("device", shortage.device);
-  add("request", shortage.request);
-  add("allocated", shortage.allocated);
-  add("reserved", shortage.reserved);
-  add("split_idle", shortage.split_idle);
-  add("pinned_idle", shortage.pinned_idle);
-  add("device_free", shortage.device_free);
-  add("device_total", shortage.device_total);
-  if (shortage.limit != kUnlimited) add("limit", shortage.limit);
-  add("headroom", shortage.headroom);
-  add("on_loan", shortage.on_loan);
-  add("overflow", shortage.overflow);
-  add("overflow_limit", shortage.overflow_limit);
-  return text + "}";
-}
-
 }  // namespace
 
 void delete_block(void* pointer) { the_adapter->raw_delete(pointer); }
@@ -75,19 +53,12 @@ CAULK_API const char* caulk_adapter_make_shareable(c10::StorageImpl* storage, bo
   return error_of([&] { *has_moved = the_adapter->make_shareable(*storage); });
 }
 
-CAULK_API const char* caulk_adapter_adopt_rescuer() {
-  return error_of([] { the_adapter->refusals().adopt_rescuer(); });
-}
+CAULK_API void caulk_adapter_expect_rescuer() { the_adapter->refusals().expect_rescuer(); }
 
 CAULK_API void caulk_adapter_dismiss_rescuer() { the_adapter->refusals().dismiss_rescuer(); }
 
-CAULK_API void caulk_adapter_set_place(const char* place) { Refusals::last_place() = place; }
-
-CAULK_API const char* caulk_adapter_last_shortage() {
-  thread_local std::string text;
-  text = as_json(Refusals::last_shortage());
-  return text.c_str();
-}
+// `place` is the address that the rescuer has been given with `RescueEvent::kOverflow`.
+CAULK_API void caulk_adapter_set_place(std::string* place, const char* text) { *place = text; }
 
 }  // extern "C"
 

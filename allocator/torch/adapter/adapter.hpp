@@ -57,7 +57,7 @@ class Adapter final : public PluggableAllocator {
   void attachOutOfMemoryObserver(native::OutOfMemoryObserver observer) override {
     refusals_.add_observer(std::move(observer));
   }
-  // Caulk never rejects a request early, so these have nothing to observe.
+  // Caulk never rejects a request early, so such an observer has nothing to see.
   void attachOomRejectionObserver(OomRejectionObserver /*observer*/) CAULK_OVERRIDE_SINCE_2_12 {}
 
   // The cache and its statistics.

@@ -22,7 +22,7 @@ class HistoryFeed final : public HistorySink {
   }
 
   void record(const HistoryEvent& event) noexcept override {
-    // A recording opens with the present state, in which these are frees that came earlier.
+    // A recording opens with the present state, whose pending frees came earlier.
     if (event.action == Action::kFreePending && is_attaching()) return;
     try {
       if (history_.is_wanted()) translate(event);

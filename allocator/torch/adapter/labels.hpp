@@ -26,7 +26,7 @@ class Labels {
     return mine() != nullptr ? mine()->caption_ : nullptr;
   }
 
-  // The same, with other metadata.
+  // The calling thread's caption, with `metadata` in place of its own.
   static std::shared_ptr<const Caption> current_with(std::string metadata) {
     Caption caption = current() != nullptr ? *current() : Caption{};
     caption.metadata = std::move(metadata);

@@ -82,7 +82,7 @@ using OomRejectionObserver = std::nullptr_t;
 inline constexpr TraceEntry::Action kAnnotate = TraceEntry::ANNOTATE;
 #else
 #define CAULK_OVERRIDE_SINCE_2_14
-// Nothing asks for an annotation in these versions.
+// Nothing asks for an annotation before 2.14.
 inline constexpr TraceEntry::Action kAnnotate = TraceEntry::SNAPSHOT;
 #endif
 

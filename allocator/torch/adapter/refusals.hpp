@@ -6,9 +6,11 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -18,21 +20,12 @@
 
 namespace caulk::torch {
 
+// Why the rescuer is called. python/caulk/_allocator/rescue.py has the same numbers.
+enum class RescueEvent : std::uint8_t { kCollect, kRescue, kOverflow, kFailure };
+
 class Refusals {
  public:
   explicit Refusals(Gpus& gpus) : gpus_(gpus) {}
-
-  // The calling thread's latest, for an observer to read.
-  static Shortage& last_shortage() {
-    thread_local Shortage shortage;
-    return shortage;
-  }
-
-  // Where the calling thread's request comes from, as the rescuer has just found.
-  static std::string& last_place() {
-    thread_local std::string place;
-    return place;
-  }
 
   void watch_overflow(Gpu& gpu) {
     OverflowHooks hooks{.allows = may_overflow};
@@ -44,18 +37,19 @@ class Refusals {
 
   void add_observer(native::OutOfMemoryObserver observer) {
     const std::lock_guard lock(mutex_);
-    observers_.push_back(std::move(observer));
+    if (rescuers_thread_ == std::this_thread::get_id()) {
+      rescuer_ = std::move(observer);
+      rescuers_thread_.reset();
+    } else {
+      observers_.push_back(std::move(observer));
+    }
   }
 
-  // The last three observers become the rescuer. They come by that way because PyTorch wraps an
-  // observer so that it takes Python's lock, and so that a KeyboardInterrupt in it is not lost.
-  void adopt_rescuer() {
+  // The observer that this thread attaches next is the rescuer. It comes as an observer because
+  // PyTorch wraps one so that it takes Python's lock, and so that its exceptions reach the program.
+  void expect_rescuer() {
     const std::lock_guard lock(mutex_);
-    constexpr std::ptrdiff_t kParts = 3;
-    TORCH_CHECK(std::ssize(observers_) >= kParts, "a rescuer is made of three observers");
-    const auto parts = observers_.end() - kParts;
-    rescuer_ = Rescuer{parts[0], parts[1], parts[2]};
-    observers_.erase(parts, observers_.end());
+    rescuers_thread_ = std::this_thread::get_id();
   }
 
   void dismiss_rescuer() {
@@ -79,17 +73,15 @@ class Refusals {
       fail(gpu, again);
     }
     auto undo = c10::make_scope_exit([&] { gpu.allocator.try_deallocate(pointer); });
-    tell(rescuer->on_rescue, shortage);
+    notify(*rescuer, RescueEvent::kRescue, shortage);
     undo.release();
     return pointer;
   }
 
  private:
-  struct Rescuer {
-    native::OutOfMemoryObserver collect;
-    native::OutOfMemoryObserver on_rescue;
-    native::OutOfMemoryObserver on_overflow;
-  };
+  // In place of an observer's three sizes it takes the event, and the addresses of the `Shortage`
+  // and of a string for the request's place in the program.
+  using Rescuer = native::OutOfMemoryObserver;
 
   // Garbage goes before the host's memory is used.
   std::string before_overflow(const Gpu& gpu, const Shortage& shortage) {
@@ -97,9 +89,7 @@ class Refusals {
     if (!rescuer) return "";
     const bool is_rescued =
         frees_memory(*rescuer, gpu, shortage) && gpu.allocator.available() >= shortage.request;
-    last_place().clear();
-    tell(is_rescued ? rescuer->on_rescue : rescuer->on_overflow, shortage);
-    return last_place();
+    return notify(*rescuer, is_rescued ? RescueEvent::kRescue : RescueEvent::kOverflow, shortage);
   }
 
   // A finalizer that allocates must not start another collection.
@@ -128,14 +118,16 @@ class Refusals {
   static bool frees_memory(const Rescuer& rescuer, const Gpu& gpu, const Shortage& shortage) {
     is_collecting() = true;
     const auto finish = c10::make_scope_exit([] { is_collecting() = false; });
-    tell(rescuer.collect, shortage);
+    notify(rescuer, RescueEvent::kCollect, shortage);
     return gpu.allocator.stats().allocated.current < shortage.allocated + shortage.overflow;
   }
 
-  static void tell(const native::OutOfMemoryObserver& observer, const Shortage& shortage) {
-    last_shortage() = shortage;
-    observer(shortage.device, shortage.request, std::min(shortage.limit, shortage.device_total),
-             shortage.device_free);
+  // Gives the request's place, if the rescuer has set it.
+  static std::string notify(const Rescuer& rescuer, RescueEvent event, const Shortage& shortage) {
+    std::string place;
+    rescuer(shortage.device, static_cast<std::size_t>(event),
+            reinterpret_cast<std::uintptr_t>(&shortage), reinterpret_cast<std::uintptr_t>(&place));
+    return place;
   }
 
   [[noreturn]] void fail(const Gpu& gpu, const OutOfMemory& error) {
@@ -147,8 +139,14 @@ class Refusals {
         shortage.reserved, {c10::kCUDA, gpu.index});
     std::unique_lock lock(mutex_);
     const std::vector<native::OutOfMemoryObserver> observers = observers_;
+    const std::optional<Rescuer> rescuer = rescuer_;
     lock.unlock();
-    for (const native::OutOfMemoryObserver& observer : observers) tell(observer, shortage);
+    // The figures are for an observer. With none, a failure must not wait for Python's lock.
+    if (rescuer && !observers.empty()) notify(*rescuer, RescueEvent::kFailure, shortage);
+    for (const native::OutOfMemoryObserver& observer : observers) {
+      observer(shortage.device, shortage.request, std::min(shortage.limit, shortage.device_total),
+               shortage.device_free);
+    }
     C10_THROW_ERROR(OutOfMemoryError, error.what());
   }
 
@@ -156,6 +154,7 @@ class Refusals {
   std::mutex mutex_;
   std::vector<native::OutOfMemoryObserver> observers_;
   std::optional<Rescuer> rescuer_;
+  std::optional<std::thread::id> rescuers_thread_;
 };
 
 }  // namespace caulk::torch

@@ -24,12 +24,13 @@ class Requests {
   Requests(Gpus& gpus, const History& history, Refusals& refusals)
       : gpus_(gpus), history_(history), refusals_(refusals) {}
 
-  // In these two, `size` is not 0.
+  // `size` must not be 0.
   [[gnu::always_inline]] void* allocate(std::size_t size, c10::cuda::CUDAStream stream) {
     Gpu& gpu = gpus_[stream.device_index()];
     return allocate(size, gpu, gpu.kept_streams.note(stream));
   }
 
+  // For a bare handle of a stream. `size` must not be 0.
   [[gnu::always_inline]] void* allocate(std::size_t size, Gpu& gpu, cudaStream_t stream) {
     if (size > kMaxRequest) refuse_oversized(size);
     if (has_listeners(RecordContext::STATE)) [[unlikely]] {

@@ -3,14 +3,14 @@
 import gc
 import sys
 
-from .._signal_hold import holding_signals
-from .deadline import Deadline
+from .._base.signal_hold import holding_signals
+from .deadline import USUAL_SECONDS, Deadline
 from .table import Holder, Holders, SourceLine
 
 __all__ = ["Holder", "Holders", "SourceLine", "holders"]
 
 
-def holders(*, source: bool = True, seconds: float = 2.0) -> Holders:
+def holders(*, source: bool = True, seconds: float = USUAL_SECONDS) -> Holders:
     """Lists the names that keep GPU memory, largest first, under any allocator.
 
     With `source`, each comes with the line that stores into it. The search is cut short after

@@ -1,11 +1,30 @@
 """Bounds the time that a survey takes from the job."""
 
+import contextlib
+import functools
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
+from .._base.library import say
+
 _Item = TypeVar("_Item")
+
+# Enough for the heap of a large training job, and little beside the time to write its snapshot.
+USUAL_SECONDS = 2.0
+
+
+@functools.cache
+def seconds_for_names() -> float:
+    """How long the search for one snapshot's names may take."""
+    text = os.environ.get("CAULK_NAMES_SECONDS") or str(USUAL_SECONDS)
+    with contextlib.suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    say(f"ignoring CAULK_NAMES_SECONDS, since {text!r} is not a number above 0")
+    return USUAL_SECONDS
 
 
 @dataclass

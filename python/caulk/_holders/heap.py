@@ -42,7 +42,7 @@ class Walk:
     """The objects that were first reached from some roots, nearest first."""
 
     batches: list[_Batch] = field(default_factory=list)
-    # Those of the kinds that the heap looks for, each with its origin.
+    # The objects of the kinds that the heap looks for, each with its origin.
     found: list[tuple[Any, int]] = field(default_factory=list)
 
     def objects(self) -> Iterator[Any]:
@@ -81,7 +81,7 @@ def _reference_counts(objects: list[Any]) -> Iterator[int]:
 
 # A new object shows how many references a list and the counting itself add.
 (_OWN_REFERENCES,) = _reference_counts([object()])
-# Those, one parent, the list of all objects, and the list from which its batch was cut.
+# The three more are one parent, the list of all objects, and the list that its batch was cut from.
 _REFERENCES_OF_ONLY_CHILD = _OWN_REFERENCES + 3
 
 
@@ -186,7 +186,7 @@ class Heap:
 
 
 def held_from_outside(objects: list[Any], deadline: Deadline) -> list[Any]:
-    """Those that have more references than the others account for, as the collector decides it.
+    """The objects with more references than the others account for, as the collector decides it.
 
     The list itself must be the caller's only reference to them.
     """

@@ -50,7 +50,7 @@ def slots(value: object) -> Iterator[tuple[str, object]]:
 
 
 def field_names(owner: type) -> tuple[str, ...]:
-    """Those of a named tuple, or none."""
+    """The fields of a named tuple, or none for any other class."""
     for kind in ancestry(owner):
         names = class_members(kind).get("_fields")
         if type(names) is tuple and all(type(name) is str for name in names):

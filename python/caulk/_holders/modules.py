@@ -26,7 +26,7 @@ def parameters_in(model: object) -> Iterator[Any]:
 
 
 def weights_of(modules: list[tuple[Any, Path]], names: dict[int, Name]) -> list[tuple[Any, Path]]:
-    """Those of one model share a pattern, so that they take one row and not hundreds.
+    """The weights of one model share a pattern, so that they take one row and not hundreds.
 
     Adds the name of each module to `names`, by identity.
     """

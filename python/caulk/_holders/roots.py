@@ -20,8 +20,9 @@ Root = tuple[Any, Path]
 
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = ("<frozen ", sysconfig.get_path("stdlib") + os.sep)
-# IPython puts this in a notebook's globals, and keeps the values of cells under these names.
+# IPython puts this name in a notebook's globals.
 _NOTEBOOK_MARK = "_oh"
+# The names under which IPython keeps the values of cells.
 _NOTEBOOK_OUTPUT = re.compile(r"Out|_oh|_{1,3}|_\d+")
 
 
@@ -38,9 +39,9 @@ class Roots:
     # A wrapper's `*args` and `**kwargs`, which the function that it calls has better names for.
     forwarded: list[Root] = field(default_factory=list)
     modules: list[Root] = field(default_factory=list)
-    # Those that are being handled, and the last that a prompt has shown.
+    # The exceptions that are being handled, and the last that a prompt has shown.
     exceptions: list[Root] = field(default_factory=list)
-    # Through these, everything leads to everything else, by a name that nobody would recognise.
+    # No walk passes a fence, which leads to everything by a name that nobody would recognise.
     fences: list[object] = field(default_factory=list)
     # The user's files that have a frame on some thread's stack.
     running_files: list[str] = field(default_factory=list)

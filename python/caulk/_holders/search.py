@@ -7,19 +7,19 @@ from typing import Any
 import torch
 
 from . import inert, paths, tensors
+from .claims import Claims
 from .deadline import Deadline
 from .heap import ROOTS, Heap, Walk, held_from_outside
-from .ledger import Ledger
 from .modules import weights_of
 from .optimizers import Optimizers
 from .paths import Name, Part, Path
 from .roots import Root, Roots, is_users
-from .source.keeping import Keepings
+from .source.keeping import StatementFinder
 from .table import Through
 
 _Tensor = torch._C.TensorBase
 _EXCEPTIONS = (BaseException, TracebackType)
-# What lies behind these is charged to them, after the more direct names have had their turn.
+# Types that are charged with what lies behind them, after more direct names have had their turn.
 _INDIRECT = (*_EXCEPTIONS, tensors.CustomNode)
 SOUGHT = (_Tensor, torch.nn.Module, torch.optim.Optimizer, *_INDIRECT)
 # Of the time that is left. Finding the way back costs less than the walk, and graphs need the rest.
@@ -52,13 +52,15 @@ def _is_instance_of_python_class(value: object) -> bool:
 
 
 class Search:
-    def __init__(self, heap: Heap, roots: Roots, keepings: Keepings, deadline: Deadline) -> None:
-        self.ledger = Ledger()
+    def __init__(
+        self, heap: Heap, roots: Roots, statements: StatementFinder, deadline: Deadline
+    ) -> None:
+        self.claims = Claims()
         self.optimizers = Optimizers()
         # By the module's identity.
         self.module_names: dict[int, Name] = {}
         self._heap = heap
-        self._keepings = keepings
+        self._statements = statements
         self._roots = roots
         self._deadline = deadline
         self._shares: list[Deadline] = []
@@ -127,7 +129,7 @@ class Search:
     def _has_unclaimed_memory(self, value: object) -> bool:
         if not inert.is_a(value, _Tensor):
             return False
-        is_claimed = all(map(self.ledger.has_claimed, tensors.pieces_of(value)))
+        is_claimed = all(map(self.claims.has_claimed, tensors.pieces_of(value)))
         return not is_claimed or tensors.graph_of(value) is not None
 
     def _share(self, fraction: float) -> Deadline:
@@ -166,7 +168,7 @@ class Search:
         ]
 
     def _tensors_under(self, objects: list[Any]) -> list[Any]:
-        """Those among `objects`, and those that they are the first to lead to."""
+        """The tensors among `objects`, and those that they are the first to lead to."""
         found = [each for each, _ in self._heap.walk(objects, self._deadline).found]
         return [each for each in objects + found if inert.is_a(each, _Tensor)]
 
@@ -191,14 +193,14 @@ class Search:
                 if tensors.is_trained(tensor) and self.optimizers.leave_out(tensor):
                     path = path._replace(kind="orphan_gradients")
                 for part in self._tensors_under([gradient]):
-                    self.ledger.claim(tensors.pieces_of(part), path, through)
+                    self.claims.claim(tensors.pieces_of(part), path, through)
 
     def _claim_storages(self, named: list[Root], through: Through | None) -> None:
         slices: dict[tuple[int, int], tuple[tensors.Piece, Path]] = {}
         for tensor, path in self._deadline.bound(named):
             for piece in tensors.pieces_of(tensor):
                 if 2 * piece.shown > piece.bytes:
-                    self.ledger.claim([piece], path, through or "tensor")
+                    self.claims.claim([piece], path, through or "tensor")
                 else:
                     slices.setdefault((id(tensor), piece.address), (piece, path))
         shown: collections.Counter[int] = collections.Counter()
@@ -207,7 +209,7 @@ class Search:
         for piece, path in slices.values():
             # Slices that together show most of a storage waste none of it.
             is_wasteful = 2 * shown[piece.address] <= piece.bytes
-            self.ledger.claim([piece], path, through or ("view" if is_wasteful else "tensor"))
+            self.claims.claim([piece], path, through or ("view" if is_wasteful else "tensor"))
 
     def _claim_graphs(self, named: list[Root], through: Through) -> None:
         nodes = [(tensors.graph_of(tensor), path) for tensor, path in self._deadline.bound(named)]
@@ -221,7 +223,7 @@ class Search:
             pattern
             for pattern, path in self._deadline.bound(by_pattern.items())
             if _may_be_users(path)
-            and (keeping := self._keepings.of(path))
+            and (keeping := self._statements.of(path))
             and keeping.uses_old_value
             and keeping.is_users
         }
@@ -229,4 +231,4 @@ class Search:
         for node, path in self._deadline.bound(graphs):
             kept = self._tensors_under(self._graphs.kept_by(node, self._deadline))
             for tensor in self._deadline.bound(kept):
-                self.ledger.claim(tensors.pieces_of(tensor), path, through)
+                self.claims.claim(tensors.pieces_of(tensor), path, through)

@@ -12,7 +12,7 @@ from . import inert
 from .paths import ANY_ITEM, Name, Part
 from .roots import stack_of
 
-# That of a variable, a module or a class. The dict of globals takes any other string too.
+# The name of a variable, a module or a class. The dict of globals takes any other string too.
 _ROOT = re.compile(r"[\w.]+|<[^<>]*>")
 
 

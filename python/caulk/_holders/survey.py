@@ -4,33 +4,32 @@ import collections
 import contextlib
 import sys
 import time
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from types import FrameType
+from typing import Any
 
 import torch
 
 from . import inert, tensors
-from .deadline import Deadline
+from .claims import Holding
+from .deadline import Deadline, seconds_for_names
 from .heap import Heap
-from .ledger import Account
 from .modules import parameters_in
 from .paths import Kind
 from .roots import Roots, find_roots, stack_of
 from .search import SOUGHT, Search
 from .sharing import kept_only_by
-from .source.keeping import Keeping
+from .source.keeping import KeepingStatement
 from .source.reader import SourceReader
 from .source.stores import Form
 from .spelling import Speller
 from .table import Holder, Holders, SourceLine
 
-# The same as `caulk.holders()` takes by default.
-_SECONDS = 2.0
-# Reading the source has this long besides, since a snapshot cannot be asked for again.
-_SECONDS_FOR_SOURCE = 1.0
+# Reading the source has this share of the time besides, since a snapshot cannot be taken again.
+_SHARE_FOR_SOURCE = 0.5
 # Of the named memory on a GPU. Deleting less cures nothing, and is not worth a second walk.
 _LEAST_SHARE_TO_DELETE = 0.01
-# In these, autograd and autocast are as PyTorch has set them, and not as the program has.
+# Files in which autograd and autocast are as PyTorch has set them, and not as the program has.
 _FILES_WITH_OWN_MODES = ("torch/optim/", "torch/autograd/", "torch/utils/checkpoint.py")
 
 
@@ -48,10 +47,21 @@ class NamedHolder:
     dead_variable: str = ""
     last_used_at: SourceLine | None = None
 
+    def as_notes(self) -> dict[str, Any]:
+        notes = asdict(self)
+        notes |= notes.pop("row")
+        # A reader works out the size, the GPU and the count from the addresses.
+        del notes["bytes"], notes["device"], notes["tensors"]
+        return {"function": "", "module": ""} | {
+            name: list(value) if isinstance(value, tuple) else value
+            for name, value in notes.items()
+            if value is not None
+        }
+
 
 @dataclass(frozen=True)
 class ProgramNotes:
-    """As in tools/trace/notes.hpp."""
+    """The fields of its namesake in tools/trace/notes.hpp."""
 
     optimizer: str
     trained_bytes: int
@@ -80,22 +90,22 @@ def table_of_holders(deadline: Deadline, with_source: bool) -> Holders:
     """Call it with the collector off."""
     surveyor = _Surveyor(find_roots(), deadline)
     search = surveyor.search
-    # Of its own, since a row without its line is no sign of a partial search.
+    # A deadline of its own, since a row without its line is no sign of a partial search.
     reading = deadline.extended(0)
     rows = []
-    for account in search.ledger.largest_first():
+    for holding in search.claims.largest_first():
         may_read = with_source and not reading.has_passed()
-        rows.append(surveyor.row(account, surveyor.keeping(account)[1] if may_read else None))
-    unnamed = _live_bytes() - search.ledger.bytes_by_device()
+        rows.append(surveyor.row(holding, surveyor.keeping(holding)[1] if may_read else None))
+    unnamed = _live_bytes() - search.claims.bytes_by_device()
     return Holders(tuple(rows), dict(unnamed), search.is_partial, search.omits_graphs)
 
 
 def survey(at_refusal: bool, ended_by: BaseException | None = None) -> Survey:
     """Call it with the collector off. `ended_by` is the exception that has ended the job."""
     # By this thread's own time, so that the other ranks on a busy machine do not cost it names.
-    deadline = Deadline.after(_SECONDS, time.thread_time)
+    deadline = Deadline.after(seconds_for_names(), time.thread_time)
     surveyor = _Surveyor(find_roots(ended_by), deadline)
-    reading = deadline.extended(_SECONDS_FOR_SOURCE)
+    reading = deadline.extended(seconds_for_names() * _SHARE_FOR_SOURCE)
     holders = surveyor.named_holders(reading)
     is_partial = surveyor.search.is_partial or surveyor.search.omits_graphs or reading.has_cut
     if at_refusal:
@@ -110,29 +120,29 @@ class _Surveyor:
         self._speller = Speller()
         self._source = SourceReader(roots.running_files)
         with contextlib.closing(Heap(SOUGHT, roots.fences)) as heap, tensors.no_overrides():
-            self.search = Search(heap, roots, self._source.keepings, deadline)
+            self.search = Search(heap, roots, self._source.statements, deadline)
             self.search.run()
 
-    def keeping(self, account: Account) -> tuple[Keeping | None, SourceLine | None]:
+    def keeping(self, holding: Holding) -> tuple[KeepingStatement | None, SourceLine | None]:
         """The statement that stores into the name, and the line to show for it."""
-        path, keepings = account.path, self._source.keepings
-        if account.kind == "handled_exception" and path.variable:
-            return None, keepings.handler_around(path.variable)
-        if account.kind in ("weights", "optimizer_state", "notebook_output"):
+        path, statements = holding.path, self._source.statements
+        if holding.kind == "handled_exception" and path.variable:
+            return None, statements.handler_around(path.variable)
+        if holding.kind in ("weights", "optimizer_state", "notebook_output"):
             return None, None
-        keeping = keepings.of(path)
+        keeping = statements.of(path)
         return keeping, keeping.place if keeping else None
 
-    def row(self, account: Account, kept_at: SourceLine | None) -> Holder:
-        path, largest = account.path, account.largest
+    def row(self, holding: Holding, kept_at: SourceLine | None) -> Holder:
+        path, largest = holding.path, holding.largest
         running = path.variable.running_module if path.variable else 0
         module = path.module or self.search.module_names.get(running)
         return Holder(
             name=self._speller.spell(path.name),
-            bytes=account.bytes,
+            bytes=holding.bytes,
             device=largest.device,
-            through=account.through,
-            tensors=len(account.addresses),
+            through=holding.through,
+            tensors=len(holding.addresses),
             shape=largest.shape,
             dtype=str(largest.dtype).removeprefix("torch."),
             function=path.variable and (path.variable.function or None),
@@ -141,7 +151,7 @@ class _Surveyor:
         )
 
     def named_holders(self, deadline: Deadline) -> list[NamedHolder]:
-        return [self._described(each, deadline) for each in self.search.ledger.largest_first()]
+        return [self._described(each, deadline) for each in self.search.claims.largest_first()]
 
     def program(self, at_refusal: bool) -> ProgramNotes:
         optimizers = self.search.optimizers
@@ -172,13 +182,13 @@ class _Surveyor:
         name = self.search.module_names.get(id(module))
         return self._speller.spell(name) if name and is_left_out else None
 
-    def _described(self, account: Account, deadline: Deadline) -> NamedHolder:
+    def _described(self, holding: Holding, deadline: Deadline) -> NamedHolder:
         may_read = not deadline.has_passed()
-        keeping, kept_at = self.keeping(account) if may_read else (None, None)
-        holder = NamedHolder(self.row(account, kept_at), account.kind, tuple(account.addresses))
-        if may_read and account.kind not in ("weights", "optimizer_state"):
+        keeping, kept_at = self.keeping(holding) if may_read else (None, None)
+        holder = NamedHolder(self.row(holding, kept_at), holding.kind, tuple(holding.addresses))
+        if may_read and holding.kind not in ("weights", "optimizer_state"):
             has_optimizer = bool(self.search.optimizers)
-            is_trained = self._source.reaches_backward(account.path, keeping, has_optimizer)
+            is_trained = self._source.reaches_backward(holding.path, keeping, has_optimizer)
             holder = replace(holder, reaches_backward=is_trained)
         if keeping is None:
             return holder
@@ -190,14 +200,14 @@ class _Surveyor:
         """By index, the holders that a `del` would free, with its variable and its place."""
         if not self.search.reads_graphs:
             return {}
-        accounts = self.search.ledger.largest_first()
-        named = self.search.ledger.bytes_by_device()
+        holdings = self.search.claims.largest_first()
+        named = self.search.claims.bytes_by_device()
         variables = {
-            index: account.path.variable
-            for index, account in enumerate(accounts)
-            if account.path.variable is not None
-            and account.path.variable.name.isidentifier()
-            and account.bytes >= _LEAST_SHARE_TO_DELETE * named[account.largest.device]
+            index: holding.path.variable
+            for index, holding in enumerate(holdings)
+            if holding.path.variable is not None
+            and holding.path.variable.name.isidentifier()
+            and holding.bytes >= _LEAST_SHARE_TO_DELETE * named[holding.largest.device]
         }
         uses = {v: self._source.last_use(v) for v in deadline.bound(set(variables.values()))}
         dead = {variable: place for variable, place in uses.items() if place is not None}
@@ -208,7 +218,7 @@ class _Surveyor:
         return {
             index: (variable.name, dead[variable])
             for index, variable in variables.items()
-            if freed.get(variable, set()).issuperset(accounts[index].addresses)
+            if freed.get(variable, set()).issuperset(holdings[index].addresses)
         }
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .._base.sizes import format_size
+
 Through = Literal["tensor", "view", "graph", "gradient", "cycle", "exception"]
 
 # For each GPU, so that the table fits a screen.
@@ -64,13 +66,6 @@ class Holders:
                 " or another thread is in a backward pass."
             )
         return "\n".join(lines) or "No GPU memory is in use."
-
-
-def format_size(count: int) -> str:
-    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
-        if count >> shift:
-            return f"{count / (1 << shift):.2f} {unit}"
-    return f"{count} B"
 
 
 def _lines_of_device(device: int, rows: list[Holder], unnamed: int) -> Iterator[str]:

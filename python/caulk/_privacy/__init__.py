@@ -14,7 +14,7 @@ _WORDS = frozenset(Path(__file__).with_name("words.txt").read_text(encoding="asc
 _MOST_DIGITS_IN_KEY = 2
 # Enough for a dimension or a vocabulary, and too few for a telephone or an account.
 _MOST_DIGITS = 6
-# A longer number with no more than these besides its zeros is a round one, such as 25_000_000.
+# A longer number with only so many digits besides its zeros is a round one, such as 25_000_000.
 _MOST_DIGITS_IF_ROUND = 2
 
 _KEY = re.compile(r"[A-Za-z0-9_./ -]*")
@@ -43,7 +43,7 @@ def is_public_number(literal: str) -> bool:
 
 
 def is_pytorchs_annotation(text: str) -> bool:
-    """One of those that mark steps. They hold only the names of classes, and a count."""
+    """The annotations that mark steps hold only the names of classes, and a count."""
     return bool(_PYTORCHS_ANNOTATION.fullmatch(text))
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from .. import _install
-from .._overflow import overflow_stats
+from .._allocator import install
+from .._allocator.overflow import overflow_stats
 
 Stats = dict[int, dict[str, Any]]
 
@@ -31,6 +31,6 @@ def describe(device: int, stats: dict[str, Any]) -> dict[str, int]:
     card = {"device": device, "total": size, "outside": outside}
     if (fraction := torch.cuda.get_per_process_memory_fraction(device)) < 1:
         card["limit"] = int(fraction * size)
-    if _install.has_adapter() and (peak := overflow_stats(device).peak):
+    if install.has_adapter() and (peak := overflow_stats(device).peak):
         card["peak_overflow"] = peak
     return card

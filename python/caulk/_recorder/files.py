@@ -1,5 +1,6 @@
-"""Names the snapshots' files, and writes each whole or not at all."""
+"""Names the recordings' files, and writes each snapshot whole or not at all."""
 
+import ctypes
 import functools
 import os
 import pickle
@@ -8,24 +9,37 @@ from typing import Any
 
 Snapshot = dict[str, Any]
 
+# Every name that this module gives, whole or in the making, as a pattern of ksh.
+NAME_PATTERN = "?(.)?(rank+([0-9])-)pid+([0-9])@(-*.pickle?(.partial)|.trace)"
+# The flag of <fnmatch.h> for such a pattern.
+_FNM_EXTMATCH = 1 << 5
 # The newest that memory_viz reads.
 _PICKLE_PROTOCOL = 4
 # Nobody asks for a snapshot, and it quotes source files that others may have no right to read.
 _OWNER_ONLY = 0o600
 
 
-def file_stem() -> str:
+def _file_stem() -> str:
     """Tells apart the processes of one job, and the runs of one rank."""
     rank = os.environ.get("RANK", "")
     return f"rank{rank}-pid{os.getpid()}" if rank.isdigit() else f"pid{os.getpid()}"
 
 
 def path_for(folder: Path, reason: str) -> Path:
-    return folder / f"{file_stem()}-{reason}.pickle"
+    return folder / f"{_file_stem()}-{reason}.pickle"
 
 
-def last_failure_of(pid: int, folder: Path) -> Path | None:
-    paths = folder.glob(f"*pid{pid}-*oom.pickle")
+def trace_path(folder: Path) -> Path:
+    return folder / f"{_file_stem()}.trace"
+
+
+def is_recording(name: str) -> bool:
+    return not ctypes.CDLL(None).fnmatch(NAME_PATTERN.encode(), os.fsencode(name), _FNM_EXTMATCH)
+
+
+def newest(folder: Path, pid: int, reason: str) -> Path | None:
+    """Of a process's snapshots whose reason ends with that one, as "fatal-oom" does with "oom"."""
+    paths = folder.glob(f"*pid{pid}-*{reason}.pickle")
     return max(paths, key=lambda path: path.stat().st_mtime_ns, default=None)
 
 

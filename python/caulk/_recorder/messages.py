@@ -10,10 +10,10 @@ from pathlib import Path
 
 import torch
 
-from .._library import say, write_error
+from .._base.library import COMMAND, say, write_error
+from .._base.sizes import format_size
 from .files import Snapshot
 
-_MIB = 1 << 20
 # As many as fit a line.
 _SITES_SHOWN = 3
 # A full history takes a few seconds. Launchers give a rank about this long before they kill it.
@@ -31,10 +31,10 @@ def point_to(path: Path) -> None:
     say(f"wrote a snapshot. Next, run: caulk diagnose {shlex.quote(str(path))}")
 
 
-def diagnose(path: Path, command: str) -> None:
+def diagnose(path: Path) -> None:
     try:
         diagnosis = subprocess.run(
-            [command, "diagnose", "--brief", path],
+            [COMMAND, "diagnose", "--brief", path],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -64,4 +64,4 @@ def _largest_sites(snapshot: Snapshot) -> str:
             if block["state"] == "active_allocated" and (frame := next(frames, None)):
                 held[f"{os.path.basename(frame['filename'])}:{frame['line']}"] += block["size"]
     largest = held.most_common(_SITES_SHOWN)
-    return ", ".join(f"{size / _MIB:,.0f} MiB from {site}" for site, size in largest)
+    return ", ".join(f"{format_size(size)} from {site}" for site, size in largest)

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import torch
 
-from .. import _install, _options
-from .._holders.survey import NamedHolder, Survey
+from .._allocator import install, options
+from .._base.settings import Settings
+from .._holders.survey import Survey
 from . import cards
 from .files import Snapshot
-from .settings import Settings
 
 Occasion = Literal["failure", "fatal_failure", "exit", "signal", "overflow"]
 
@@ -40,7 +40,7 @@ class Moment:
 
 
 @dataclass
-class Process:
+class ProcessState:
     """What has happened to this process so far."""
 
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -54,7 +54,11 @@ class Process:
 
 
 def notes_for(
-    snapshot: Snapshot, occasion: Occasion, moment: Moment, process: Process, settings: Settings
+    snapshot: Snapshot,
+    occasion: Occasion,
+    moment: Moment,
+    process: ProcessState,
+    settings: Settings,
 ) -> dict[str, Any]:
     notes = {
         "torch_version": str(torch.__version__),
@@ -62,12 +66,12 @@ def notes_for(
         "program": _of_program(moment.names, settings) if moment.names else {},
         "devices": [_of_device(each, snapshot, moment, process, settings) for each in moment.cards],
     }
-    if _install.has_adapter():
-        notes["policy"] = f"caulk:{_options.in_force()}"
+    if install.has_adapter():
+        notes["policy"] = f"caulk:{options.in_force()}"
     return notes
 
 
-def _of_process(process: Process, occasion: Occasion, names: Survey | None) -> dict[str, Any]:
+def _of_process(process: ProcessState, occasion: Occasion, names: Survey | None) -> dict[str, Any]:
     local_rank = _number_in("LOCAL_RANK", default=0)
     return {
         "id": process.id,
@@ -97,7 +101,11 @@ def _number_in(variable: str, default: int) -> int:
 
 
 def _of_device(
-    card: dict[str, int], snapshot: Snapshot, moment: Moment, process: Process, settings: Settings
+    card: dict[str, int],
+    snapshot: Snapshot,
+    moment: Moment,
+    process: ProcessState,
+    settings: Settings,
 ) -> dict[str, Any]:
     device = card["device"]
     holders = moment.names.holders if moment.names and settings.keeps_names else ()
@@ -107,30 +115,8 @@ def _of_device(
         **card,
         "has_wrapped": events == settings.history,
         "are_names_of_refusal": moment.are_names_of_refusal and settings.keeps_names,
-        "holders": [_of_holder(each) for each in holders if each.row.device == device],
+        "holders": [each.as_notes() for each in holders if each.row.device == device],
         "shortage": process.shortages.get(device),
-    }
-    return _without_unset(notes)
-
-
-def _of_holder(holder: NamedHolder) -> dict[str, Any]:
-    row = holder.row
-    notes = {
-        "name": row.name,
-        "function": row.function or "",
-        "through": row.through,
-        "kind": holder.kind,
-        "shape": list(row.shape),
-        "dtype": row.dtype,
-        "module": row.module or "",
-        "kept_at": row.kept_at and asdict(row.kept_at),
-        "form": holder.form,
-        "target": holder.target,
-        "value": holder.value,
-        "reaches_backward": holder.reaches_backward,
-        "dead_variable": holder.dead_variable,
-        "last_used_at": holder.last_used_at and asdict(holder.last_used_at),
-        "addresses": list(holder.addresses),
     }
     return _without_unset(notes)
 

@@ -13,18 +13,18 @@ from typing import ParamSpec
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from .. import _install
+from .._allocator import install
+from .._allocator.rescue import rescuer
+from .._base.callbacks import without_gc_signals_or_compile
+from .._base.library import say, say_once
+from .._base.settings import Settings
+from .._base.signal_hold import holding_signals
+from .._holders.naming import names_at_refusal, names_now
 from .._holders.survey import Survey
-from .._library import say, say_once
-from .._naming import names_at_refusal, names_now
-from .._rescue import rescuer
-from .._signal_hold import holding_signals
-from .._undisturbed import undisturbed
 from . import cards, ending, files, messages
 from .files import Snapshot
-from .notes import Moment, Occasion, Process, notes_for
+from .notes import Moment, Occasion, ProcessState, notes_for
 from .redaction import redact
-from .settings import Settings
 from .signals import SnapshotSignal
 from .watcher import Watcher
 
@@ -34,7 +34,7 @@ _Arguments = ParamSpec("_Arguments")
 def _entry_point(function: Callable[_Arguments, None]) -> Callable[_Arguments, None]:
     """For a method that the job calls unawares, and that may take names."""
 
-    @undisturbed
+    @without_gc_signals_or_compile
     @functools.wraps(function)
     def wrapper(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> None:
         try:
@@ -68,7 +68,7 @@ class Recorder:
         self._settings = settings
         self._is_quiet = is_quiet
         self._owner = 0
-        self._process = Process()
+        self._process = ProcessState()
         self._last_failure: _Failure | None = None
         # The last failure's moment, with names, once it has ended the job.
         self._fatal_moment: Moment | None = None
@@ -95,7 +95,7 @@ class Recorder:
         if self._owner == os.getpid():
             return
         # The program has chosen the hooks, and has been told that they give no snapshots.
-        if not _install.has_statistics():
+        if not install.has_statistics():
             return
         try:
             if self._settings.history > 0:
@@ -114,8 +114,8 @@ class Recorder:
             return
         self._owner = os.getpid()
         # Forked workers share what was made before, and each needs an identity of its own.
-        self._process = Process()
-        rescuer.witness = self
+        self._process = ProcessState()
+        rescuer.listener = self
         ending.Ending(self._on_uncaught, self._on_exit).watch()
 
     def _count_step(self, *_: object) -> None:
@@ -131,17 +131,18 @@ class Recorder:
         may_be_rescued = names is not None and (names.is_partial or names.garbage_on(device))
         before.snapshot = torch.cuda.memory._snapshot() if may_be_rescued else None
 
+    def note_shortage(self, device: int, shortage: dict[str, int]) -> None:
+        self._process.shortages[device] = shortage
+
     @_entry_point
     def after_rescue(self, device: int) -> None:
         self._process.rescues += 1
-        self._note_shortage(device)
         moment, snapshot = self._before_collection.take()
         if moment is not None and self._process.rescues == 1:
             self._write("rescue", "failure", moment, snapshot)
 
     @_entry_point
     def before_overflow(self, device: int) -> None:
-        self._note_shortage(device)
         if not self._process.has_overflowed:
             self._process.has_overflowed = True
             self._write("overflow", "overflow", *self._at_refusal())
@@ -155,10 +156,9 @@ class Recorder:
         return moment, snapshot
 
     @_entry_point
-    def _on_failure(self, device: int, *_: int) -> None:
+    def _on_failure(self, *_: int) -> None:
         self._process.failures += 1
         is_first = self._process.failures == 1
-        self._note_shortage(device)
         moment, snapshot = self._at_refusal()
         self._last_failure = _Failure(moment, self._process.optimizer_steps)
         if is_first:
@@ -187,8 +187,8 @@ class Recorder:
     @_entry_point
     def _diagnose_worker(self) -> None:
         pid = ending.worker_that_ran_out(ending.uncaught_error())
-        if pid and (path := files.last_failure_of(pid, self._settings.folder)):
-            messages.diagnose(path, self._settings.command)
+        if pid and (path := files.newest(self._settings.folder, pid, "oom")):
+            messages.diagnose(path)
 
     def _record_if_fatal(self, error: BaseException | None) -> None:
         failure = self._last_failure
@@ -199,13 +199,13 @@ class Recorder:
             moment = replace(moment, names=names_now(ending.failure_behind(error) or error))
         self._fatal_moment = moment
         if self._process.failures == 1:
-            # That file shows the failure itself, before the exception let anything go.
+            # The first snapshot shows the failure itself, before the exception let anything go.
             first = files.read_back(files.path_for(self._settings.folder, "oom"))
             path = self._write("oom", "fatal_failure", moment, first)
         else:
             path = self._write("fatal-oom", "fatal_failure", moment)
         if path is not None and not self._is_quiet and not ending.is_left_to_parent(error):
-            messages.diagnose(path, self._settings.command)
+            messages.diagnose(path)
 
     def _is_fatal(self, failure: _Failure, error: BaseException | None) -> bool:
         if self._process.optimizer_steps > failure.optimizer_steps:
@@ -213,10 +213,6 @@ class Recorder:
         # A job may save a checkpoint on its way out, so the exception decides where there is one.
         is_idle_since = cards.total(cards.stats_in_use(), "allocated") == failure.moment.allocations
         return is_idle_since or ending.failure_behind(error) is not None
-
-    def _note_shortage(self, device: int) -> None:
-        if (shortage := _install.last_shortage()) is not None:
-            self._process.shortages[device] = shortage
 
     def _write(
         self, reason: str, occasion: Occasion, moment: Moment, snapshot: Snapshot | None = None

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import torch
 
-from .. import _install
-from .._library import CaulkError, check, library, say
-from .._signal_hold import holding_signals
-from .files import file_stem
+from .._allocator import install
+from .._base.library import CaulkError, check, library, say
+from .._base.signal_hold import holding_signals
+from .files import trace_path
 
 
 def arm(folder: Path) -> None:
@@ -19,11 +19,11 @@ def arm(folder: Path) -> None:
 
 @holding_signals
 def _start(folder: Path) -> None:
-    if _install.allocator_in_force() != "caulk":
+    if install.allocator_in_force() != "caulk":
         return
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        check(library().caulk_start_trace(os.fsencode(folder / f"{file_stem()}.trace")))
+        check(library().caulk_start_trace(os.fsencode(trace_path(folder))))
     except (CaulkError, OSError) as error:
         say(f"not recording a trace: {error}")
     else:

@@ -5,12 +5,12 @@ import threading
 
 import torch
 
-from .._growth import GrowthWatch
-from .._library import say
+from .._base.library import say
+from .._base.sizes import format_size
 from .cards import stats_in_use
+from .growth import GrowthWatch
 from .signals import SnapshotSignal
 
-_MIB = 1 << 20
 # Often enough to catch the trough of a step, and seldom enough to cost nothing.
 _SECONDS_PER_SAMPLE = 0.1
 # A sample takes a millisecond, so a thread that needs this long is stuck.
@@ -54,5 +54,5 @@ class Watcher:
         )
         say(
             f"live memory on GPU {device} keeps growing: "
-            f"{growth / _MIB:,.0f} MiB so far, which may be a leak. {advice}"
+            f"{format_size(growth)} so far, which may be a leak. {advice}"
         )

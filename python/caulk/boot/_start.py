@@ -48,7 +48,7 @@ def _stop(reason: str) -> None:
 
 def _start_simulation() -> None:
     try:
-        _start("caulk.simulate.inside")
+        _start("caulk._simulate.inside")
     except BaseException as error:
         # Python would print it, and go on to run the program with no guard.
         _stop(str(error) or type(error).__name__)
@@ -56,7 +56,7 @@ def _start_simulation() -> None:
 
 def _boot() -> None:
     # Apart from its package, which most processes never need.
-    after_import = _load("_imports", _PACKAGE).after_import
+    after_import = _load("imports", os.path.join(_PACKAGE, "_base")).after_import
     is_simulated = "CAULK_SIMULATION" in os.environ
     if not is_simulated and _SIMULATION_MARK in os.environ.get("PYTHONPATH", "").split(":"):
         _stop(
@@ -69,8 +69,8 @@ def _boot() -> None:
         after_import("torch", lambda _: _stop(reason) if is_simulated else _say(aside + reason))
     elif is_simulated:
         _start_simulation()
-    elif "CAULK_RUN_ALLOCATOR" in os.environ:
-        after_import("torch", lambda _: _start("caulk._run"))
+    elif "CAULK_RUN" in os.environ:
+        after_import("torch", lambda _: _start("caulk._recorder.start"))
     else:
         message = (
             "off in this process, since its launcher did not pass on the variables that begin "

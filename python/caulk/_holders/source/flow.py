@@ -143,7 +143,7 @@ class Flow:
 
 
 class Flows(dict[SourceFile, list[Flow]]):
-    """Those of each file, with its top level first."""
+    """The flows of each file, with its top level first."""
 
     def __missing__(self, file: SourceFile) -> list[Flow]:
         self[file] = [Flow(each) for each in ast.walk(file.tree) if isinstance(each, Definition)]

@@ -18,7 +18,7 @@ _HOST_FUNCTIONS = frozenset(("bool", "float", "int", "len", "repr", "str"))
 _COLLECTIONS = frozenset(("OrderedDict", "defaultdict", "deque", "dict", "list", "set"))
 
 
-class Keeping(NamedTuple):
+class KeepingStatement(NamedTuple):
     store: Store
     # The steps from what the statement stores to the memory.
     rest: tuple[Step, ...]
@@ -51,13 +51,13 @@ class Keeping(NamedTuple):
         return "" if len(words) > LONGEST_LINE else words if is_primary else f"({words})"
 
 
-class Keepings:
+class StatementFinder:
     def __init__(self, files: SourceFiles, running_files: list[str]) -> None:
         self._files = files
         self._running_files = running_files
         self._stores: dict[str, dict[str, list[Store]]] = {}
 
-    def of(self, path: Path) -> Keeping | None:
+    def of(self, path: Path) -> KeepingStatement | None:
         ranked = {
             (each.store.file.path, each.store.line): (_rank(each, path.variable), each)
             for each in self._candidates(path)
@@ -73,7 +73,7 @@ class Keepings:
         lines = [each.lineno for each in handlers if spans(each, variable.line)]
         return file.line(max(lines)) if lines and not file.may_have_changed() else None
 
-    def _candidates(self, path: Path) -> Iterator[Keeping]:
+    def _candidates(self, path: Path) -> Iterator[KeepingStatement]:
         earlier = path.variable.name if path.variable else ""
         if path.variable:
             yield from _fitting(self._into_variable(path.variable), path.steps)
@@ -122,14 +122,14 @@ def _files_of(owner: type) -> Iterator[str]:
                 yield member.__code__.co_filename
 
 
-def _fitting(stores: Iterator[Store], steps: tuple[Step, ...]) -> Iterator[Keeping]:
+def _fitting(stores: Iterator[Store], steps: tuple[Step, ...]) -> Iterator[KeepingStatement]:
     """The stores that could have put something where `steps` lead from their base."""
     for store in stores:
         taken, rest = steps[: len(store.keys)], steps[len(store.keys) :]
         if len(taken) < len(store.keys) or not all(map(_is_item_under, taken, store.keys)):
             continue
         is_pile = store.form == "adds_item" and (not taken or any(s.key is None for s in taken))
-        keeping = Keeping(store, rest, is_pile)
+        keeping = KeepingStatement(store, rest, is_pile)
         is_set_up = store.form == "replaces" and store.surroundings.loop is None
         # Where an object is made says nothing about what is later put into it.
         if is_set_up and any(step.owner is not None for step in rest):
@@ -197,7 +197,7 @@ def _holds_nothing(value: ast.expr | None) -> bool:
     return False
 
 
-def _rank(keeping: Keeping, variable: Variable | None) -> tuple[int, ...]:
+def _rank(keeping: KeepingStatement, variable: Variable | None) -> tuple[int, ...]:
     """Memory piles up where something is added again and again, not where a name is set up."""
     store, loop = keeping.store, keeping.store.surroundings.loop
     is_beside_variable = (

@@ -8,7 +8,7 @@ from ..table import SourceLine
 from .flow import Flow, Flows, Point, captured_in, reachable
 from .syntax import LONGEST_LINE, SourceFile, parameters_of
 
-# With these, code can read a variable without naming it.
+# Names by which code can read a variable without naming it.
 _REFLECTION = frozenset(("eval", "exec", "globals", "locals", "__main__"))
 
 

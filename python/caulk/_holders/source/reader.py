@@ -5,19 +5,19 @@ from ..roots import is_users
 from ..table import SourceLine
 from . import liveness
 from .flow import Flows
-from .keeping import Keeping, Keepings
+from .keeping import KeepingStatement, StatementFinder
 from .syntax import SourceFiles
 from .taint import Taint, has_backward, symbol_of
 
 
 class SourceReader:
     def __init__(self, running_files: list[str]) -> None:
-        """Those are the user's files that have a frame on some thread's stack."""
+        """`running_files` are the user's files that have a frame on some thread's stack."""
         self._running_files = running_files
         self._files = SourceFiles()
         self._flows = Flows()
         self._taints: dict[frozenset[str], Taint] = {}
-        self.keepings = Keepings(self._files, running_files)
+        self.statements = StatementFinder(self._files, running_files)
 
     def has_backward(self) -> bool | None:
         files = [self._files[path] for path in self._running_files if self._files[path].text]
@@ -28,7 +28,9 @@ class SourceReader:
             return None
         return liveness.last_use(variable, self._files[variable.files[0]], self._flows)
 
-    def reaches_backward(self, path: Path, keeping: Keeping | None, has_optimizer: bool) -> bool:
+    def reaches_backward(
+        self, path: Path, keeping: KeepingStatement | None, has_optimizer: bool
+    ) -> bool:
         if keeping is not None and keeping.is_users:
             store = keeping.store
             file, function, line = store.file.path, store.surroundings.function, store.line

@@ -18,7 +18,7 @@ class Surroundings:
     # Outermost first.
     functions: tuple[Function, ...] = ()
     class_name: str = ""
-    # The innermost one of the same function.
+    # The innermost loop of the same function.
     loop: ast.stmt | None = None
 
     @property

@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Iterator
 
-from ..._library import LOADED_AT
+from ..._base.library import LOADED_AT
 from ..table import SourceLine
 from .redaction import redacted
 

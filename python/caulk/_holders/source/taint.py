@@ -13,7 +13,7 @@ from .syntax import ADDS_ITEM, ADDS_ITEMS, last_name, parameters_of
 # A symbol is a variable `x`, an attribute `.x`, the result `f()`, the arguments `f(…)`, or this.
 _BACKWARD = "<backward>"
 _BACKWARD_FUNCTIONS = frozenset(("backward", "grad", "manual_backward"))
-# What these give has no autograd history.
+# Members whose results have no autograd history.
 _CUTTING_MEMBERS = frozenset(
     ("argmax", "data", "detach", "device", "dtype", "item", "numpy", "shape", "size", "tolist")
 )
@@ -119,7 +119,7 @@ def _moves_of_call(call: ast.Call, point: Point) -> Iterator[tuple[set[str], lis
 
 
 def _carried(nodes: Iterable[ast.AST | None]) -> set[str]:
-    """The symbols whose autograd history the values of these may share."""
+    """The symbols whose autograd history the values of `nodes` may share."""
     symbols = set()
     pending = [node for node in nodes if node is not None]
     while pending:

@@ -1,0 +1,1 @@
+"""What every other layer shares. None of it imports PyTorch, but for `callbacks`."""

@@ -1,0 +1,56 @@
+"""What `caulk run` and `caulk fit` ask of each process of a program, through one variable."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+# JSON, percent-encoded, since some launchers pass a variable through a shell without quoting it.
+_VARIABLE = "CAULK_RUN"
+# Set only in a simulation, for boot/ and the native code, which read no JSON.
+_SIMULATION_MARK = "CAULK_SIMULATION"
+
+
+@dataclass(frozen=True)
+class Simulation:
+    gpus: int = 1
+    # None runs the whole program.
+    steps: int | None = None
+    has_real_saves: bool = False
+    tracks_values: bool = True
+    # A search wants to know only whether memory runs out.
+    stops_at_failure: bool = False
+    # The card's name, once a trial has started.
+    card: str = ""
+    # Shared by a trial's processes, and removed after it.
+    folder: Path = Path()
+
+    @staticmethod
+    def of_this_process() -> "Simulation | None":
+        return Settings.from_environment().simulation if _VARIABLE in os.environ else None
+
+
+@dataclass(frozen=True)
+class Settings:
+    uses_caulk: bool
+    # For snapshots and traces.
+    folder: Path
+    history: int = 0
+    dumps_at_exit: bool = False
+    traces: bool = False
+    keeps_names: bool = False
+    simulation: Simulation | None = None
+
+    def as_variables(self) -> dict[str, str]:
+        mark = {_SIMULATION_MARK: "1"} if self.simulation else {}
+        return {_VARIABLE: quote(json.dumps(asdict(self), default=os.fspath)), **mark}
+
+    @staticmethod
+    def from_environment() -> "Settings":
+        fields = json.loads(
+            unquote(os.environ[_VARIABLE]),
+            object_hook=lambda each: each | {"folder": Path(each["folder"])},
+        )
+        simulation = fields["simulation"] and Simulation(**fields["simulation"])
+        return Settings(**fields | {"simulation": simulation})

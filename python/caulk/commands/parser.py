@@ -1,0 +1,53 @@
+"""Reads a command's options, and refuses bad ones in one line, as bin/caulk does."""
+
+import argparse
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from .._allocator import options
+from .._base.library import CaulkError
+
+# Far beyond any real count, and within 32 bits.
+_LARGEST_COUNT = 1_000_000_000
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, usage: str, description: str, epilog: str | None = None) -> None:
+        super().__init__(
+            usage=usage,
+            description=description,
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+
+    def format_help(self) -> str:
+        return super().format_help().replace("usage:", "Usage:", 1)
+
+    def error(self, message: str) -> NoReturn:
+        """What the user typed may hold a line's end, or a terminal's escape."""
+        raise CaulkError("".join(c if c.isprintable() else ascii(c)[1:-1] for c in message))
+
+    def parse_with_program(self, words: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+        """The program is all that follows the first `--`."""
+        dashes = words.index("--") if "--" in words else len(words)
+        return self.parse_args(words[:dashes]), list(words[dashes + 1 :])
+
+    def check_caulk_conf(self) -> None:
+        # libcaulk may load in the program's Python, and not in this one.
+        with contextlib.suppress(OSError):
+            try:
+                options.in_force()
+            except CaulkError as error:
+                self.error(str(error))
+
+
+def whole_number(least: int = 1, most: int = _LARGEST_COUNT) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        with contextlib.suppress(ValueError):
+            if least <= int(text) <= most:
+                return int(text)
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from {least} to {most}")
+
+    return parse

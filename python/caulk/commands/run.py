@@ -1,0 +1,138 @@
+"""`caulk run`: a program under Caulk and its flight recorder, on a real GPU or a simulated one."""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from .._allocator import options
+from .._base.environment import become
+from .._base.library import COMMAND, CaulkError, write_error
+from .._base.settings import Settings, Simulation
+from .._recorder import files
+from .._simulate import wording
+from .._simulate.cards import Card
+from .._simulate.trial import Trial, run_trial
+from . import SIGNALLED, simulation
+from .parser import Parser, whole_number
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        "caulk run [OPTIONS] -- PROGRAM [ARGUMENT...]",
+        "Run the PyTorch program after -- under Caulk, with a flight recorder",
+        "For example: caulk run -- python train.py",
+    )
+    add = parser.add_argument
+    add(
+        "--allocator",
+        type=str.strip,
+        choices=("caulk", "pytorch"),
+        default="caulk",
+        help="the allocator to use (default: %(default)s)",
+    )
+    add(
+        "--overflow",
+        metavar="SIZE",
+        help="let up to this much of a spike go to host memory (experimental)",
+    )
+    add(
+        "-o",
+        "--output",
+        default="caulk-snapshots",
+        metavar="FOLDER",
+        help="the folder for snapshots and traces (default: %(default)s)",
+    )
+    add(
+        "--history",
+        type=whole_number(least=0),
+        default=200_000,
+        metavar="N",
+        help="how many events to keep for each GPU; 0 for none (default: %(default)s)",
+    )
+    simulation.add_options(parser, "--simulate", "use no GPU, but simulate this one", steps=None)
+    for flag, text in {
+        "--real-saves": "let a simulated run change real files, with its meaningless numbers",
+        "--no-values": "let simulated memory read as zeros, which is faster",
+        "--dump-at-exit": "write a snapshot at exit too",
+        "--no-names": "leave variables' names, lines of source and annotations out of snapshots",
+        "--trace": "also record the whole run in Caulk's own format",
+    }.items():
+        add(flag, action="store_true", help=text)
+    return parser
+
+
+def _check_usage(parser: Parser, given: argparse.Namespace, program: Sequence[str]) -> None:
+    for name in ("gpus", "steps", "real_saves", "no_values"):
+        if getattr(given, name) and not given.card:
+            parser.error(f"--{name.replace('_', '-')} needs --simulate")
+    if not program:
+        parser.error("name a command after --, as in: caulk run -- python train.py")
+    if given.allocator == "caulk":
+        parser.check_caulk_conf()
+    elif given.trace or given.overflow is not None:
+        parser.error(f"{'--trace' if given.trace else '--overflow'} needs --allocator caulk")
+
+
+def _set_overflow(parser: Parser, size: str) -> None:
+    if "," in size:
+        parser.error("--overflow takes one size, such as 4GiB or 1.5GiB")
+    conf = options.over_caulk_conf({"overflow": size})
+    try:
+        options.apply(conf)
+    except CaulkError as error:
+        parser.error(str(error))
+    os.environ["CAULK_CONF"] = conf
+
+
+def main(words: Sequence[str]) -> int:
+    parser = _parser()
+    given, program = parser.parse_with_program(words)
+    _check_usage(parser, given, program)
+    if given.overflow is not None:
+        _set_overflow(parser, given.overflow)
+    settings = Settings(
+        uses_caulk=given.allocator == "caulk",
+        folder=Path(given.output).absolute(),
+        history=given.history,
+        dumps_at_exit=given.dump_at_exit or given.card is not None,
+        traces=given.trace,
+        keeps_names=not given.no_names,
+        # A simulated script may itself call `caulk run`, whose program is still simulated.
+        simulation=Simulation.of_this_process(),
+    )
+    if given.card is None:
+        parser.error(f"cannot run {program[0]}: {become(program, settings)}")
+    request = Simulation(given.gpus or 1, given.steps, given.real_saves, not given.no_values)
+    return _simulate(program, settings, given.card, request)
+
+
+def _simulate(program: Sequence[str], settings: Settings, card: Card, request: Simulation) -> int:
+    simulation.begin(card, request.has_real_saves)
+    trial = run_trial(program, settings, card, request)
+    verdict = list(wording.verdict(trial))
+    if trial.reports and not trial.uses_caulk and settings.uses_caulk:
+        verdict.append("That is under PyTorch's allocator, since Caulk's could not be used.")
+    has_answer = trial.has_run_out or (trial.has_succeeded and trial.peak.reserved)
+    paragraphs = ["\n".join(each) for each in ([] if has_answer else trial.clues, verdict) if each]
+    limits = [*(wording.limits(trial) if trial.reports else ()), *wording.side_effects(trial)]
+    if limits:
+        paragraphs += ["\n".join(limits)]
+    write_error("".join(f"\n{each}\n" for each in paragraphs))
+    if trial.has_succeeded or trial.has_run_out:
+        for path in _last_snapshots(trial, settings.folder):
+            write_error("\n")
+            subprocess.run([COMMAND, "diagnose", "--brief", path], stdout=sys.stderr, check=False)
+    if trial.has_succeeded:
+        return 0
+    return SIGNALLED - trial.status if trial.status < 0 else trial.status or 1
+
+
+def _last_snapshots(trial: Trial, folder: Path) -> list[Path]:
+    """Of the processes that ran out of memory, or else of all."""
+    failed = [each for each in trial.reports if each.failures and trial.has_run_out]
+    reports = failed or [each for each in trial.reports if each.peaks]
+    paths = (files.newest(folder, each.pid, "oom" if failed else "exit") for each in reports)
+    return list(filter(None, paths))

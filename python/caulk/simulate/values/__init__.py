@@ -1,6 +1,0 @@
-"""Gives a simulated GPU the values that a program's sizes and branches depend on.
-
-No kernel runs, so integer, boolean and small floating tensors have `shadows` on the host, and the
-`hook` repeats each operator on those. Where an input has none, the result is one of the `guesses`.
-`reads` hands values back to the program, and notes the lines that were given a guess.
-"""

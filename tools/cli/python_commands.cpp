@@ -1,0 +1,59 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <vector>
+
+#include "tools/cli/commands.hpp"
+#include "tools/trace/reject.hpp"
+
+namespace caulk::cli {
+namespace {
+
+struct PythonCommand {
+  std::string_view name;
+  const char* summary;
+};
+
+// Each is a module of python/caulk/commands.
+constexpr auto kPythonCommands = std::to_array<PythonCommand>({
+    {"check", "Test and time Caulk on this machine's GPU"},
+    {"run", "Run the PyTorch program after -- under Caulk, with a flight recorder"},
+    {"fit", "Find the largest batch that fits a card, with no GPU"},
+});
+
+}  // namespace
+
+void list_python_commands(CLI::App& app) {
+  for (const PythonCommand& each : kPythonCommands)
+    app.add_subcommand(std::string(each.name), each.summary);
+}
+
+void hand_over_if_pythons(int argc, char** argv) {
+  const std::string_view name = argc > 1 ? argv[1] : "";
+  if (std::ranges::count(kPythonCommands, name, &PythonCommand::name) == 0) return;
+
+  std::error_code error;
+  const std::filesystem::path self = std::filesystem::canonical("/proc/self/exe");
+  const std::filesystem::path boot = canonical(self.parent_path() / "../boot", error);
+  if (error) reject("caulk {} needs Caulk's Python package; install it with pip", name);
+  const std::filesystem::path script = boot.parent_path() / "__main__.py";
+
+  const char* const chosen = std::getenv("CAULK_PYTHON");
+  const char* const python = chosen != nullptr ? chosen : "python3";
+  // PYTHONPATH and the site's start-up files are meant for the user's program, not for Caulk's.
+  std::vector<const char*> words = {python, "-I", "-S", script.c_str()};
+  words.insert(words.end(), argv + 1, argv + argc);
+  words.push_back(nullptr);
+  execvp(python, const_cast<char* const*>(words.data()));
+  reject("cannot run {}, which caulk {} needs: {}. CAULK_PYTHON names another Python", python, name,
+         std::generic_category().message(errno));
+}
+
+}  // namespace caulk::cli
