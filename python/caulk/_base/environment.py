@@ -7,6 +7,7 @@ names that it knows.
 import contextlib
 import ctypes
 import os
+import re
 import signal
 from collections.abc import MutableMapping, Sequence
 from pathlib import Path
@@ -55,11 +56,9 @@ def undo_pythons_changes() -> None:
         signal.signal(number, signal.SIG_DFL)
     # Python sets LC_CTYPE for itself where the locale is C.
     with contextlib.suppress(OSError):
-        given = Path("/proc/self/environ").read_bytes().split(b"\0")
+        given = re.findall(b"(?:^|\0)LC_CTYPE=([^\0]*)", Path("/proc/self/environ").read_bytes())
         os.environ.pop("LC_CTYPE", None)
-        for name, _, value in (each.partition(b"=") for each in given):
-            if name == b"LC_CTYPE":
-                os.environb[name] = value
+        os.environb.update((b"LC_CTYPE", value) for value in given)
 
 
 def become(program: Sequence[str], settings: Settings) -> str:

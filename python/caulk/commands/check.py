@@ -76,29 +76,12 @@ def _check(checks: list[Check], soak: int, end_of_run: float, is_json: bool) -> 
 
 def _parser() -> Parser:
     parser = Parser("caulk check [OPTIONS]", "Test and time Caulk on this machine's GPU")
-    add = parser.add_argument
-    add("--json", action="store_true", help="print one JSON object")
-    add(
-        "--only",
-        action="append",
-        nargs="*",
-        default=[],
-        metavar="NAME",
-        help="run only these checks; with no name, list them",
-    )
-    add(
-        "--time",
-        type=whole_number(most=2 * _LONGEST_SOAK),
-        metavar="SECONDS",
-        help="for the whole run (default: two minutes)",
-    )
-    add(
-        "--soak",
-        type=whole_number(most=_LONGEST_SOAK),
-        default=10,
-        metavar="SECONDS",
-        help="of remapping beside running kernels (default: %(default)s)",
-    )
+    parser.flag("--json", "print one JSON object")
+    only = "run only these checks; with no name, list them"
+    parser.option("--only NAME", only, [], action="append", nargs="*")
+    total, soak = whole_number(most=2 * _LONGEST_SOAK), whole_number(most=_LONGEST_SOAK)
+    parser.option("--time N", "seconds for the whole run; two minutes by default", type=total)
+    parser.option("--soak N", "seconds of remapping beside running kernels", 10, type=soak)
     return parser
 
 

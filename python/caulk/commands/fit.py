@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .._allocator.options import VARIABLES
 from .._base.library import CaulkError, say, write_error
 from .._base.settings import Settings, Simulation
 from .._base.sizes import format_size
@@ -129,11 +130,8 @@ def _parser() -> Parser:
         f"Put {{}} where the number goes:\n  {_EXAMPLE}",
     )
     simulation.add_options(parser, "--card", "the card, which is required", _STEPS)
-    add = parser.add_argument
-    add(
-        "--multiple-of", type=whole_number(), default=1, metavar="N", help="try only multiples of N"
-    )
-    add("--json", action="store_true", help="print one JSON object, with sizes in bytes")
+    parser.option("--multiple-of N", "try only multiples of N", 1, type=whole_number())
+    parser.flag("--json", "print one JSON object, with sizes in bytes")
     return parser
 
 
@@ -190,7 +188,7 @@ def _answer(caulk: _Fit, pytorch: _Fit) -> Iterator[str]:
         yield f"Not even {noun.lower()}{caulk.unit} fits {card}."
         yield f"To see why, run it with {caulk.unit} under: caulk run --simulate {caulk.card.name}"
     # With one of PyTorch's variables set, it is not the default that was tried.
-    is_tuned = os.environ.get("PYTORCH_CUDA_ALLOC_CONF") or os.environ.get("PYTORCH_ALLOC_CONF")
+    is_tuned = next(filter(None, map(os.environ.get, VARIABLES)), None)
     peer = f"PyTorch's allocator and {is_tuned}" if is_tuned else "PyTorch's default allocator"
     if pytorch.largest:
         yield f"With {peer}, {pytorch.largest} fits{' too' * (pytorch.largest == caulk.largest)}."

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .._allocator import options
 from .._base.library import CaulkError
@@ -14,13 +14,17 @@ _LARGEST_COUNT = 1_000_000_000
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, usage: str, description: str, epilog: str | None = None) -> None:
-        super().__init__(
-            usage=usage,
-            description=description,
-            epilog=epilog,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
+        super().__init__(usage=usage, description=description, epilog=epilog, allow_abbrev=False)
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+
+    def flag(self, name: str, text: str) -> None:
+        self.add_argument(name, action="store_true", help=text)
+
+    def option(self, form: str, text: str, default: object = None, **rules: Any) -> None:
+        """`form` is its names and then its value's, as in "-o --output FOLDER"."""
+        *names, value = form.split()
+        text += f" (default: {default})" * bool(default)
+        self.add_argument(*names, metavar=value, help=text, default=default, **rules)
 
     def format_help(self) -> str:
         return super().format_help().replace("usage:", "Usage:", 1)
@@ -35,12 +39,13 @@ class Parser(argparse.ArgumentParser):
         return self.parse_args(words[:dashes]), list(words[dashes + 1 :])
 
     def check_caulk_conf(self) -> None:
-        # libcaulk may load in the program's Python, and not in this one.
-        with contextlib.suppress(OSError):
-            try:
-                options.in_force()
-            except CaulkError as error:
-                self.error(str(error))
+        try:
+            options.in_force()
+        except CaulkError as error:
+            self.error(str(error))
+        except OSError:
+            # libcaulk may still load in the program's Python, which then checks it.
+            pass
 
 
 def whole_number(least: int = 1, most: int = _LARGEST_COUNT) -> Callable[[str], int]:

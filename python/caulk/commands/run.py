@@ -25,42 +25,17 @@ def _parser() -> Parser:
         "Run the PyTorch program after -- under Caulk, with a flight recorder",
         "For example: caulk run -- python train.py",
     )
-    add = parser.add_argument
-    add(
-        "--allocator",
-        type=str.strip,
-        choices=("caulk", "pytorch"),
-        default="caulk",
-        help="the allocator to use (default: %(default)s)",
-    )
-    add(
-        "--overflow",
-        metavar="SIZE",
-        help="let up to this much of a spike go to host memory (experimental)",
-    )
-    add(
-        "-o",
-        "--output",
-        default="caulk-snapshots",
-        metavar="FOLDER",
-        help="the folder for snapshots and traces (default: %(default)s)",
-    )
-    add(
-        "--history",
-        type=whole_number(least=0),
-        default=200_000,
-        metavar="N",
-        help="how many events to keep for each GPU; 0 for none (default: %(default)s)",
-    )
+    names = ("caulk", "pytorch")
+    parser.option("--allocator NAME", "caulk or pytorch", "caulk", type=str.strip, choices=names)
+    parser.option("--overflow SIZE", "let this much of a spike go to host memory (experimental)")
+    parser.option("-o --output FOLDER", "the folder for snapshots and traces", "caulk-snapshots")
+    parser.option("--history N", "events to keep for each GPU, or 0", 200_000, type=whole_number(0))
+    parser.flag("--dump-at-exit", "write a snapshot at exit too")
+    parser.flag("--no-names", "leave names, lines of source and annotations out of snapshots")
+    parser.flag("--trace", "also record the whole run in Caulk's own format")
     simulation.add_options(parser, "--simulate", "use no GPU, but simulate this one", steps=None)
-    for flag, text in {
-        "--real-saves": "let a simulated run change real files, with its meaningless numbers",
-        "--no-values": "let simulated memory read as zeros, which is faster",
-        "--dump-at-exit": "write a snapshot at exit too",
-        "--no-names": "leave variables' names, lines of source and annotations out of snapshots",
-        "--trace": "also record the whole run in Caulk's own format",
-    }.items():
-        add(flag, action="store_true", help=text)
+    parser.flag("--real-saves", "let a simulated run change real files, with meaningless numbers")
+    parser.flag("--no-values", "let simulated memory read as zeros, which is faster")
     return parser
 
 

@@ -24,25 +24,10 @@ def _card(text: str) -> Card:
 
 
 def add_options(parser: Parser, card_option: str, card_help: str, steps: int | None) -> None:
-    parser.add_argument(
-        card_option,
-        dest="card",
-        type=_card,
-        help=f"{card_help}: a size such as 24GiB, or a name such as h100",
-    )
-    parser.add_argument(
-        "--gpus",
-        type=whole_number(most=_MOST_GPUS),
-        metavar="N",
-        help="how many such cards the machine has (default: 1)",
-    )
-    parser.add_argument(
-        "--steps",
-        type=whole_number(),
-        default=steps,
-        metavar="N",
-        help=f"stop after this many steps of the program's loop (default: {steps or 'never'})",
-    )
+    card_help += ": a size such as 24GiB, or a name such as h100"
+    parser.option(f"{card_option} CARD", card_help, dest="card", type=_card)
+    parser.option("--gpus N", "how many such cards there are", type=whole_number(most=_MOST_GPUS))
+    parser.option("--steps N", "stop the program after N steps", steps, type=whole_number())
 
 
 def begin(card: Card, has_real_saves: bool) -> None:
