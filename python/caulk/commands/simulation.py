@@ -1,0 +1,39 @@
+"""What `caulk run --simulate` and `caulk fit` share."""
+
+import argparse
+import signal
+import sys
+
+from .._base.library import CaulkError, say
+from .._simulate import wording
+from .._simulate.cards import Card, UnknownCardError, parse_card
+from .._simulate.machine import SIMULATED_GPU
+from .._simulate.shadow import SUPERVISOR
+from . import SIGNALLED
+from .parser import Parser, whole_number
+
+# The simulated GPU's own limit.
+_MOST_GPUS = 256
+
+
+def _card(text: str) -> Card:
+    try:
+        return parse_card(text)
+    except UnknownCardError as error:
+        raise argparse.ArgumentTypeError(error) from None
+
+
+def add_options(parser: Parser, card_option: str, card_help: str, steps: int | None) -> None:
+    card_help += ": a size such as 24GiB, or a name such as h100"
+    parser.option(f"{card_option} CARD", card_help, dest="card", type=_card)
+    parser.option("--gpus N", "how many such cards there are", type=whole_number(most=_MOST_GPUS))
+    parser.option("--steps N", "stop the program after N steps", steps, type=whole_number())
+
+
+def begin(card: Card, has_real_saves: bool) -> None:
+    # Exceptions, unlike the default, let the temporary folders go.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(SIGNALLED + number))
+    if not (SIMULATED_GPU.exists() and SUPERVISOR.exists()):
+        raise CaulkError("the simulated GPU has not been built; run ./dev build")
+    say(wording.warning(card, has_real_saves))
