@@ -29,6 +29,7 @@ ALLOWED = {
     "allocator/api/": ["allocator/base/", CORE + "engine/"],
     "allocator/torch/": ["allocator/base/", "allocator/api/"],
     "allocator/torch/default_streams.": ["allocator/api/", "allocator/device/cuda/cuda_driver."],
+    "allocator/torch/python_api.": ["allocator/base/", "allocator/api/", *EVENTS],
     # It is compiled on the user's machine, from the wheel's few sources.
     "allocator/torch/adapter/": [
         "allocator/torch/counted_pools.",

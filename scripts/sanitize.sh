@@ -54,7 +54,8 @@ run_sanitize() {
   build_targets caulk_cli
   build_sanitized tsan thread "${tests[@]}" caulk_cli
   for name in asan tsan; do
-    without_aslr ctest --test-dir "build/$name" --parallel "$(nproc)" --output-on-failure --no-tests=error
+    without_aslr ctest --test-dir "build/$name" --parallel "$(nproc)" --output-on-failure \
+      --no-tests=error --timeout "$seconds_to_hang"
   done
   # The examples are not built here, and the real snapshots would take too long.
   CAULK_TEST_BUILD=build/asan without_aslr "$torch_python" -m pytest -n "$(nproc)" tests/cli \

@@ -79,7 +79,8 @@ need_browser() {
 
 # A CUDA build of PyTorch, about 5 GB. Sets torch_dir and torch_python.
 need_torch() {
-  need_venv "torch-$torch_version" "torch==$torch_version" numpy safetensors pytest==9.2.0 pytest-xdist
+  need_venv "torch-$torch_version" "torch==$torch_version" numpy safetensors pytest==9.2.0 \
+    pytest-xdist pytest-timeout
   torch_dir=$(site_packages "torch-$torch_version")/torch
   torch_python=$deps/torch-$torch_version/bin/python
 }

@@ -54,7 +54,7 @@ struct Counter {
 
 /// The figures for small blocks, for the rest, or for all. *Held* blocks are the live and the
 /// pending ones.
-struct BandStats {
+struct BlockStats {
   Counter live_blocks;
   Counter live_bytes;
   Counter held_blocks;
@@ -70,10 +70,10 @@ struct BandStats {
 /// All that a framework needs for statistics of its own, taken at one moment.
 struct DetailedStats {
   Stats totals;
-  BandStats all;
+  BlockStats all;
   /// Blocks of up to 1 MiB, and those above.
-  BandStats small;
-  BandStats large;
+  BlockStats small;
+  BlockStats large;
   /// The events `kMemoryObtained`, `kMemoryReleased` and `kBeginCapture` so far.
   std::uint64_t arrivals = 0;
   std::uint64_t departures = 0;

@@ -41,7 +41,7 @@ TEST(CutPages, FitTheRequestAndPartTheUnitThatItShares) {
 }
 
 TEST(CutPages, AreFinerOnASmallCard) {
-  for (const auto& [gib, page] : {std::pair{80, 20}, {16, 16}, {8, 8}, {1, 4}}) {
+  for (const auto& [gib, page] : {std::pair{80U, 20U}, {16U, 16U}, {8U, 8U}, {1U, 4U}}) {
     Program program("", gib * kGiB);
     EXPECT_EQ(largest_page_for(program, 640 * kMiB), page);
   }
@@ -135,7 +135,7 @@ TEST(CutPages, ThoseOfAPinnedPoolServeEveryBand) {
   Program program("graph_backing=pages");
   const PoolId pool = program.allocator.create_pool(PoolKind::kGraph);
   program.free(program.allocate(100 * kMiB, {}, pool));
-  for (const std::size_t mib : {2, 8, 30, 60}) program.allocate(mib * kMiB, {}, pool);
+  for (const std::size_t mib : {2U, 8U, 30U, 60U}) program.allocate(mib * kMiB, {}, pool);
   EXPECT_EQ(program.reserved(), 100 * kMiB);
 }
 

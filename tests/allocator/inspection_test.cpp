@@ -72,7 +72,7 @@ class Recount final : public HistorySink {
     const int live = action == kAllocate ? 1 : (action == kFree || action == kFreePending ? -1 : 0);
     const int held = action == kAllocate ? 1 : (action == kFree || action == kFreeDone ? -1 : 0);
     const int memory = action == kMemoryObtained ? 1 : (action == kMemoryReleased ? -1 : 0);
-    for (BandStats* band : {&stats.all, event.is_small ? &stats.small : &stats.large}) {
+    for (BlockStats* band : {&stats.all, event.is_small ? &stats.small : &stats.large}) {
       change(band->live_blocks, live, 1);
       change(band->live_bytes, live, event.full_size);
       change(band->held_blocks, held, 1);
@@ -96,7 +96,7 @@ class Recount final : public HistorySink {
 
 template <typename Visitor>
 void for_each_counter(DetailedStats& stats, Visitor visit) {
-  for (BandStats* band : {&stats.all, &stats.small, &stats.large}) {
+  for (BlockStats* band : {&stats.all, &stats.small, &stats.large}) {
     for (Counter* counter :
          {&band->live_blocks, &band->live_bytes, &band->held_blocks, &band->held_bytes,
           &band->held_requested, &band->segments, &band->arena_bytes}) {

@@ -132,10 +132,10 @@ def test_every_note_survives_conversion_both_ways(write, tmp_path, dump):
     assert {key: notes["devices"][0][key] for key in device} == device
 
 
-def test_absent_keys_and_unknown_words_have_defaults(lines):
-    holder = {"through": "wormhole", "kind": None, "kept_at": {}, "novelty": 1}
+def test_absent_keys_have_defaults_and_unknown_keys_are_ignored(lines):
+    holder = {"kind": None, "kept_at": {}, "novelty": 1}
     snapshot = noted(mid_run(), holders=[holder], shortage={})
-    snapshot["caulk"] |= {"process": {"occasion": "eclipse"}, "program": {}}
+    snapshot["caulk"] |= {"process": {}, "program": {}}
     found = lines(snapshot)
     assert starting("holder", found) == [["0"]]
     assert starting("shortage", found) == [[f"request={90 * MIB}"]]

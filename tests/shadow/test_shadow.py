@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 import pytest
-from caulk.simulate import shadow
-from caulk.simulate.changes import changes_worth_telling
+from caulk._simulate import shadow
+from caulk._simulate.changes import changes_worth_telling
 from conftest import BUILD, MIB, real_state
 
 REAL = "the user's own\n"
@@ -360,7 +360,7 @@ def test_without_ptrace_nothing_runs_unless_saves_are_real(project, is_off):
     printed = project.python(f"""
         import os, pathlib, sys
         sys.path.insert(0, {str(Path(shadow.__file__).parents[2])!r})
-        from caulk.simulate.shadow import CaulkError, Shadow
+        from caulk._simulate.shadow import CaulkError, Shadow
         try:
             inner = Shadow(pathlib.Path("."), is_off={is_off})
             with inner.start(["touch", "ran"], os.environ) as job:

@@ -12,8 +12,7 @@ add_executable(caulk_cli
   replay.cpp
   report.cpp
   study_command.cpp)
-target_link_libraries(caulk_cli PRIVATE caulk_generate caulk_report CLI11::CLI11
-  nlohmann_json::nlohmann_json)
+target_link_libraries(caulk_cli PRIVATE caulk_generate caulk_report CLI11::CLI11)
 add_dependencies(caulk_cli caulk_boot)
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")
 set_target_properties(caulk_cli PROPERTIES OUTPUT_NAME caulk)

@@ -1,5 +1,5 @@
 // Each check runs in a process of its own, with GPU 0's context current. It returns what it saw,
-// and throws if that is wrong. python/caulk/check has their titles, order and deadlines.
+// and throws if that is wrong. python/caulk/_check has their titles, order and deadlines.
 #pragma once
 
 #include <chrono>

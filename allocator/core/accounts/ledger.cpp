@@ -115,7 +115,7 @@ Stats Ledger::stats() const {
           .failures = refusals_};
 }
 
-BandStats Ledger::describe(const Tally& tally, const Holdings& holdings) {
+BlockStats Ledger::describe(const Tally& tally, const Holdings& holdings) {
   const auto& [added, live, peaks, pending] = tally;
   const Volume held = live + pending;
   return {.live_blocks = {live.blocks, peaks.live.blocks, added.blocks},

@@ -118,7 +118,7 @@ class Ledger {
   static std::size_t tally_index(const Arena& arena) { return arena.band != Band::kSmall ? 1 : 0; }
   Tally& tally_of(const Block& block) { return tallies_[tally_index(block)]; }
   void update_peaks();
-  static BandStats describe(const Tally& tally, const Holdings& holdings);
+  static BlockStats describe(const Tally& tally, const Holdings& holdings);
 
   std::array<Tally, kTallies> tallies_;
   Peaks peaks_;

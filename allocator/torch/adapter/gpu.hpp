@@ -1,6 +1,8 @@
 // What the adapter keeps for one device.
 #pragma once
 
+#include <memory>
+
 #include "allocator/torch/adapter/kept_streams.hpp"
 #include "allocator/torch/adapter/registered_memory.hpp"
 #include "allocator/torch/adapter/statistics.hpp"
@@ -65,6 +67,8 @@ class Gpu {
   RegisteredMemory registered{allocator};
   Statistics statistics{allocator};
   KeptStreams kept_streams{allocator};
+  // Null while PyTorch's history is off.
+  std::shared_ptr<HistorySink> history_feed;
 
  private:
   static bool is_capturing(cudaStream_t stream) {

@@ -109,8 +109,9 @@ class Gpus {
   }
 
   void feed_history(Gpu& gpu, bool is_wanted) const {
-    HistoryFeed::attach(gpu.allocator,
-                        is_wanted ? std::make_shared<HistoryFeed>(history_, gpu.pools) : nullptr);
+    gpu.allocator.remove_sink(gpu.history_feed);
+    gpu.history_feed = is_wanted ? std::make_shared<HistoryFeed>(history_, gpu.pools) : nullptr;
+    HistoryFeed::attach(gpu.allocator, gpu.history_feed);
   }
 
   bool is_forked_ = false;

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <new>
-#include <utility>
 
 #include "allocator/torch/adapter/history.hpp"
 #include "allocator/torch/counted_pools.hpp"
@@ -14,11 +13,10 @@ class HistoryFeed final : public HistorySink {
  public:
   HistoryFeed(History& history, CountedPools& pools) : history_(history), pools_(pools) {}
 
-  // Replaces the allocator's observer.
-  static void attach(Allocator& allocator, std::shared_ptr<HistoryFeed> feed) {
+  static void attach(Allocator& allocator, const std::shared_ptr<HistorySink>& feed) {
     is_attaching() = true;
     const auto finish = c10::make_scope_exit([] { is_attaching() = false; });
-    allocator.observe(std::move(feed));
+    allocator.add_sink(feed);
   }
 
   void record(const HistoryEvent& event) noexcept override {
@@ -57,7 +55,8 @@ class HistoryFeed final : public HistorySink {
         return add(event.is_pages ? TraceEntry::SEGMENT_UNMAP : TraceEntry::SEGMENT_FREE,
                    event.full_size);
       // PyTorch keeps the card's free memory in place of an address.
-      case Action::kOutOfMemory: return add_at(event.device_free, TraceEntry::OOM, event.full_size);
+      case Action::kOutOfMemory:
+        return add_at(event.shortage->device_free, TraceEntry::OOM, event.full_size);
       default: return;
     }
   }

@@ -35,20 +35,20 @@ class Statistics {
   }
 
   static DeviceStats translate(const DetailedStats& now, const DetailedStats& at_reset) {
-    const auto by_band = [&](Counter BandStats::*counter) {
+    const auto by_size = [&](Counter BlockStats::*counter) {
       return StatArray{stat(now.all.*counter, at_reset.all.*counter),
                        stat(now.small.*counter, at_reset.small.*counter),
                        stat(now.large.*counter, at_reset.large.*counter)};
     };
     DeviceStats stats;
-    stats.allocation = by_band(&BandStats::live_blocks);
-    stats.allocated_bytes = by_band(&BandStats::live_bytes);
-    stats.active = by_band(&BandStats::held_blocks);
-    stats.active_bytes = by_band(&BandStats::held_bytes);
-    stats.requested_bytes = by_band(&BandStats::held_requested);
-    stats.segment = by_band(&BandStats::segments);
-    stats.reserved_bytes = by_band(&BandStats::arena_bytes);
-    // The total also has the pages that are between two arenas, and so in neither band.
+    stats.allocation = by_size(&BlockStats::live_blocks);
+    stats.allocated_bytes = by_size(&BlockStats::live_bytes);
+    stats.active = by_size(&BlockStats::held_blocks);
+    stats.active_bytes = by_size(&BlockStats::held_bytes);
+    stats.requested_bytes = by_size(&BlockStats::held_requested);
+    stats.segment = by_size(&BlockStats::segments);
+    stats.reserved_bytes = by_size(&BlockStats::arena_bytes);
+    // The total also has the pages that are between two arenas, and so in neither pool.
     set(stats.reserved_bytes.front(), now.totals.reserved);
     set(stats.inactive_split_bytes.front(), now.totals.split_idle);
     stats.num_device_alloc = signed_from(now.arrivals - at_reset.arrivals);

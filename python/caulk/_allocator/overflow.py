@@ -14,11 +14,10 @@ class _Stats(ctypes.Structure):
     """`caulk_stats`, in caulk.h."""
 
     _fields_ = (
-        ("earlier_gauges", _Gauge * 5),
-        ("earlier_counts", ctypes.c_uint64 * 4),
-        ("overflow", _Gauge),
-        ("host_reserved", _Gauge),
-        ("overflows", ctypes.c_uint64),
+        *((name, _Gauge) for name in ("requested", "allocated", "pending", "reserved")),
+        *((name, _Gauge) for name in ("split_idle", "overflow", "host_reserved")),
+        *((name, ctypes.c_uint64) for name in ("allocations", "frees", "retries")),
+        *((name, ctypes.c_uint64) for name in ("overflows", "failures")),
     )
 
 
@@ -36,8 +35,7 @@ class OverflowStats:
 def overflow_stats(device: int = 0) -> OverflowStats:
     """All zeros where Caulk is not in use on that GPU."""
     stats = _Stats()
-    size = ctypes.c_size_t(ctypes.sizeof(stats))
-    check(library().caulk_get_stats(ctypes.byref(stats), size, device))
+    check(library().caulk_get_stats(ctypes.byref(stats), device))
     return OverflowStats(
         stats.overflow.current, stats.overflow.peak, stats.host_reserved.current, stats.overflows
     )

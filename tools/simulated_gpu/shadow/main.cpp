@@ -5,7 +5,7 @@
 //     --hide PATH                 the command does not find this file
 //     --real                      every file is really written
 //
-// Paths are absolute, with no links. python/caulk/simulate/shadow.py is its only caller.
+// Paths are absolute, with no links. python/caulk/_simulate/shadow.py is its only caller.
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

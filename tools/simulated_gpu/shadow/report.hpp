@@ -1,4 +1,4 @@
-// What the supervisor tells the launcher. python/caulk/simulate/shadow.py reads it.
+// What the supervisor tells the launcher. python/caulk/_simulate/shadow.py reads it.
 #pragma once
 
 #include <cstdio>
