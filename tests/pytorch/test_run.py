@@ -187,10 +187,14 @@ def test_growth_is_warned_of_once_while_the_job_runs(start):
     assert (run.returncode, run.stderr) == (0, "")
 
 
-def test_a_trace_replays_to_the_same_peak(start, folder):
-    job = """
+# Past the slack, pages move from whichever streams have finished, and a trace does not say when.
+@pytest.mark.parametrize(
+    ("side", "options"), [("Stream()", "max_slack=unlimited"), ("current_stream()", "")]
+)
+def test_a_trace_replays_to_the_same_peak(start, folder, side, options):
+    job = f"""
         import random, torch
-        generator, side, held = random.Random(1), torch.cuda.Stream(), []
+        generator, side, held = random.Random(1), torch.cuda.{side}, []
         for step in range(3000):
             with torch.cuda.stream(side if step % 7 == 0 else None):
                 held.append(torch.zeros(int(2 ** generator.uniform(8, 26)), device="cuda"))
@@ -202,6 +206,6 @@ def test_a_trace_replays_to_the_same_peak(start, folder):
                 torch.cuda.empty_cache()
         print(torch.cuda.max_memory_reserved())
     """
-    run = finish(start(job, "--trace"))
+    run = finish(start(job, "--trace", CAULK_CONF=options))
     (path,) = folder.iterdir()
     assert results("replay", path)[0]["peak_reserved"] == int(run.stdout) > 500 * MIB
