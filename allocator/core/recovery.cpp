@@ -19,6 +19,15 @@ Block* smallest_gap(const Attempt& attempt,
   return best;
 }
 
+// On the request's own stream, so it needs no fence. Small blocks stay apart, as under PyTorch.
+Block* gap_in_another_band(const Attempt& attempt) {
+  if (attempt.arena.band == Band::kSmall) return nullptr;
+  return smallest_gap(attempt, [&](const PoolArena& lender, const Block& gap) {
+    return &lender.stream == &attempt.arena.stream && lender.band != Band::kSmall &&
+           lender.rules.accepts(attempt.size, gap);
+  });
+}
+
 }  // namespace
 
 Block* Recovery::try_remedies(const Attempt& attempt, Stage stage) {
@@ -48,19 +57,16 @@ Block* Recovery::collect_finished_frees(const Attempt& attempt) {
   return attempt.arena.find(attempt.size);
 }
 
-// A pinned pool's pages cannot move to the band that needs them, so the request goes to them. No
-// block can strand what must stay anyway.
+// A pool may have had pages in every band before it was pinned, and now they cannot move. No block
+// can strand what must stay anyway.
 Block* Recovery::share_pinned_memory(const Attempt& attempt) {
-  const PoolArena& arena = attempt.arena;
-  if (arena.pool.state != PoolState::kPinned || arena.band == Band::kSmall) return nullptr;
-  return smallest_gap(attempt, [&](const PoolArena& lender, const Block& gap) {
-    return &lender.stream == &arena.stream && lender.band != Band::kSmall &&
-           lender.rules.accepts(attempt.size, gap);
-  });
+  return attempt.arena.pool.state == PoolState::kPinned ? gap_in_another_band(attempt) : nullptr;
 }
 
+// During a capture no page can move to the request's band, and no last resort will follow.
 Block* Recovery::grow(const Attempt& attempt) {
-  return attempt.arena.backing.grow(attempt.arena, attempt.size, attempt.fencer);
+  Block* const block = attempt.arena.backing.grow(attempt.arena, attempt.size, attempt.fencer);
+  return block != nullptr || attempt.fencer != nullptr ? block : gap_in_another_band(attempt);
 }
 
 // This comes after growth because a busy stream may hold a collective that is waiting for us.

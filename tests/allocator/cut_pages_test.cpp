@@ -131,12 +131,39 @@ TEST(CutPages, ALargeIdleOneIsCutUpForSmallerBlocksOnAFullCard) {
   EXPECT_EQ(program.calls(DriverCall::kReleasePage), 1);
 }
 
-TEST(CutPages, ThoseOfAPinnedPoolServeEveryBand) {
+// Leaves `count` blocks of `size` free, side by side.
+void churn(Program& program, std::size_t count, std::size_t size, PoolId pool) {
+  std::vector<Address> blocks(count);
+  for (Address& block : blocks) block = program.allocate(size, {}, pool);
+  for (const Address block : blocks) program.free(block);
+}
+
+TEST(CutPages, APinnedPoolHasOneCacheForAllButSmallBlocks) {
   Program program("graph_backing=pages");
   const PoolId pool = program.allocator.create_pool(PoolKind::kGraph);
-  program.free(program.allocate(100 * kMiB, {}, pool));
-  for (const std::size_t mib : {2U, 8U, 30U, 60U}) program.allocate(mib * kMiB, {}, pool);
-  EXPECT_EQ(program.reserved(), 100 * kMiB);
+  churn(program, 16, 8 * kMiB, pool);
+  churn(program, 8, 16 * kMiB, pool);
+  churn(program, 1, 128 * kMiB, pool);
+  EXPECT_EQ(program.reserved(), 128 * kMiB);
+}
+
+TEST(CutPages, APoolThatIsPinnedLaterStillUsesEachBandsCache) {
+  Program program("");
+  const PoolId pool = program.allocator.create_pool();
+  churn(program, 16, 8 * kMiB, pool);
+  program.allocator.begin_capture(pool, [](Stream) { return false; });
+  churn(program, 16, 8 * kMiB, pool);
+  churn(program, 1, 128 * kMiB, pool);
+  program.allocator.end_pool_scope(pool);
+  EXPECT_EQ(program.reserved(), 128 * kMiB);
+}
+
+TEST(CutPages, DuringACaptureAnotherBandsCacheServesInPlaceOfAnError) {
+  Program program("", 128 * kMiB);
+  churn(program, 16, 8 * kMiB, PoolId::kDefault);
+  program.device->begin_capture(kStreamA, CaptureMode::kGlobal);
+  EXPECT_NO_THROW(program.allocate(100 * kMiB));
+  EXPECT_TRUE(program.device->end_capture(kStreamA));
 }
 
 TEST(CutPages, MoveBackForNothing) {

@@ -78,6 +78,28 @@ def test_the_program_inherits_nothing_of_the_commands_own_python(tmp_path):
     assert run.stdout == f"unset -- -h\n{128 + signal.SIGPIPE}\n", run.stderr
 
 
+def test_a_launcher_in_front_of_python_leaves_the_program_no_mark(tmp_path):
+    # As pyenv's does.
+    shim = tmp_path / "python3"
+    shim.write_text(f'#!/bin/sh\nPATH=/shims:$PATH VERSION=1 exec {sys.executable} "$@"')
+    shim.chmod(0o755)
+    path = f"{tmp_path}:/usr/bin:/bin"
+    job = 'echo "$PATH ${VERSION-unset} ${CAULK_HANDED_OVER-unset}"; ls /proc/$$/fd'
+    run = caulk("run", "--", "sh", "-c", job, env={"PATH": path, "CAULK_PYTHON": ""})
+    assert run.stdout == f"{path} unset unset\n0\n1\n2\n", run.stderr
+
+
+def test_a_signal_that_the_caller_ignores_stays_ignored():
+    # This Python ignores SIGPIPE.
+    run = caulk("run", "--", "sh", "-c", "kill -PIPE $$; echo alive", restore_signals=False)
+    assert run.stdout == "alive\n", run.stderr
+
+
+def test_an_empty_output_folder_is_refused():
+    run = caulk("run", "--output=", "--", "true")
+    assert (run.returncode, run.stderr) == (2, "caulk: --output needs the name of a folder\n")
+
+
 @pytest.mark.parametrize("command", ["run", "replay"])
 def test_the_packages_entry_point_reaches_both_kinds_of_command(command):
     words = [sys.executable, "-m", "caulk", command, "--help"]

@@ -25,8 +25,6 @@ class Backing {
   Backing& operator=(const Backing&) = delete;
   virtual ~Backing() = default;
 
-  // It serves all larger sizes too. Memory that cannot move between bands is best not divided.
-  virtual Band last_band() const { return Band::kMedium; }
   virtual SplitRules rules_for(Band band) const = 0;
 
   // Takes more memory, within the budget. It takes none from a busy stream, and waits only where it

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -53,14 +53,12 @@ inline PoolArena& arena_of(const Block& block) { return with_owners(*block.arena
 // A set of arenas that shares no memory with any other.
 struct Pool {
   Pool(PoolId pool_id, PoolKind pool_kind, Backing& its_backing)
-      : id(pool_id),
-        kind(pool_kind),
-        state(first_state_of(kind)),
-        last_band_(its_backing.last_band()),
-        backing_(&its_backing) {}
+      : id(pool_id), kind(pool_kind), state(first_state_of(kind)), backing_(&its_backing) {
+    choose_bands();
+  }
 
   PoolArena& arena(StreamState& stream, std::size_t size) {
-    const Band band = std::min(band_of(size), last_band_);
+    const Band band = bands_[index_of(band_of(size))];
     const std::size_t index = place_of(stream, band);
     if (index < arenas_.size() && arenas_[index] != nullptr) [[likely]] {
       return *arenas_[index];
@@ -69,7 +67,7 @@ struct Pool {
   }
 
   PoolArena& overflow_arena(StreamState& stream, Band band, Backing& overflow) {
-    return find_or_add(overflowing_, stream, std::min(band, overflow.last_band()), overflow);
+    return find_or_add(overflowing_, stream, kTwoBands[index_of(band)], overflow);
   }
 
   template <typename Visitor>
@@ -91,7 +89,7 @@ struct Pool {
   // From pages to segments, or back. The other one's arenas keep their memory, but get no requests.
   void switch_to(Backing& backing) {
     if (std::exchange(backing_, &backing) != &backing) arenas_.swap(parked_);
-    last_band_ = backing.last_band();
+    choose_bands();
   }
 
   SplitRules rules_for(Band band, const Backing& source) const {
@@ -101,6 +99,7 @@ struct Pool {
 
   void change_state(PoolState next) {
     state = next;
+    choose_bands();
     for_each_arena([](const PoolArena& arena) { arena.backing.note_new_state(arena); });
   }
   bool holds_idle_memory() const {
@@ -117,6 +116,16 @@ struct Pool {
   // By stream and band. Any may be null.
   using Arenas = std::vector<std::unique_ptr<PoolArena>>;
 
+  // The band whose arenas serve each band's requests.
+  using Bands = std::array<Band, kBands>;
+  static constexpr Bands kAllBands = {Band::kSmall, Band::kMedium, Band::kLarge, Band::kHuge};
+  static constexpr Bands kTwoBands = {Band::kSmall, Band::kHuge, Band::kHuge, Band::kHuge};
+
+  // Memory that cannot move from one band to another is divided no further than PyTorch's.
+  void choose_bands() {
+    bands_ = backing_->reuses_all_idle() && state != PoolState::kPinned ? kAllBands : kTwoBands;
+  }
+
   static std::size_t place_of(const StreamState& stream, Band band) {
     return stream.slot * kBands + index_of(band);
   }
@@ -130,8 +139,7 @@ struct Pool {
     return *arenas[index];
   }
 
-  // The backing's, kept here so that the fast path makes no virtual call.
-  Band last_band_;
+  Bands bands_{};
   Backing* backing_;
   Arenas arenas_;
   Arenas parked_;

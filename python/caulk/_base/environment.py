@@ -7,7 +7,6 @@ names that it knows.
 import contextlib
 import ctypes
 import os
-import re
 import signal
 from collections.abc import MutableMapping, Sequence
 from pathlib import Path
@@ -18,6 +17,9 @@ from .settings import Settings
 Environment = MutableMapping[str, str]
 
 _BOOT_LIBRARY = PREFIX / "lib/libcaulk_boot.so"
+# From bin/caulk: a descriptor that holds its environment, and the signals that it found ignored.
+_HANDED_OVER = "CAULK_HANDED_OVER"
+_ignored_by_caller: set[int] = set()
 
 
 def _entries(variable: str, but: Path, environment: Environment) -> list[str]:
@@ -50,15 +52,26 @@ def reach_every_python(settings: Settings, environment: Environment) -> None:
     environment["LD_PRELOAD"] = ":".join([*preloads, str(library)])
 
 
-def undo_pythons_changes() -> None:
-    """For a program that is about to take this process over, and would inherit them."""
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+def restore_callers_environment() -> None:
+    """Undoes what came between the caller and this code, so that a program inherits none of it.
+
+    A launcher such as pyenv's changes PATH, and Python sets LC_CTYPE where the locale is C.
+    """
+    descriptor, *ignored = map(int, os.environ.get(_HANDED_OVER, "-1").split())
+    _ignored_by_caller.update(ignored)
+    with (
+        contextlib.suppress(OSError),
+        open(descriptor if descriptor >= 0 else "/proc/self/environ", "rb") as file,
+    ):
+        entries = [each.partition(b"=") for each in file.read().split(b"\0")]
+        os.environ.clear()
+        os.environb.update((name, value) for name, equals, value in entries if name and equals)
+
+
+def restore_callers_signals() -> None:
+    """Python ignores these two, which a program that takes this process over would inherit."""
+    for number in {signal.SIGPIPE, signal.SIGXFSZ} - _ignored_by_caller:
         signal.signal(number, signal.SIG_DFL)
-    # Python sets LC_CTYPE for itself where the locale is C.
-    with contextlib.suppress(OSError):
-        given = re.findall(b"(?:^|\0)LC_CTYPE=([^\0]*)", Path("/proc/self/environ").read_bytes())
-        os.environ.pop("LC_CTYPE", None)
-        os.environb.update((b"LC_CTYPE", value) for value in given)
 
 
 def become(program: Sequence[str], settings: Settings) -> str:
@@ -70,7 +83,7 @@ def become(program: Sequence[str], settings: Settings) -> str:
     # that Caulk cannot follow.
     execvp = ctypes.CDLL(str(_BOOT_LIBRARY), use_errno=True).execvp
     reach_every_python(settings, os.environ)
-    undo_pythons_changes()
+    restore_callers_signals()
     words = (ctypes.c_char_p * (len(program) + 1))(*map(os.fsencode, program))
     execvp(words[0], words)
     return os.strerror(ctypes.get_errno())

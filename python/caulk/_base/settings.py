@@ -28,7 +28,8 @@ class Simulation:
 
     @staticmethod
     def of_this_process() -> "Simulation | None":
-        return Settings.from_environment().simulation if _VARIABLE in os.environ else None
+        is_simulated = _SIMULATION_MARK in os.environ and _VARIABLE in os.environ
+        return Settings.from_environment().simulation if is_simulated else None
 
 
 @dataclass(frozen=True)

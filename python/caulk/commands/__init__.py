@@ -5,7 +5,7 @@ import os
 import signal
 from collections.abc import Sequence
 
-from .._base.environment import undo_pythons_changes
+from .._base.environment import restore_callers_environment, restore_callers_signals
 from .._base.library import COMMAND, CaulkError, say
 
 # tools/cli/python_commands.cpp lists them too, and hands them over.
@@ -16,8 +16,9 @@ SIGNALLED = 128
 
 
 def main(words: Sequence[str]) -> int:
+    restore_callers_environment()
     if not words or words[0] not in _NAMES:
-        undo_pythons_changes()
+        restore_callers_signals()
         os.execv(COMMAND, ["caulk", *words])
     try:
         return int(importlib.import_module(f"{__name__}.{words[0]}").main(words[1:]))

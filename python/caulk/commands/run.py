@@ -45,6 +45,8 @@ def _check_usage(parser: Parser, given: argparse.Namespace, program: Sequence[st
             parser.error(f"--{name.replace('_', '-')} needs --simulate")
     if not program:
         parser.error("name a command after --, as in: caulk run -- python train.py")
+    if not given.output:
+        parser.error("--output needs the name of a folder")
     if given.allocator == "caulk":
         parser.check_caulk_conf()
     elif given.trace or given.overflow is not None:

@@ -18,7 +18,6 @@ class PageBacking final : public Backing {
  public:
   PageBacking(Device& device, Heap& heap, Ledger& ledger, Budget& budget, const PageCutter& cutter);
 
-  Band last_band() const override { return Band::kHuge; }
   SplitRules rules_for(Band band) const override;
   // Also moves the pages that need no wait.
   Block* grow(PoolArena& arena, std::size_t size, Fencer* fencer) override;

@@ -56,20 +56,6 @@ def wrap(target: str, wrapper: Function) -> None:
     when_imported(module_name, replace)
 
 
-def change_argument(target: str, position: int, keyword: str, change: Callable[[Any], Any]) -> None:
-    """Passes one argument of the function through `change`, whenever it is given."""
-
-    def call(original: Function, /, *arguments: Any, **options: Any) -> Any:
-        changed = list(arguments)
-        if keyword in options:
-            options[keyword] = change(options[keyword])
-        elif position < len(changed):
-            changed[position] = change(changed[position])
-        return original(*changed, **options)
-
-    wrap(target, call)
-
-
 def override(target: str, **values: Any) -> None:
     """Gives these values to the function, whatever the program asks, where it has the parameter."""
 
