@@ -46,6 +46,19 @@ def test_pytorchs_settings_are_honoured_or_named(settings, expected, ignored, ca
     assert ignored in said and ("ignoring" in said) == bool(ignored)
 
 
+@pytest.mark.parametrize(("conf", "has_pages"), [("", True), ("graph_backing=segments", False)])
+def test_expandable_segments_give_graphs_pages_too(conf, has_pages):
+    def capture():
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            kept = torch.empty(1 << 24, device="cuda")
+            segments = torch.cuda.memory_snapshot()
+        (found,) = (each for each in segments if each["address"] == kept.data_ptr())
+        return found["is_expandable"]
+
+    settings = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True", "CAULK_CONF": conf}
+    assert under("caulk", capture, **settings) == has_pages
+
+
 @in_child()
 def test_a_later_change_of_settings_is_named(capfd):
     torch.cuda.memory._set_allocator_settings("max_split_size_mb:64")

@@ -40,6 +40,9 @@ def from_pytorch(text: str) -> tuple[dict[str, str], list[str]]:
         # PyTorch goes on managing host memory.
         elif not key.startswith("pinned_") and item != "backend:native":
             ignored.append(item)
+    # Expandable segments serve graphs too, and a job may fit only because of that.
+    if options.get("backing") == "pages":
+        options["graph_backing"] = "pages"
     return options, ignored
 
 
