@@ -12,7 +12,7 @@ import torch
 
 from .._base.library import COMMAND, say, write_error
 from .._base.sizes import format_size
-from .files import Snapshot
+from .snapshot import Snapshot
 
 # As many as fit a line.
 _SITES_SHOWN = 3

@@ -1,6 +1,5 @@
 """What a snapshot gets under its key `caulk`. tools/trace/notes.hpp gives the meanings."""
 
-import os
 import uuid
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
@@ -10,8 +9,8 @@ import torch
 from .._allocator import install, options
 from .._base.settings import Settings
 from .._holders.survey import Survey
-from . import cards
-from .files import Snapshot
+from . import cards, identity
+from .snapshot import Snapshot
 
 Occasion = Literal["failure", "fatal_failure", "exit", "signal", "overflow"]
 
@@ -72,13 +71,11 @@ def notes_for(
 
 
 def _of_process(process: ProcessState, occasion: Occasion, names: Survey | None) -> dict[str, Any]:
-    local_rank = _number_in("LOCAL_RANK", default=0)
     return {
         "id": process.id,
         "order": process.snapshots,
         "occasion": occasion,
-        "local_rank": local_rank,
-        "local_ranks": _number_in("LOCAL_WORLD_SIZE", default=local_rank + 1),
+        **identity.as_notes(),
         "visible_devices": torch.cuda.device_count(),
         "failures": process.failures,
         "rescues": process.rescues,
@@ -93,11 +90,6 @@ def _of_program(names: Survey, settings: Settings) -> dict[str, Any]:
     if not settings.keeps_names:
         program = replace(program, untrained_module=None)
     return _without_unset(asdict(program))
-
-
-def _number_in(variable: str, default: int) -> int:
-    text = os.environ.get(variable, "")
-    return int(text) if text.isdecimal() else default
 
 
 def _of_device(

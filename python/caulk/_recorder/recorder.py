@@ -22,10 +22,10 @@ from .._base.signal_hold import holding_signals
 from .._holders.naming import names_at_refusal, names_now
 from .._holders.survey import Survey
 from . import cards, ending, files, messages
-from .files import Snapshot
 from .notes import Moment, Occasion, ProcessState, notes_for
 from .redaction import redact
 from .signals import SnapshotSignal
+from .snapshot import Snapshot, read_back, write
 from .watcher import Watcher
 
 _Arguments = ParamSpec("_Arguments")
@@ -200,7 +200,7 @@ class Recorder:
         self._fatal_moment = moment
         if self._process.failures == 1:
             # The first snapshot shows the failure itself, before the exception let anything go.
-            first = files.read_back(files.path_for(self._settings.folder, "oom"))
+            first = read_back(files.path_for(self._settings.folder, "oom"))
             path = self._write("oom", "fatal_failure", moment, first)
         else:
             path = self._write("fatal-oom", "fatal_failure", moment)
@@ -223,7 +223,7 @@ class Recorder:
             redact(snapshot, self._settings.keeps_names)
             snapshot["caulk"] = notes_for(snapshot, occasion, moment, self._process, self._settings)
             self._process.snapshots += 1
-            files.write(snapshot, path)
+            write(snapshot, path)
         except Exception as error:
             say(f"could not write {path}: {error}")
             return None

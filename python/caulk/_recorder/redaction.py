@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._privacy import is_pytorchs_annotation, public_annotation
-from .files import Snapshot
+from .snapshot import Snapshot
 
 
 def redact(snapshot: Snapshot, keeps_names: bool) -> None:
