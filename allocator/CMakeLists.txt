@@ -27,6 +27,17 @@ caulk_objects(caulk_sim
 caulk_objects(caulk_cuda device/cuda/cuda_device.cpp device/cuda/cuda_driver.cpp)
 target_include_directories(caulk_cuda SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 
+caulk_objects(caulk_recorder
+  recorder/cpython.cpp
+  recorder/event_ring.cpp
+  recorder/frame_walk.cpp
+  recorder/gpu_log.cpp
+  recorder/python_stacks.cpp
+  recorder/recorder.cpp
+  recorder/recording.cpp
+  recorder/stack_cache.cpp
+  recorder/stack_table.cpp)
+
 caulk_objects(caulk_process
   api/c_api.cpp
   api/nccl.cpp
@@ -39,6 +50,7 @@ caulk_objects(caulk_process
   torch/native_stack.cpp
   torch/python_api.cpp
   torch/pytorch_symbols.cpp
+  torch/recorder_api.cpp
   torch/workspaces.cpp)
 target_include_directories(caulk_process SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
 
@@ -84,8 +96,8 @@ caulk_objects(caulk_core ${core_sources})
 add_library(caulk SHARED)
 add_library(Caulk::caulk ALIAS caulk)
 target_link_libraries(caulk PRIVATE
-  caulk_base caulk_encoder caulk_history caulk_sim caulk_cuda caulk_core caulk_process
-  ${CMAKE_DL_LIBS})
+  caulk_base caulk_encoder caulk_history caulk_sim caulk_cuda caulk_core caulk_recorder
+  caulk_process ${CMAKE_DL_LIBS})
 target_include_directories(caulk INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(caulk INTERFACE cxx_std_20)

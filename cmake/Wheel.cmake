@@ -16,5 +16,6 @@ install(TARGETS caulk caulk_boot caulk_signal_hold caulk_cli caulk_check caulk_s
 install(TARGETS simulated_gpu LIBRARY DESTINATION caulk/simulated_gpu)
 install(DIRECTORY include/caulk DESTINATION caulk/include)
 install(DIRECTORY allocator/torch/adapter DESTINATION caulk/allocator/torch)
+install(FILES allocator/recorder/flight_recorder.hpp DESTINATION caulk/allocator/recorder)
 install(FILES allocator/torch/counted_pools.hpp allocator/torch/default_streams.hpp
   allocator/torch/workspaces.hpp DESTINATION caulk/allocator/torch)

@@ -10,6 +10,7 @@ WINGS = ["blocks/", "accounts/", "streams/", "pools/", "backings/", "recovery.",
 # No backing may include another. They share only this.
 SHARED_BY_BACKINGS = CORE + "backings/segmented."
 EVENTS = ["allocator/history/events.", "allocator/history/encoder."]
+PICKLES = "allocator/history/pickle_"
 
 # What each part may include, besides itself and the public headers. The longest match applies.
 ALLOWED = {
@@ -27,18 +28,21 @@ ALLOWED = {
     },
     "tools/simulated_gpu/cuda/": ["allocator/base/", "cuda"],
     "allocator/api/": ["allocator/base/", CORE + "engine/"],
+    "allocator/recorder/": ["allocator/base/", *EVENTS, PICKLES],
+    "allocator/torch/recorder_api.": ["allocator/api/", "allocator/recorder/"],
     "allocator/torch/": ["allocator/base/", "allocator/api/"],
     "allocator/torch/default_streams.": ["allocator/api/", "allocator/device/cuda/cuda_driver."],
     "allocator/torch/python_api.": ["allocator/base/", "allocator/api/", *EVENTS],
     # It is compiled on the user's machine, from the wheel's few sources.
     "allocator/torch/adapter/": [
+        "allocator/recorder/flight_recorder.",
         "allocator/torch/counted_pools.",
         "allocator/torch/default_streams.",
         "allocator/torch/workspaces.",
     ],
     "tools/boot/": [],
     "tools/simulated_gpu/shadow/": ["tools/boot/"],
-    "tools/trace/": EVENTS,
+    "tools/trace/": [*EVENTS, PICKLES],
     "tools/generate/": ["tools/trace/"],
     "tools/replay/": ["tools/trace/"],
     "tools/logs/": ["tools/trace/"],

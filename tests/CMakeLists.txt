@@ -39,6 +39,10 @@ caulk_test(allocator_test
   LIBRARIES caulk_checked)
 caulk_test(c_api_test SOURCES c_api/c_api_test.cpp c_api/from_c.c LIBRARIES simulated_gpu block_feed caulk)
 target_include_directories(c_api_test SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+caulk_test(recorder_test SOURCES recorder/history_test.cpp LIBRARIES caulk_recorder caulk_base caulk)
+
+add_library(stack_probe MODULE recorder/stack_probe.cpp)
+target_link_libraries(stack_probe PRIVATE caulk_recorder caulk_base caulk ${CMAKE_DL_LIBS})
 
 if(CAULK_SANITIZE MATCHES address)
   add_executable(fuzz fuzz/fuzz.cpp)

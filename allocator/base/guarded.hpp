@@ -95,6 +95,12 @@ class Guarded {
     }
   }
 
+  // As `change_or`, for a body with no result.
+  template <typename Body>
+  void change_if_whole(Body body) ABSL_LOCKS_EXCLUDED(guard_) {
+    change_or(false, [&](State& state) { return body(state), true; });
+  }
+
   bool is_whole() ABSL_LOCKS_EXCLUDED(guard_) {
     const Lock lock(guard_);
     return guard_.is_whole();

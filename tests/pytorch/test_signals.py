@@ -18,7 +18,7 @@ BOTH = pytest.mark.parametrize("allocator", ["caulk", "pytorch"])
 
 # `signal_inside` makes a function of Caulk's receive the signal, the next time that it is called.
 SIGNAL_INSIDE = """
-        import caulk._holders.naming, caulk._recorder.files
+        import caulk._holders.naming, caulk._recorder.snapshot
         def handler(*_): raise {kind}("the job's own")
         signal.signal(signal.SIGTERM, handler)
         def signal_inside(owner, name):
@@ -41,7 +41,7 @@ SIGNAL_INSIDE = """
         gib(1)
 """
 IN_THE_SEARCH = "signal_inside(caulk._holders.naming, 'survey')"
-IN_THE_WRITING = "signal_inside(caulk._recorder.files, 'write')"
+IN_THE_WRITING = "signal_inside(caulk._recorder.snapshot, 'write')"
 
 
 def interrupted(run, action, kind="TimeoutError", options=("caulk",)):

@@ -53,6 +53,10 @@ CAULK_API const char* caulk_adapter_make_shareable(c10::StorageImpl* storage, bo
   return error_of([&] { *has_moved = the_adapter->make_shareable(*storage); });
 }
 
+CAULK_API const char* caulk_adapter_feed_recorder() {
+  return error_of([] { the_adapter->feed_recorder(); });
+}
+
 CAULK_API void caulk_adapter_expect_rescuer() { the_adapter->refusals().expect_rescuer(); }
 
 CAULK_API void caulk_adapter_dismiss_rescuer() { the_adapter->refusals().dismiss_rescuer(); }

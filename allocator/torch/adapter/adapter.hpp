@@ -93,6 +93,7 @@ class Adapter final : public PluggableAllocator {
 
   // History and snapshots.
 
+  void feed_recorder() { gpus_.follow_recorder(); }
   bool isHistoryEnabled() override { return history_.is_enabled(); }
   void recordHistory(bool is_enabled, native::CreateContextFn gather, size_t most_entries,
                      RecordContext stacks, bool clear,

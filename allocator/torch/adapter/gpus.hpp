@@ -10,6 +10,7 @@
 
 #include "allocator/torch/adapter/gpu.hpp"
 #include "allocator/torch/adapter/history_feed.hpp"
+#include "allocator/torch/adapter/recorder_feed.hpp"
 
 namespace caulk::torch {
 
@@ -73,6 +74,14 @@ class Gpus {
     is_feeding_history_ = is_wanted;
   }
 
+  // Call it once, when the flight recorder has started.
+  void follow_recorder() {
+    const std::lock_guard lock(mutex_);
+    history_.note_recorder();
+    for_each(feed_recorder);
+    feed_recorder_with_scopes();
+  }
+
   // CUDA does not work in a forked child, and another thread may have held a lock.
   void abandon_after_fork() { is_forked_ = true; }
   bool is_forked() const { return is_forked_; }
@@ -102,6 +111,7 @@ class Gpus {
     Gpu& made = *new Gpu(device);
     prepare_(made);
     feed_history(made, is_feeding_history_);
+    if (history_.has_recorder()) feed_recorder(made);
     in_order_of_use_[count_] = &made;
     ++count_;
     by_index_[static_cast<unsigned char>(device)] = &made;

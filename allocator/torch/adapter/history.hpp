@@ -8,9 +8,11 @@
 #include <cstdio>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "allocator/recorder/flight_recorder.hpp"
 #include "allocator/torch/adapter/labels.hpp"
 #include "allocator/torch/adapter/pytorch.hpp"
 
@@ -57,11 +59,12 @@ inline void warn_of_lost_event(const char* cause) noexcept {
 class History {
  public:
   // Gathers the caller's stack, which takes Python's lock and so must come before the allocator's,
-  // and lends it to the events of the call.
+  // and lends it to the events of the call. The flight recorder takes one of its own, for requests.
   class Call {
    public:
     Call(const History& history, RecordContext needed) {
-      if (!history.wants_stack(needed)) return;
+      if (needed == RecordContext::STATE && history.has_recorder_) request_.emplace();
+      if (history.stacks_.load(std::memory_order_relaxed) < needed) return;
       const native::CreateContextFn gather = history.gather_;
       if (gather == nullptr) return;
       context_ = gather();
@@ -82,6 +85,7 @@ class History {
       return context;
     }
 
+    std::optional<recorder::Request> request_;
     Context context_;
     const Context* outer_ = nullptr;
     bool is_lent_ = false;
@@ -105,9 +109,16 @@ class History {
     note_whether_wanted();
   }
 
+  void note_recorder() {
+    const std::lock_guard lock(mutex_);
+    has_recorder_ = true;
+    note_whether_wanted();
+  }
+
+  bool has_recorder() const { return has_recorder_; }
   bool is_enabled() const { return is_enabled_; }
   bool wants_stack(RecordContext needed) const {
-    return stacks_.load(std::memory_order_relaxed) >= needed;
+    return anyones_stacks_.load(std::memory_order_relaxed) >= needed;
   }
   // Whether anything would be done with an event.
   bool is_wanted() const { return is_wanted_.load(std::memory_order_relaxed); }
@@ -160,6 +171,8 @@ class History {
 
  private:
   void note_whether_wanted() {
+    const RecordContext recorders = has_recorder_ ? RecordContext::STATE : RecordContext::NEVER;
+    anyones_stacks_.store(std::max(stacks_.load(), recorders), std::memory_order_relaxed);
     is_wanted_.store(is_enabled_ || !trackers_.empty() || !holders_.empty(),
                      std::memory_order_relaxed);
   }
@@ -197,6 +210,8 @@ class History {
   std::atomic<bool> is_wanted_{false};
   std::atomic<bool> is_enabled_{false};
   std::atomic<RecordContext> stacks_{RecordContext::NEVER};
+  std::atomic<bool> has_recorder_{false};
+  std::atomic<RecordContext> anyones_stacks_{RecordContext::NEVER};
   std::atomic<native::CreateContextFn> gather_{nullptr};
   mutable std::mutex mutex_;
   HistorySettings settings_;

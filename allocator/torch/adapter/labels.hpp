@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -24,6 +25,13 @@ class Labels {
   // Shared by the events until a label changes. Null on a thread that has set none.
   static std::shared_ptr<const Caption> current() {
     return mine() != nullptr ? mine()->caption_ : nullptr;
+  }
+
+  // It lasts until this thread changes a label.
+  static std::string_view current_metadata() {
+    const Labels* const labels = mine();
+    if (labels == nullptr || labels->caption_ == nullptr) return {};
+    return labels->caption_->metadata;
   }
 
   // The calling thread's caption, with `metadata` in place of its own.

@@ -22,6 +22,11 @@ from . import overrides
 OLDEST, NEWEST_TESTED = (2, 8), (2, 16)
 # How long a signal may wait while the adapter compiles: too short for a person to notice.
 _SECONDS_PER_POLL = 0.1
+_SOURCE_PATTERNS = (
+    "include/caulk/*",
+    "allocator/recorder/flight_recorder.hpp",
+    "allocator/torch/**/*.[ch]*",
+)
 
 
 class UnavailableError(Exception):
@@ -136,7 +141,7 @@ def _compile(flags: list[str], target: Path) -> None:
     command = [*compiler, *flags, "-shared", "-fPIC", "-fvisibility=hidden", "-o", str(partial)]
     command += [str(SOURCES / "allocator/torch/adapter/adapter.cpp"), f"-L{PREFIX / 'lib'}"]
     command += [f"-L{Path(torch.__file__).parent / 'lib'}"]
-    command += ["-lcaulk", "-ltorch_cuda", "-lc10_cuda", "-lc10"]
+    command += ["-lcaulk", "-ltorch_cuda", "-ltorch_cpu", "-lc10_cuda", "-lc10"]
     if (errors := _errors_of(command)) is not None:
         target.with_suffix(".log").write_text(f"{shlex.join(command)}\n{errors}")
         raise _failure(target)
@@ -164,8 +169,8 @@ def _build_and_load() -> ctypes.CDLL:
 
     flags = compile_flags()
     digest = hashlib.sha256(repr((flags, torch.__version__, torch.version.git_version)).encode())
-    for folder in ("include/caulk", "allocator/torch"):
-        for source in sorted((SOURCES / folder).rglob("*.[ch]*")):
+    for pattern in _SOURCE_PATTERNS:
+        for source in sorted(SOURCES.glob(pattern)):
             digest.update(source.read_bytes())
 
     # The adapter finds its libraries by their being loaded already.
@@ -185,5 +190,6 @@ def _build_and_load() -> ctypes.CDLL:
     except OSError as error:
         raise UnavailableError(f"the adapter could not be built or loaded ({error})") from error
     adapter.caulk_adapter_install.restype = ctypes.c_char_p
+    adapter.caulk_adapter_feed_recorder.restype = ctypes.c_char_p
     adapter.caulk_adapter_make_shareable.restype = ctypes.c_char_p
     return adapter

@@ -116,7 +116,7 @@ def _replace_allocator() -> None:
         )
         return
     name = os.environ.get("CAULK_BACKEND_NAME") or "caulk"
-    _raise_if(loaded.caulk_adapter_install(name.encode()))
+    raise_if(loaded.caulk_adapter_install(name.encode()))
     _loaded_adapter = loaded
     _wrap(torch.UntypedStorage, "_share_cuda_", before=_make_shareable)
     # Only now, since it imports PyTorch.
@@ -165,7 +165,7 @@ def registered_memory() -> Iterator[None]:
         _loaded_adapter.caulk_adapter_change_registered_depth(-1)
 
 
-def _raise_if(error: bytes | None) -> None:
+def raise_if(error: bytes | None) -> None:
     if error is not None:
         raise CaulkError(error.decode(errors="replace"))
 
@@ -196,7 +196,7 @@ def _make_shareable(storage: Any) -> None:
     assert _loaded_adapter is not None
     has_moved = ctypes.c_bool()
     pointer = ctypes.c_void_p(storage._cdata)
-    _raise_if(_loaded_adapter.caulk_adapter_make_shareable(pointer, ctypes.byref(has_moved)))
+    raise_if(_loaded_adapter.caulk_adapter_make_shareable(pointer, ctypes.byref(has_moved)))
     if has_moved:
         say_once(
             "a tensor was moved in order to share it, so its earlier data_ptr() is stale. To avoid "

@@ -28,6 +28,7 @@ def library() -> ctypes.CDLL:
     loaded = ctypes.CDLL(LIBRARY_PATH)
     loaded.caulk_last_error.restype = ctypes.c_char_p
     loaded.caulk_python_is_nccl_graph_register_set.restype = ctypes.c_bool
+    loaded.caulk_recorder_walks_frames.restype = ctypes.c_bool
     return loaded
 
 

@@ -37,7 +37,8 @@ class Settings:
     uses_caulk: bool
     # For snapshots and traces.
     folder: Path
-    history: int = 0
+    # Events for each GPU. None leaves that to the recorder.
+    history: int | None = 0
     dumps_at_exit: bool = False
     traces: bool = False
     keeps_names: bool = False

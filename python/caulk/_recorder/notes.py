@@ -10,7 +10,7 @@ from .._allocator import install, options
 from .._base.settings import Settings
 from .._holders.survey import Survey
 from . import cards, identity
-from .snapshot import Snapshot
+from .snapshot import Taken
 
 Occasion = Literal["failure", "fatal_failure", "exit", "signal", "overflow"]
 
@@ -53,7 +53,7 @@ class ProcessState:
 
 
 def notes_for(
-    snapshot: Snapshot,
+    taken: Taken,
     occasion: Occasion,
     moment: Moment,
     process: ProcessState,
@@ -63,7 +63,7 @@ def notes_for(
         "torch_version": str(torch.__version__),
         "process": _of_process(process, occasion, moment.names),
         "program": _of_program(moment.names, settings) if moment.names else {},
-        "devices": [_of_device(each, snapshot, moment, process, settings) for each in moment.cards],
+        "devices": [_of_device(each, taken, moment, process, settings) for each in moment.cards],
     }
     if install.has_adapter():
         notes["policy"] = f"caulk:{options.in_force()}"
@@ -94,18 +94,16 @@ def _of_program(names: Survey, settings: Settings) -> dict[str, Any]:
 
 def _of_device(
     card: dict[str, int],
-    snapshot: Snapshot,
+    taken: Taken,
     moment: Moment,
     process: ProcessState,
     settings: Settings,
 ) -> dict[str, Any]:
     device = card["device"]
     holders = moment.names.holders if moment.names and settings.keeps_names else ()
-    histories = snapshot["device_traces"]
-    events = len(histories[device]) if device < len(histories) else 0
     notes = {
         **card,
-        "has_wrapped": events == settings.history,
+        **taken.histories.get(device, {}),
         "are_names_of_refusal": moment.are_names_of_refusal and settings.keeps_names,
         "holders": [each.as_notes() for each in holders if each.row.device == device],
         "shortage": process.shortages.get(device),

@@ -21,11 +21,10 @@ from .._base.settings import Settings
 from .._base.signal_hold import holding_signals
 from .._holders.naming import names_at_refusal, names_now
 from .._holders.survey import Survey
-from . import cards, ending, files, messages
+from . import cards, ending, files, history, messages, snapshot
 from .notes import Moment, Occasion, ProcessState, notes_for
-from .redaction import redact
 from .signals import SnapshotSignal
-from .snapshot import Snapshot, read_back, write
+from .snapshot import Taken
 from .watcher import Watcher
 
 _Arguments = ParamSpec("_Arguments")
@@ -55,11 +54,11 @@ class _BeforeCollection(threading.local):
     """At this thread's refusal, until it is known whether a collection of garbage helps."""
 
     moment: Moment | None = None
-    snapshot: Snapshot | None = None
+    taken: Taken | None = None
 
-    def take(self) -> tuple[Moment | None, Snapshot | None]:
-        taken, self.moment, self.snapshot = (self.moment, self.snapshot), None, None
-        return taken
+    def take(self) -> tuple[Moment | None, Taken | None]:
+        both, self.moment, self.taken = (self.moment, self.taken), None, None
+        return both
 
 
 class Recorder:
@@ -68,10 +67,13 @@ class Recorder:
         self._settings = settings
         self._is_quiet = is_quiet
         self._owner = 0
+        self._history: history.History | None = None
         self._process = ProcessState()
         self._last_failure: _Failure | None = None
         # The last failure's moment, with names, once it has ended the job.
         self._fatal_moment: Moment | None = None
+        # Gives the first failure's snapshot again, for as long as that is the only one.
+        self._only_failure: Callable[[], Taken | None] = lambda: None
         self._before_collection = _BeforeCollection()
         self._signals = itertools.count(1)
         self._signal = SnapshotSignal(self._on_signal)
@@ -98,14 +100,7 @@ class Recorder:
         if not install.has_statistics():
             return
         try:
-            if self._settings.history > 0:
-                # The annotations include each optimizer's step, which any thread may take.
-                torch.cuda.memory._record_memory_history(
-                    context="alloc",
-                    stacks="python",
-                    max_entries=self._settings.history,
-                    global_record_annotations=True,
-                )
+            self._history = self._history or history.start(self._settings)
             torch._C._cuda_attach_out_of_memory_observer(self._on_failure)
             register_optimizer_step_pre_hook(self._count_step)
             self._watcher.start()
@@ -127,9 +122,9 @@ class Recorder:
     def before_collection(self, device: int, names: Survey | None) -> None:
         before = self._before_collection
         before.moment = Moment.now(names, at_refusal=True)
-        # A snapshot takes seconds, and most refusals find no garbage.
+        # A snapshot may take seconds, and most refusals find no garbage.
         may_be_rescued = names is not None and (names.is_partial or names.garbage_on(device))
-        before.snapshot = torch.cuda.memory._snapshot() if may_be_rescued else None
+        before.taken = self._take() if may_be_rescued else None
 
     def note_shortage(self, device: int, shortage: dict[str, int]) -> None:
         self._process.shortages[device] = shortage
@@ -137,9 +132,9 @@ class Recorder:
     @_entry_point
     def after_rescue(self, device: int) -> None:
         self._process.rescues += 1
-        moment, snapshot = self._before_collection.take()
+        moment, taken = self._before_collection.take()
         if moment is not None and self._process.rescues == 1:
-            self._write("rescue", "failure", moment, snapshot)
+            self._write("rescue", "failure", moment, taken)
 
     @_entry_point
     def before_overflow(self, device: int) -> None:
@@ -148,21 +143,24 @@ class Recorder:
             self._write("overflow", "overflow", *self._at_refusal())
         self._before_collection.take()
 
-    def _at_refusal(self) -> tuple[Moment, Snapshot | None]:
+    def _at_refusal(self) -> tuple[Moment, Taken | None]:
         """What was taken before the collection of garbage still holds, if that freed nothing."""
-        moment, snapshot = self._before_collection.take()
+        moment, taken = self._before_collection.take()
         if moment is None or moment.frees != cards.total(cards.stats_in_use(), "freed"):
             return Moment.now(names_at_refusal(), at_refusal=True), None
-        return moment, snapshot
+        return moment, taken
 
     @_entry_point
     def _on_failure(self, *_: int) -> None:
         self._process.failures += 1
         is_first = self._process.failures == 1
-        moment, snapshot = self._at_refusal()
+        moment, taken = self._at_refusal()
         self._last_failure = _Failure(moment, self._process.optimizer_steps)
+        self._only_failure = lambda: None
         if is_first:
-            self._write("oom", "failure", moment, snapshot)
+            taken = taken or self._take()
+            if path := self._write("oom", "failure", moment, taken):
+                self._only_failure = snapshot.for_rewriting(taken, path)
 
     @_entry_point
     def _on_signal(self) -> None:
@@ -200,8 +198,7 @@ class Recorder:
         self._fatal_moment = moment
         if self._process.failures == 1:
             # The first snapshot shows the failure itself, before the exception let anything go.
-            first = read_back(files.path_for(self._settings.folder, "oom"))
-            path = self._write("oom", "fatal_failure", moment, first)
+            path = self._write("oom", "fatal_failure", moment, self._only_failure())
         else:
             path = self._write("fatal-oom", "fatal_failure", moment)
         if path is not None and not self._is_quiet and not ending.is_left_to_parent(error):
@@ -214,20 +211,24 @@ class Recorder:
         is_idle_since = cards.total(cards.stats_in_use(), "allocated") == failure.moment.allocations
         return is_idle_since or ending.failure_behind(error) is not None
 
+    def _take(self) -> Taken:
+        assert self._history is not None
+        return self._history.take()
+
     def _write(
-        self, reason: str, occasion: Occasion, moment: Moment, snapshot: Snapshot | None = None
+        self, reason: str, occasion: Occasion, moment: Moment, taken: Taken | None = None
     ) -> Path | None:
         path = files.path_for(self._settings.folder, reason)
         try:
-            snapshot = snapshot or torch.cuda.memory._snapshot()
-            redact(snapshot, self._settings.keeps_names)
-            snapshot["caulk"] = notes_for(snapshot, occasion, moment, self._process, self._settings)
+            taken = taken or self._take()
+            notes = notes_for(taken, occasion, moment, self._process, self._settings)
+            taken.snapshot["caulk"] = notes
             self._process.snapshots += 1
-            write(snapshot, path)
+            snapshot.write(taken, path)
         except Exception as error:
             say(f"could not write {path}: {error}")
             return None
         # The diagnosis speaks for a fatal one.
         if occasion != "fatal_failure" and (occasion == "signal" or not self._is_quiet):
-            messages.announce(snapshot, path)
+            messages.announce(taken.snapshot, path)
         return path

@@ -9,20 +9,21 @@ from .._privacy import is_pytorchs_annotation, public_annotation
 from .snapshot import Snapshot
 
 
+def shown(text: str, keeps_names: bool) -> str:
+    return public_annotation(text) if keeps_names or is_pytorchs_annotation(text) else ""
+
+
 def redact(snapshot: Snapshot, keeps_names: bool) -> None:
     # Few of a history's texts differ.
-    @functools.cache
-    def shown(text: str) -> str:
-        return public_annotation(text) if keeps_names or is_pytorchs_annotation(text) else ""
-
+    show = functools.cache(lambda text: shown(text, keeps_names))
     snapshot["external_annotations"] = [
         each | {"name": name}
         for each in snapshot.get("external_annotations", ())
-        if (name := shown(each.get("name", "")))
+        if (name := show(each.get("name", "")))
     ]
     for record in _records(snapshot):
         if metadata := record.get("user_metadata"):
-            record["user_metadata"] = shown(metadata)
+            record["user_metadata"] = show(metadata)
         # Anomaly detection puts lines of source there.
         record.pop("forward_frames", None)
 

@@ -3,8 +3,10 @@
 import functools
 import os
 import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 Snapshot = dict[str, Any]
 
@@ -14,14 +16,27 @@ _PICKLE_PROTOCOL = 4
 _OWNER_ONLY = 0o600
 
 
-def write(snapshot: Snapshot, path: Path) -> None:
+@dataclass(frozen=True)
+class Taken:
+    """A snapshot with no notes yet, and none of the program's private texts."""
+
+    snapshot: Snapshot
+    # By GPU, the notes on its history.
+    histories: dict[int, dict[str, Any]]
+    # Set if the events are not in `snapshot`. It adds them to a file that has its pickle.
+    append_events: Callable[[BinaryIO], None] | None = None
+
+
+def write(taken: Taken, path: Path) -> None:
     partial = path.with_name(f".{path.name}.partial")
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         # One that is left over would keep its mode.
         partial.unlink(missing_ok=True)
         with open(partial, "xb", opener=functools.partial(os.open, mode=_OWNER_ONLY)) as file:
-            pickle.dump(snapshot, file, protocol=_PICKLE_PROTOCOL)
+            pickle.dump(taken.snapshot, file, protocol=_PICKLE_PROTOCOL)
+            if taken.append_events:
+                taken.append_events(file)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -34,10 +49,16 @@ class _PlainData(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it refers to {module}.{name}")
 
 
-def read_back(path: Path) -> Snapshot | None:
+def for_rewriting(taken: Taken, path: Path) -> Callable[[], Taken | None]:
+    """Keeps what was written there. Events that are Python's objects take too much memory."""
+    if taken.append_events:
+        return lambda: taken
+    return functools.partial(_read_back, path, taken.histories)
+
+
+def _read_back(path: Path, histories: dict[int, dict[str, Any]]) -> Taken | None:
     try:
         with path.open("rb") as file:
-            snapshot: Snapshot = _PlainData(file).load()
+            return Taken(_PlainData(file).load(), histories)
     except (OSError, EOFError, pickle.UnpicklingError):
         return None
-    return snapshot

@@ -29,7 +29,7 @@ def _parser() -> Parser:
     parser.option("--allocator NAME", "caulk or pytorch", "caulk", type=str.strip, choices=names)
     parser.option("--overflow SIZE", "let this much of a spike go to host memory (experimental)")
     parser.option("-o --output FOLDER", "the folder for snapshots and traces", "caulk-snapshots")
-    parser.option("--history N", "events to keep for each GPU, or 0", 200_000, type=whole_number(0))
+    parser.option("--history N", "events to keep for each GPU, or 0", type=whole_number(0))
     parser.flag("--dump-at-exit", "write a snapshot at exit too")
     parser.flag("--no-names", "leave names, lines of source and annotations out of snapshots")
     parser.flag("--trace", "also record the whole run in Caulk's own format")

@@ -2,13 +2,15 @@
 #include <cstring>
 #include <deque>
 
-#include "tools/trace/data/pickle_opcodes.hpp"
+#include "allocator/history/pickle_opcodes.hpp"
 #include "tools/trace/data/readers.hpp"
 #include "tools/trace/limits.hpp"
 #include "tools/trace/reject.hpp"
 
 namespace caulk::trace {
 namespace {
+
+using pickle::Opcode;
 
 // `bytes` has at most 8.
 std::uint64_t little_endian(std::string_view bytes) {

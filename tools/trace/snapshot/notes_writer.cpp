@@ -34,7 +34,7 @@ NamedAddresses named_addresses(const DeviceTrace& device) {
 
 class NotesWriter {
  public:
-  explicit NotesWriter(PickleWriter& out) : out_(out) {}
+  explicit NotesWriter(pickle::Writer& out) : out_(out) {}
 
   void write(const Trace& trace) {
     out_.field("converted", true);
@@ -136,11 +136,11 @@ class NotesWriter {
     out_.dict([&] { write_fields(line); });
   }
 
-  PickleWriter& out_;
+  pickle::Writer& out_;
 };
 
 }  // namespace
 
-void write_notes(const Trace& trace, PickleWriter& out) { NotesWriter(out).write(trace); }
+void write_notes(const Trace& trace, pickle::Writer& out) { NotesWriter(out).write(trace); }
 
 }  // namespace caulk::trace

@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "allocator/history/events.hpp"
-#include "tools/trace/data/pickle_writer.hpp"
+#include "allocator/history/pickle_writer.hpp"
 #include "tools/trace/memory_state.hpp"
 #include "tools/trace/note_fields.hpp"
+#include "tools/trace/printable.hpp"
 #include "tools/trace/snapshot/notes_writer.hpp"
 #include "tools/trace/snapshot/snapshot.hpp"
 
@@ -20,7 +21,7 @@ class SnapshotWriter {
  public:
   SnapshotWriter(const Trace& trace, Output& output)
       : trace_(trace),
-        out_(output),
+        out_([&output](std::string_view bytes) { output.write(bytes); }, &printable),
         frame_slots_(trace.stacks.frame_count()),
         stack_slots_(trace.stacks.size()) {
     for (const DeviceTrace& device : trace.devices) {
@@ -31,7 +32,7 @@ class SnapshotWriter {
   }
 
   void write() {
-    out_.dict([&] {
+    out_.document([&] {
       out_.value("segments");
       out_.list(trace_.devices, [&](const DeviceTrace& device) { write_segments(device); });
       out_.value("device_traces");
@@ -41,7 +42,6 @@ class SnapshotWriter {
       out_.value("caulk");
       out_.dict([&] { write_notes(trace_, out_); });
     });
-    out_.finish();
   }
 
  private:
@@ -213,7 +213,7 @@ class SnapshotWriter {
   }
 
   const Trace& trace_;
-  PickleWriter out_;
+  pickle::Writer out_;
   std::vector<std::uint32_t> frame_slots_;
   std::vector<std::uint32_t> stack_slots_;
   std::map<std::pair<int, PoolId>, PoolKind> pool_kinds_;

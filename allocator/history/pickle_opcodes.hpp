@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace caulk::trace {
+namespace caulk::pickle {
 
 // The names are those of Python's pickletools.
 enum class Opcode : std::uint8_t {
@@ -67,4 +67,4 @@ enum class Opcode : std::uint8_t {
   kByteArray8 = 0x96,
 };
 
-}  // namespace caulk::trace
+}  // namespace caulk::pickle
