@@ -8,6 +8,10 @@ from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 CAULK = BUILD / "bin/caulk"
+ON_SIMULATED_GPU = {
+    "LD_PRELOAD": str(BUILD / "simulated_gpu/libcuda.so.1"),
+    "CAULK_CACHE_DIR": str(BUILD / "adapters"),
+}
 EXPANDABLE = "pytorch:expandable_segments:True"
 # A card of this many times the peak is a tight fit.
 TIGHT = 1.02

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from common import BUILD, print_table
+from common import ON_SIMULATED_GPU, print_table
 
 OBJECTS = (0, 2_000_000)
 TENSORS = 2000
@@ -47,6 +47,5 @@ if __name__ == "__main__":
         header = ["Objects", "`caulk.holders()`", "`gc.collect()`", "Ratio"]
         print_table(f"The search for {TENSORS:,} tensors:", header, map(measure, OBJECTS))
     else:
-        simulated_gpu = {"LD_PRELOAD": str(BUILD / "simulated_gpu/libcuda.so.1")}
         command = [sys.executable, __file__, "--on-simulated-gpu"]
-        subprocess.run(command, env=os.environ | simulated_gpu, check=True)
+        subprocess.run(command, env=os.environ | ON_SIMULATED_GPU, check=True)

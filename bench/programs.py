@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from common import BUILD, CAULK, Result, print_table
+from common import BUILD, CAULK, ON_SIMULATED_GPU, Result, print_table
 from program_cases import Case, all_sets
 
 RECORDINGS = BUILD / "programs"
@@ -22,8 +22,7 @@ def record(case: Case, folder: Path, is_plain: bool) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     environment = os.environ | {
-        "LD_PRELOAD": str(BUILD / "simulated_gpu/libcuda.so.1"),
-        "CAULK_CACHE_DIR": str(BUILD / "adapters"),
+        **ON_SIMULATED_GPU,
         "CAULK_SIMULATED_GPU_CAPACITY": case.card,
         "CAULK_SIMULATED_GPU_DEVICES": str(case.gpus),
         # Otherwise transformers goes to the network for kernels.

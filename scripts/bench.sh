@@ -32,7 +32,7 @@ measure_all() {
   if [[ -d $shared ]]; then "$python" bench/op_lists.py "$shared/scripts/hard.py"; fi
   if [[ -d $shared ]]; then "$torch_python" bench/accuracy.py "$shared/real"; fi
   PYTHONPATH=python "$torch_python" bench/latency.py "${traces[@]}"
-  "$torch_python" bench/torch_empty.py
+  "$torch_python" bench/recorder.py
   PYTHONPATH=python "$torch_python" bench/holders.py
   "$python" bench/reading.py
 }

@@ -4,6 +4,7 @@ Python runs a handler in whatever code its main thread is in. There, the excepti
 a pre-emption would be taken for a fault of Caulk's, or be dropped by the collector.
 """
 
+import _signal  # type: ignore[import-not-found]
 import ctypes
 import functools
 import inspect
@@ -77,7 +78,8 @@ def _is_main_thread() -> bool:
 
 
 def _hold() -> None:
-    handled = (number for number in range(1, signal.NSIG) if callable(signal.getsignal(number)))
+    # `signal.getsignal` makes an enum of each answer, which would be most of a refusal's time.
+    handled = (number for number in range(1, signal.NSIG) if callable(_signal.getsignal(number)))
     _native().caulk_hold_signals(bytes(handled))
 
 

@@ -10,6 +10,8 @@ from .survey import Survey, survey
 
 # Of one search's limit: enough for the handful of failures on the way to the largest batch.
 _SHARE_AT_ONCE = 1.5
+# However quick a search is, it counts for so long. More than a handful in a row tell nothing new.
+_LEAST_SECONDS = 0.5
 
 _allowance = Allowance(_SHARE_AT_ONCE * seconds_for_names())
 # One survey would find the objects of another, as when the threads of DataParallel all fail.
@@ -26,7 +28,7 @@ def names_at_refusal() -> Survey | None:
     try:
         return _try_survey(at_refusal=True, ended_by=None)
     finally:
-        _allowance.spend(time.thread_time() - start)
+        _allowance.spend(max(time.thread_time() - start, _LEAST_SECONDS))
 
 
 def names_now(ended_by: BaseException | None) -> Survey | None:
