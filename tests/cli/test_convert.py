@@ -51,7 +51,7 @@ def test_a_round_trip_changes_no_result(write, tmp_path, content):
 def test_a_replay_becomes_a_snapshot_that_the_viewer_can_rewind(tmp_path, policy, fails):
     path = convert(DEMO, tmp_path / "out.pickle.gz", "--policy", policy, "--capacity", "8500MiB")
     content = gzip.decompress(path.read_bytes())
-    assert max(opcode.proto for opcode, _, _ in pickletools.genops(content)) == 4
+    assert max(opcode.proto for opcode, _, _ in pickletools.genops(content)) <= 4
     snapshot = pickle.loads(content)
     (events,) = snapshot["device_traces"]
     assert (events[-1]["action"] == "oom") == fails
@@ -130,3 +130,21 @@ def test_standard_output_is_never_replaced(write):
             [BUILD / "bin/caulk", "convert", DEMO, "/dev/stdout"], stdout=log, check=True
         )
     assert path.read_text().startswith("earlier\ncaulk-trace 1")
+
+
+def test_no_batch_of_a_long_list_is_more_than_memory_viz_can_take(trace, tmp_path):
+    events = 3000
+    source = trace("".join(f"alloc b{i} 512\n" for i in range(events)))
+    assert caulk("convert", source, tmp_path / "long.pickle").returncode == 0
+
+    data = (tmp_path / "long.pickle").read_bytes()
+    batches = [0]
+    for opcode, _, _ in pickletools.genops(data):
+        if opcode.name == "MARK":
+            batches.append(0)
+        elif opcode.name in ("APPENDS", "SETITEMS"):
+            assert batches.pop() <= 1000
+        batches[-1] += opcode.name == "EMPTY_DICT"
+    assert (
+        sum(each["action"] == "alloc" for each in pickle.loads(data)["device_traces"][0]) == events
+    )

@@ -29,6 +29,7 @@ add_library(caulk_diagnose STATIC
   history/findings/leak.cpp
   history/findings/pile.cpp
   history/findings/retained.cpp
+  history/findings/slow_leak.cpp
   history/findings/spike.cpp
   history/findings/stray_rank.cpp
   history/findings/unneeded.cpp

@@ -39,6 +39,7 @@ class Rerecorder {
     made.room_at_start = trace.room_at_start;
     made.starting_blocks = trace.starting_blocks;
     made.has_wrapped = trace.has_wrapped;
+    made.steps = trace.steps;
     made.holders = trace.holders;
     made.are_names_of_refusal = trace.are_names_of_refusal;
     made.layout.emplace().is_modelled = true;

@@ -75,6 +75,14 @@ class Builder {
     if (op.kind == Action::kOverflow) note_overflow(op.size);
   }
 
+  void note_steps(StepLevels steps) {
+    if (steps.least.size() != steps.greatest.size())
+      reject("the steps' 'least' and 'greatest' differ in length");
+    if (steps.stride == 0 || steps.least.size() > kLargestNumber / steps.stride)
+      reject("the steps' 'stride' cannot be {}", steps.stride);
+    trace_.steps = std::move(steps);
+  }
+
   void note_overflow(std::size_t bytes) {
     trace_.peak_overflow = std::max(trace_.peak_overflow, bytes);
   }

@@ -172,6 +172,17 @@ struct ProgramNotes {
   CAULK_NOTE(std::optional<bool>, source_has_backward) = {};
 };
 
+// The bytes in use on one GPU in each step of the whole run, whatever the history has lost. A step
+// ends with an optimizer's.
+struct StepLevels {
+  // How many steps each entry stands for.
+  CAULK_NOTE(std::size_t, stride) = 1;
+  CAULK_NOTE(std::vector<std::size_t>, least) = {};
+  CAULK_NOTE(std::vector<std::size_t>, greatest) = {};
+
+  std::size_t count() const { return least.size() * stride; }
+};
+
 #undef CAULK_NOTE
 
 // Every `CAULK_NOTE` is above this line.

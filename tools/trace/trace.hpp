@@ -114,6 +114,7 @@ struct DeviceTrace {
   std::map<BlockNumber, std::size_t> holder_of;
   // The history is a ring, and its oldest events were lost.
   bool has_wrapped = false;
+  StepLevels steps;
   // A sample of the events' times: the index of an op, and microseconds since the first event. Both
   // ascend. Empty if the recording has no times.
   std::vector<std::pair<std::size_t, std::uint64_t>> clock;

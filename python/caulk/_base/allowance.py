@@ -4,7 +4,7 @@ import time
 
 # Of the job's time, in the long run: little enough to pass unnoticed.
 _SHARE = 0.03
-# Once it is spent, so much of it must come back. Or the first instant earned would buy a long pause.
+# Once it is spent, so much of it must come back. Or the first instant earned would buy a pause.
 _SHARE_TO_RESUME = 0.25
 
 

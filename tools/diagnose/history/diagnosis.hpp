@@ -16,6 +16,13 @@
 
 namespace caulk::diagnose {
 
+struct WholeRun {
+  std::size_t steps = 0;
+  // The most that was in use, and the first step to reach that, counted from 1.
+  std::size_t peak = 0;
+  std::size_t step_of_peak = 0;
+};
+
 // What the recording lacks, which limits the answer.
 struct Gaps {
   // The reader's own sentences.
@@ -23,6 +30,8 @@ struct Gaps {
   bool lacks_history = false;
   bool lacks_stacks = false;
   bool has_wrapped = false;
+  // What is known of the whole run all the same.
+  std::optional<WholeRun> whole_run{};
   bool are_names_partial = false;
   // The recording has a layout of its own, and not a replay's.
   bool is_snapshot = false;

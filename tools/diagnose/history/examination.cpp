@@ -10,6 +10,13 @@
 namespace caulk::diagnose {
 namespace {
 
+std::optional<WholeRun> whole_run_of(const trace::StepLevels& levels) {
+  const auto peak = std::ranges::max_element(levels.greatest);
+  if (peak == levels.greatest.end()) return std::nullopt;
+  const auto earlier = static_cast<std::size_t>(peak - levels.greatest.begin());
+  return WholeRun{levels.count(), *peak, earlier * levels.stride + 1};
+}
+
 bool has_kind(const std::vector<Finding>& findings, Cause kind) {
   return std::ranges::count(findings, kind, &Finding::kind) > 0;
 }
@@ -59,6 +66,7 @@ class Examination {
                     .lacks_history = !run_.has_history(),
                     .lacks_stacks = !run_.sites.has_python(),
                     .has_wrapped = recorded_.trace.has_wrapped,
+                    .whole_run = whole_run_of(recorded_.trace.steps),
                     .are_names_partial = whole.process.are_names_partial,
                     .is_snapshot = run_.trace.layout && !run_.trace.layout->is_modelled};
   }

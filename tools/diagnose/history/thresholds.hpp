@@ -83,6 +83,11 @@ inline constexpr std::size_t kLongRun = 10'000;
 inline constexpr std::size_t kSmallestLeak = kMiB;
 // A pile that is known only by its name, and not from steps, must be this much of all in use.
 inline constexpr double kLargePile = 0.25;
+// Over a whole run, the least in use must rise in so many stretches of steps in a row, which chance
+// seldom makes it do.
+inline constexpr std::size_t kStretches = 8;
+// What is blamed for that holds as much as has piled up, to within this factor.
+inline constexpr double kLikeSize = 2;
 // A name is blamed for a leak only if it keeps this much of it.
 inline constexpr double kBlamedName = 0.2;
 // Where the tensors themselves are this much of a pile, detaching them is not enough.

@@ -38,6 +38,12 @@ std::string course_of(const StepLeak& leak, std::size_t piled, bool has_wrapped)
   const auto after = [&](std::size_t i) {
     return fmt::format("{} after step {}", Bytes{leak.course.at(i).in_use}, leak.course.at(i).step);
   };
+  if (leak.is_of_whole_run) {
+    return fmt::format(
+        "The history holds too few steps to show it, but the whole run does. In use: {}, {}, and "
+        "{}. So {} has piled up.",
+        after(0), after(1), after(2), Bytes{piled});
+  }
   return fmt::format(
       "In use: {}, {}, and {}. {} of those {} steps added to it, and {} has piled up{}.", after(0),
       after(1), after(2), leak.steps_that_added, leak.course.back().step, Bytes{piled},
@@ -45,6 +51,8 @@ std::string course_of(const StepLeak& leak, std::size_t piled, bool has_wrapped)
 }
 
 std::string guess_at_keeper(const StepLeak& leak, bool has_names) {
+  if (leak.parts.empty())
+    return "No one line has made that much. To find them, record again with a longer --history.";
   if (leak.suspect.kind != Place::Kind::kUsersLine)
     return fmt::format("It comes from {}, so no line can be named.", describe(leak.suspect));
   const char* const cause =
@@ -80,10 +88,10 @@ void AnswerWriter::add_leak_advice() {
 }
 
 void AnswerWriter::write(const StepLeak& leak) {
-  answer_.headline =
-      headline_of(finding_, fmt::format("has a LEAK: it keeps {} more after every step.{}",
-                                        Bytes{leak.per_step},
-                                        device_.failure ? "" : " It has not run out yet."));
+  answer_.headline = headline_of(
+      finding_, fmt::format("has a LEAK: it keeps {} more after every step{}.{}",
+                            Bytes{leak.per_step}, leak.is_of_whole_run ? ", on average" : "",
+                            device_.failure ? "" : " It has not run out yet."));
   answer_.facts = facts_of_parts(leak);
   answer_.evidence = {course_of(leak, finding_.bytes, device_.gaps.has_wrapped)};
   if (finding_.held_by.empty())

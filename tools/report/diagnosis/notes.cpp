@@ -47,7 +47,14 @@ std::vector<std::string> caveats_of(const diagnose::DeviceDiagnosis& device) {
     caveats.push_back("With no Python stacks, no line can be named. To get them, " +
                       how_to_record(device.platform));
   }
-  if (gaps.has_wrapped) {
+  if (gaps.has_wrapped && gaps.whole_run) {
+    caveats.push_back(fmt::format(
+        "The history has wrapped: it keeps only the latest events, and its steps count from where "
+        "it starts. The whole run had {}, and the most that one used was {}, in step {}. "
+        "caulk run --history keeps more.",
+        counted(gaps.whole_run->steps, "step"), Bytes{gaps.whole_run->peak},
+        gaps.whole_run->step_of_peak));
+  } else if (gaps.has_wrapped) {
     caveats.emplace_back(
         "The history has wrapped: it keeps only the latest events, so steps count from where it "
         "starts, and an earlier peak is not seen. caulk run --history, or PyTorch's max_entries, "

@@ -60,6 +60,7 @@ class HistoryBuilder {
     builder_.note_overflow(snapshot_.peak_overflow);
     trace.has_wrapped = snapshot_.has_wrapped.value_or(!whole_.is_converted &&
                                                        has_evidently_wrapped(snapshot_, start_));
+    builder_.note_steps(std::move(snapshot_.steps));
     take_holders();
     create_pools();
     if (snapshot_.limit) builder_.add({.kind = Action::kSetLimit, .size = *snapshot_.limit});

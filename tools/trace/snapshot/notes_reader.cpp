@@ -73,6 +73,7 @@ class NotesReader {
     device.stated_peak_reserved = record.find_size("peak_reserved").value_or(0);
     device.peak_overflow = record.find_size("peak_overflow").value_or(0);
     device.has_wrapped = record.find_flag("has_wrapped");
+    read_nested(record, "steps", device.steps);
     for_each_record(record, "clock", "clock reading", [&](const Record& reading) {
       device.clock.push_back(
           {static_cast<std::int64_t>(reading.size("time_us")), reading.size("elapsed_us")});

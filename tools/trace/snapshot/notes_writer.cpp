@@ -91,6 +91,7 @@ class NotesWriter {
       out_.field("peak_overflow", std::min(device.peak_overflow, kLargestNumber));
     if (device.stated_peak_reserved > 0) out_.field("peak_reserved", device.stated_peak_reserved);
     out_.field("has_wrapped", device.has_wrapped);
+    if (!device.steps.least.empty()) write_nested("steps", device.steps);
     write_records("clock", device.clock, [&](const auto& point) {
       out_.field("time_us", point.first);
       out_.field("elapsed_us", point.second);

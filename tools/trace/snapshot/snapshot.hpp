@@ -96,6 +96,7 @@ struct DeviceSnapshot {
   // If a replay made the layout: how many of the first requests stand for starting blocks.
   std::optional<std::size_t> modelled_start;
   std::optional<bool> has_wrapped;
+  StepLevels steps;
   std::size_t peak_overflow = 0;
   NamesByAddress names;
   std::optional<Shortage> last_shortage;

@@ -66,6 +66,8 @@ void DeviceReader::read(std::string_view verb, LineWords& line) {
     builder_.trace().stated_peak_reserved = line.size();
   } else if (verb == "wrapped") {
     builder_.trace().has_wrapped = true;
+  } else if (verb == "steps") {
+    builder_.note_steps(notes_from_words<StepLevels>(line));
   } else if (verb == "names_of_refusal") {
     builder_.trace().are_names_of_refusal = true;
   } else if (verb == "holder") {

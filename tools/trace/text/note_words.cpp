@@ -100,10 +100,12 @@ std::string notes_as_words(const Notes& notes) {
 template ProcessNotes notes_from_words(LineWords&);
 template ProgramNotes notes_from_words(LineWords&);
 template NamedHolder notes_from_words(LineWords&);
+template StepLevels notes_from_words(LineWords&);
 template Shortage notes_from_words(LineWords&);
 // The allocator's encoder writes a shortage.
 template std::string notes_as_words(const ProcessNotes&);
 template std::string notes_as_words(const ProgramNotes&);
 template std::string notes_as_words(const NamedHolder&);
+template std::string notes_as_words(const StepLevels&);
 
 }  // namespace caulk::trace

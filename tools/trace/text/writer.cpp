@@ -59,6 +59,7 @@ class DeviceWriter {
       put(output_, "peak_reserved {}", device_.stated_peak_reserved);
     if (device_.peak_overflow > 0) put(output_, "peak_overflow {}", device_.peak_overflow);
     if (device_.has_wrapped) put(output_, "wrapped");
+    if (!device_.steps.least.empty()) put(output_, "steps{}", notes_as_words(device_.steps));
     if (device_.are_names_of_refusal) put(output_, "names_of_refusal");
     for (std::size_t number = 0; number < device_.holders.size(); ++number)
       put(output_, "holder {}{}", number, notes_as_words(device_.holders[number]));

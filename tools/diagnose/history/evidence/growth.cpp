@@ -207,14 +207,27 @@ bool is_joined_at_last(const Run& run, const Growth& growth) {
   });
 }
 
+bool is_large_share(const Run& run, std::size_t piled) {
+  return ratio(piled, run.live[run.focus]) >= thresholds::kLeakThatMatters;
+}
+
 bool matters(const Run& run, const Growth& growth) {
-  const std::size_t peak = run.live[run.focus];
-  if (growth.piled < thresholds::kSmallestLeak || growth.per_step == 0) return false;
-  return ratio(growth.piled, peak) >= thresholds::kLeakThatMatters ||
-         (growth.per_step >= peak / thresholds::kLongRun && !is_joined_at_last(run, growth));
+  return is_leak_that_matters(run, growth.piled, growth.per_step) &&
+         (is_large_share(run, growth.piled) || !is_joined_at_last(run, growth));
 }
 
 }  // namespace
+
+bool is_leak_that_matters(const Run& run, std::size_t piled, std::size_t per_step) {
+  if (piled < thresholds::kSmallestLeak || per_step == 0) return false;
+  return is_large_share(run, piled) || per_step >= run.live[run.focus] / thresholds::kLongRun;
+}
+
+std::optional<std::size_t> steps_left(const Run& run, std::size_t per_step) {
+  const std::optional<std::size_t> room = run.room ? run.room : run.card;
+  if (!room || run.failure != nullptr) return std::nullopt;
+  return minus(*room, run.live[run.focus]) / per_step;
+}
 
 bool grows_by_design(const Run& run, const Allocation& block) {
   const StackFacts& facts = run.sites[block.stack];

@@ -36,6 +36,10 @@ struct Growth {
 // forward pass with each layer.
 bool grows_by_design(const Run& run, const Allocation& block);
 
+bool is_leak_that_matters(const Run& run, std::size_t piled, std::size_t per_step);
+// Until the card is full. Unset if it is already, or if its size is unknown.
+std::optional<std::size_t> steps_left(const Run& run, std::size_t per_step);
+
 // Unset if nothing grows without a bound in sight.
 std::optional<Growth> find_growth(const Run& run);
 

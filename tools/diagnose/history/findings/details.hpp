@@ -56,6 +56,8 @@ struct StepLeak {
   Place suspect{};
   // Where nothing has failed and the room is known.
   std::optional<std::size_t> steps_left{};
+  // It is known from the levels of all the run's steps, and has a part only if one is of its size.
+  bool is_of_whole_run = false;
 };
 
 // A leak that is known from what holds it, with no steps to measure.

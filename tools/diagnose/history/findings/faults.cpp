@@ -29,6 +29,7 @@ bool is_kept_by_exception(const Finding& finding) {
 std::vector<Finding> find_faults(const Run& run, Peers peers) {
   const std::optional<Growth> growth = find_growth(run);
   std::optional<Finding> leak = growth ? find_leak(run, *growth) : std::nullopt;
+  if (!leak) leak = find_slow_leak(run);
   const bool is_phase = growth && is_one_phase(run, *growth);
   std::optional<Finding> activations = find_retained_activations(
       run, growth && !is_phase ? growth->stacks_in(run) : std::vector<bool>());

@@ -29,6 +29,7 @@ using Peers = std::span<const Peer* const>;
 std::vector<Finding> find_faults(const Run& run, Peers peers);
 
 std::optional<Finding> find_leak(const Run& run, const Growth& growth);
+std::optional<Finding> find_slow_leak(const Run& run);
 std::optional<Finding> find_pile(const Run& run);
 // Blocks of the stacks marked in `excluded`, which may be empty, do not count.
 std::optional<Finding> find_retained_activations(const Run& run, const std::vector<bool>& excluded);

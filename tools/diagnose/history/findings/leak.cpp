@@ -73,8 +73,7 @@ StepLeak measure(const Run& run, const Growth& growth, const Suspects& suspects)
                 .suspect = run.sites[suspect.stack].site.empty()
                                ? place_of(run, suspect)
                                : place_of_call(run, suspect.stack)};
-  if (const auto room = run.room ? run.room : run.card; room && run.failure == nullptr)
-    leak.steps_left = minus(*room, run.live[run.focus]) / growth.per_step;
+  leak.steps_left = steps_left(run, growth.per_step);
   return leak;
 }
 
