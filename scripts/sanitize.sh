@@ -38,17 +38,17 @@ test_adapter_with_asan() {
   local runtime preloaded
   runtime=$(clang++ -print-file-name="libclang_rt.asan-$(uname -m).so")
   preloaded="$runtime $(clang++ -print-file-name=libstdc++.so)"
-  build_with_asan caulk simulated_gpu block_feed
+  build_with_asan caulk simulated_gpu block_feed stack_probe
   # Python and PyTorch free little at exit. The tests left out need programs that are not built here.
   CXX='env -u LD_PRELOAD clang++ -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all' \
     CAULK_TEST_BUILD=build/asan ASAN_OPTIONS=detect_leaks=0 \
     without_aslr env LD_PRELOAD="$preloaded" "$torch_python" -m pytest -n "$(nproc)" \
     tests/pytorch/test_{history,out_of_memory,plain_allocator,pools,statistics,streams_and_devices,workspaces}.py \
-    -k 'not (tracker or nccl or outlive or viz or diagnosis)'
+    tests/recorder -k 'not (tracker or nccl or outlive or viz or diagnosis)'
 }
 
 run_sanitize() {
-  local tests=(allocator_test c_api_test) name
+  local tests=(allocator_test c_api_test recorder_test) name
   build_with_asan "${tests[@]}" caulk_cli fuzz
   # The Python package, to which the command hands `run`, loads the ordinary build.
   build_targets caulk_cli
