@@ -61,6 +61,7 @@ set(core_sources
   core/blocks/heap.cpp
   core/blocks/size_trie.cpp
   core/accounts/budget.cpp
+  core/accounts/census.cpp
   core/accounts/ledger.cpp
   core/accounts/recorder.cpp
   core/streams/deferred_frees.cpp

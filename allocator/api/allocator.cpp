@@ -29,6 +29,11 @@ void* Allocator::allocate(std::size_t size, Stream stream, PoolId pool) {
   return pointer_to(engine_->allocate(size, stream, pool));
 }
 
+[[gnu::flatten]] void* Allocator::try_allocate(std::size_t size, Stream stream,
+                                               std::optional<Shortage>& refusal) {
+  return pointer_to(engine_->allocate(size, stream, std::nullopt, &refusal));
+}
+
 void Allocator::allocate_at(void* pointer, std::size_t size) {
   engine_->change([&](Engine& engine) { engine.allocate_at(address_of(pointer), size); });
 }

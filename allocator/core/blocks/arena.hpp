@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
+#include <vector>
 
 #include "absl/container/btree_map.h"
 #include "allocator/core/blocks/block.hpp"
@@ -61,6 +62,14 @@ struct Arena {
   Block* best_fit(std::size_t size) const {
     Block* const block = enclosed.best_fit(size);
     return block != nullptr ? block : open_ended.best_fit(size);
+  }
+
+  // The free blocks that are large enough to hold a whole page or segment.
+  std::vector<Block*> roomy_free_blocks() const {
+    constexpr std::size_t kSmallestPage = 2 * kMiB;
+    std::vector<Block*> blocks = enclosed.largest(kUnlimited, kSmallestPage);
+    for (Block* const block : open_ended.largest(kUnlimited, kSmallestPage)) blocks.push_back(block);
+    return blocks;
   }
 
   // Null unless `address` is one of this arena's, and vacant.

@@ -25,6 +25,9 @@ enum class BlockState : std::uint8_t {
   kVacant,
 };
 
+inline constexpr std::uint8_t kNotInChanges = 1;
+inline constexpr std::uint8_t kNotInUncounted = 2;
+
 struct Arena;
 class PageMap;
 
@@ -42,8 +45,8 @@ struct Block {
   bool has_slow_free = false;
   // While free: which of its arena's indexes it is in.
   bool is_open_ended = false;
-  // Whether the node is on BlockStore's list of changes.
-  bool is_noted = false;
+  // One bit for each of BlockStore's lists that the node is missing from.
+  std::uint8_t unnoted = kNotInChanges | kNotInUncounted;
   // While pending: the streams that it still waits for.
   std::uint32_t awaited_streams = 0;
 
@@ -68,6 +71,7 @@ struct Block {
 
   Address end() const { return address + size; }
   Extent extent() const { return {address, end()}; }
+  std::size_t live_size() const { return state == BlockState::kLive ? size : 0; }
   bool fills_span() const { return prev == nullptr && next == nullptr; }
   // The part of a free block that can neither move nor go back to the driver, and the rest.
   std::size_t stranded() const { return std::min(size, head + tail); }

@@ -13,6 +13,13 @@
 
 namespace caulk::core {
 
+// A node that has changed since the live blocks were last counted.
+struct Uncounted {
+  Block* node = nullptr;
+  // Its `live_size` at that count.
+  std::size_t counted_size = 0;
+};
+
 class BlockStore {
  public:
   // The node is in no index, and its other fields are stale.
@@ -30,17 +37,25 @@ class BlockStore {
     spares_ = block;
   }
 
-  // A node is listed once however often it changes, so in a loop this is one test of a flag.
+  // Call it before the change. A node is listed once however often it changes, so in a loop this is
+  // one test of a byte.
   void note_change(Block* block) {
-    if (!block->is_noted) [[unlikely]] {
+    if (block->unnoted != 0) [[unlikely]] {
       list_change(block);
     }
   }
-  // A listed node may be in any state by now, or spare.
+
+  // The two lists differ in when they are forgotten. A listed node may be in any state by now, or
+  // spare.
   std::span<Block* const> changes() const { return changes_; }
   void forget_changes() {
-    for (Block* const block : changes_) block->is_noted = false;
+    for (Block* const block : changes_) block->unnoted |= kNotInChanges;
     changes_.clear();
+  }
+  std::span<const Uncounted> uncounted() const { return uncounted_; }
+  void forget_uncounted() {
+    for (const Uncounted& each : uncounted_) each.node->unnoted |= kNotInUncounted;
+    uncounted_.clear();
   }
 
   std::size_t capacity() const { return slabs_.size() * kSlabNodes; }
@@ -60,17 +75,20 @@ class BlockStore {
     Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
     for (std::size_t i = kSlabNodes; i-- > 0;) put(&slab[i]);
     changes_.reserve(std::bit_ceil(capacity()));
+    uncounted_.reserve(std::bit_ceil(capacity()));
   }
 
   [[gnu::noinline]] void list_change(Block* block) noexcept {
-    block->is_noted = true;
-    changes_.push_back(block);
+    if ((block->unnoted & kNotInChanges) != 0) changes_.push_back(block);
+    if ((block->unnoted & kNotInUncounted) != 0) uncounted_.push_back({block, block->live_size()});
+    block->unnoted = 0;
   }
 
   Block* spares_ = nullptr;
   std::vector<std::unique_ptr<Slab>> slabs_;
-  // It has room for every node.
+  // These have room for every node.
   std::vector<Block*> changes_;
+  std::vector<Uncounted> uncounted_;
 };
 
 }  // namespace caulk::core

@@ -39,10 +39,11 @@ class FreeIndex {
     return is_newest_better ? newest_ : best;
   }
 
-  // The `count` largest blocks or so: sizes within 2% count as equal. For the slow path.
-  std::vector<Block*> largest(std::size_t count) const {
-    std::vector<Block*> blocks = trie_.largest(count);
-    if (newest_ != nullptr) blocks.push_back(newest_);
+  // The `count` largest blocks or so, down to `least` bytes: sizes within 2% count as equal. For the
+  // slow path.
+  std::vector<Block*> largest(std::size_t count, std::size_t least = 0) const {
+    std::vector<Block*> blocks = trie_.largest(count, least);
+    if (newest_ != nullptr && newest_->size >= least) blocks.push_back(newest_);
     return blocks;
   }
 

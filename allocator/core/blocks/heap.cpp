@@ -11,7 +11,7 @@ Block* Heap::add_span(Arena& arena, const Extent& extent, BlockState state) {
   *first = {.address = extent.begin,
             .size = extent.size(),
             .arena = &arena,
-            .is_noted = first->is_noted,
+            .unnoted = first->unnoted,
             .pages = pages.get()};
   Span span{first, extent.end, std::move(pages), spans_added_++};
   CAULK_CHECK(spans_.try_emplace(extent.begin, std::move(span)).second);

@@ -54,6 +54,7 @@ class Heap {
   Block* deallocate(Address address) {
     Block* const block = live_.extract(address);
     if (block == nullptr) return nullptr;
+    note_change(block);
     block->state = BlockState::kPending;
     block->freed_at = tick();
     return block;
@@ -89,10 +90,12 @@ class Heap {
   // The sum of `Block::stranded` over the free blocks.
   std::size_t stranded() const { return stranded_; }
 
-  // The nodes that have become free blocks, or ceased to be, since the changes were last forgotten.
-  // This lets the slow path keep an index that the fast path does not pay for.
+  // The nodes that have become free or live blocks, or ceased to be, since each list was last
+  // forgotten. This lets the slow paths keep indexes that the fast path does not pay for.
   std::span<Block* const> changes() const { return store_.changes(); }
   void forget_changes() { store_.forget_changes(); }
+  std::span<const Uncounted> uncounted() const { return store_.uncounted(); }
+  void forget_uncounted() { store_.forget_uncounted(); }
   void note_change(Block* block) { store_.note_change(block); }
 
   // The pools in which an arena has lost its last span, since the last call.

@@ -40,12 +40,15 @@ std::size_t verify_trie(Block* const* link, unsigned index, std::uint64_t path, 
 
 }  // namespace
 
-std::vector<Block*> SizeTrie::largest(std::size_t count) const {
+std::vector<Block*> SizeTrie::largest(std::size_t count, std::size_t least) const {
+  const unsigned lowest = size_class_of(least).index;
   std::vector<Block*> blocks;
   for (std::uint64_t levels = levels_; levels != 0;) {
     const unsigned level = take_highest_bit(levels);
     for (std::uint64_t steps = steps_[level]; steps != 0 && blocks.size() < count;) {
-      collect(roots_[level * kStepsPerLevel + take_highest_bit(steps)], count, blocks);
+      const unsigned index = level * kStepsPerLevel + take_highest_bit(steps);
+      if (index < lowest) return blocks;
+      collect(roots_[index], count, blocks);
     }
   }
   return blocks;

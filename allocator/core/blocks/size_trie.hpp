@@ -82,8 +82,8 @@ class SizeTrie {
     return smallest_below(roots_[level * kStepsPerLevel + step]);
   }
 
-  // Up to `count` blocks, from the largest class down. For the slow path.
-  std::vector<Block*> largest(std::size_t count) const;
+  // Up to `count` blocks, from the largest class down to that of `least`. For the slow path.
+  std::vector<Block*> largest(std::size_t count, std::size_t least) const;
 
   // Returns the number of blocks.
   std::size_t verify() const;

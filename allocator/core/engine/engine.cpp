@@ -119,13 +119,13 @@ Answer Engine::next_turn(const Attempt& attempt, const PendingRequest& pending) 
   if (attempt.fencer != nullptr && sources_.has_idle_loans()) return NeedsRepayment{};
   const bool can_overflow = pending.stage == Stage::kLastResorts && attempt.host != nullptr;
   if (can_overflow && ledger_.overflow() > 0) return NeedsOverflow{};
-  const Shortage shortage = shortage_for(pending.request.bytes, attempt.fencer == nullptr);
+  Shortage shortage = shortage_for(pending.request.bytes, attempt.fencer == nullptr);
   if (can_overflow) {
     ledger_.enter_shortage(shortage, attempt.size, attempt.arena);
     return NeedsOverflow{shortage};
   }
   ledger_.enter_refusal(shortage, attempt.size, attempt.arena);
-  throw OutOfMemory(shortage);
+  return shortage;
 }
 
 void Engine::slow_free(Block& block) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "allocator/core/accounts/budget.hpp"
+#include "allocator/core/accounts/census.hpp"
 #include "allocator/core/accounts/ledger.hpp"
 #include "allocator/core/backings/overflow/overflow_backing.hpp"
 #include "allocator/core/backings/segments.hpp"
@@ -55,9 +56,9 @@ struct NeedsOverflow {
   std::optional<Shortage> new_spell;
 };
 
-// The block, or else the turn that the program must have before the next try. A `Loan` is what to
-// ask the pool's source for.
-using Answer = std::variant<Address, Loan, NeedsCallbacks, NeedsRepayment, NeedsOverflow>;
+// The block, or the turn that the program must have before the next try, or a `Shortage` when no
+// turn is left. A `Loan` is what to ask the pool's source for.
+using Answer = std::variant<Address, Loan, NeedsCallbacks, NeedsRepayment, NeedsOverflow, Shortage>;
 
 class Engine {
  public:
@@ -73,7 +74,6 @@ class Engine {
     Block* const block = arena.find(size);
     return block != nullptr ? hand_out(block, size, request.bytes, arena) : Address{};
   }
-  // Throws `OutOfMemory` when no turn is left.
   Answer try_serve(PendingRequest& pending);
 
   // False for an address that is neither null nor a live block's.
@@ -166,7 +166,7 @@ class Engine {
   std::vector<Backing*> list_backings();
   Backing& backing_for(PoolKind kind);
 
-  Shortage shortage_for(std::size_t request, bool is_capturing) const;
+  Shortage shortage_for(std::size_t request, bool is_capturing);
   std::size_t pinned_idle() const;
   Options options_in_effect() const;
   void record_present_state(const Recorder& recorder) const;
@@ -178,6 +178,7 @@ class Engine {
   Heap heap_;
   Recorder recorder_{device_->ordinal()};
   Ledger ledger_{heap_, recorder_};
+  Census census_{heap_};
   Budget budget_{*device_, ledger_, options_};
   Fences fences_{*device_, heap_};
   StreamTable streams_{*device_, recorder_, fences_};

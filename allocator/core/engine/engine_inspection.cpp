@@ -1,6 +1,5 @@
 // The part of Engine that describes the present state, and moves no memory.
 #include <algorithm>
-#include <map>
 #include <string>
 #include <utility>
 
@@ -25,22 +24,6 @@ Region region_in(const Heap::Span& span, const Extent& extent) {
           .is_small = arena.band == Band::kSmall,
           .is_pages = arena.rules.is_mapped(),
           .serial = span.serial};
-}
-
-std::vector<Holder> largest_holders(const Heap& heap) {
-  // As many as fit on one line of the error message.
-  constexpr std::size_t kHoldersShown = 3;
-  std::map<std::size_t, std::size_t> counts;
-  heap.for_each_block([&](const Block& block) {
-    if (block.state == BlockState::kLive) ++counts[block.size];
-  });
-  std::vector<Holder> holders;
-  holders.reserve(counts.size());
-  for (const auto& [size, count] : counts) holders.push_back({size, count});
-  std::ranges::stable_sort(holders, std::greater(),
-                           [](const Holder& each) { return each.size * each.count; });
-  holders.resize(std::min(holders.size(), kHoldersShown));
-  return holders;
 }
 
 }  // namespace
@@ -135,11 +118,11 @@ std::optional<BlockView> Engine::block_of(Address address) const {
 
 std::size_t Engine::pinned_idle() const {
   std::size_t bytes = 0;
-  for (const auto& [start, span] : heap_.spans()) {
-    if (arena_of(*span.first).pool.state != PoolState::kPinned) continue;
-    for (const Block* block = span.first; block != nullptr; block = block->next) {
-      if (is_free(block)) bytes += block->whole_pages().size();
-    }
+  for (const auto& [id, pool] : pools_.all()) {
+    if (pool.state != PoolState::kPinned) continue;
+    pool.for_each_arena([&](const Arena& arena) {
+      for (const Block* block : arena.roomy_free_blocks()) bytes += block->whole_pages().size();
+    });
   }
   return bytes;
 }
@@ -153,7 +136,9 @@ std::size_t Engine::available() const {
   return all - std::min(all, held - ledger_.overflow());
 }
 
-Shortage Engine::shortage_for(std::size_t request, bool is_capturing) const {
+Shortage Engine::shortage_for(std::size_t request, bool is_capturing) {
+  // As many as fit on one line of the error message.
+  constexpr std::size_t kHoldersShown = 3;
   const MemoryInfo card = device_->memory_info();
   return {.device = device_->ordinal(),
           .request = request,
@@ -169,7 +154,7 @@ Shortage Engine::shortage_for(std::size_t request, bool is_capturing) const {
           .headroom = budget_.headroom(),
           .overflow_limit = overflow_limit(),
           .during_capture = is_capturing,
-          .holders = largest_holders(heap_)};
+          .holders = census_.largest_holders(kHoldersShown)};
 }
 
 BackingInfo Engine::backing() const {
@@ -189,7 +174,14 @@ void Engine::verify() const {
   std::size_t loose_bytes = 0;
   for (const Backing* backing : backings_) loose_bytes += backing->verify();
   ledger_.verify(loose_bytes);
+  census_.verify();
   deferred_.verify();
+  std::size_t pinned = 0;
+  heap_.for_each_block([&](const Block& block) {
+    if (is_free(&block) && arena_of(block).pool.state == PoolState::kPinned)
+      pinned += block.whole_pages().size();
+  });
+  CAULK_VERIFY(pinned == pinned_idle());
 }
 
 }  // namespace caulk::core

@@ -29,16 +29,21 @@ Address LockedEngine::allocate_nothing_or_throw(std::size_t bytes) {
 
 // Each turn leads to a later stage, brings a loan that serves the request, or repays loans. So the
 // loop ends.
-Address LockedEngine::allocate_after_miss(const Request& request) {
+Address LockedEngine::allocate_after_miss(const Request& request, std::optional<Shortage>* refusal) {
   PendingRequest pending{request};
   const absl::Cleanup repay_if_unused = [&] {
     if (pending.granted) pending.granted->repay();
   };
   for (;;) {
-    const Answer answer = change([&](Engine& engine) { return engine.try_serve(pending); });
+    Answer answer = change([&](Engine& engine) { return engine.try_serve(pending); });
     if (const Address* const address = std::get_if<Address>(&answer)) {
       if (pending.stage == Stage::kOverflow) listener_.after_request();
       return *address;
+    }
+    if (Shortage* const shortage = std::get_if<Shortage>(&answer)) {
+      if (refusal == nullptr) throw OutOfMemory(*shortage);
+      *refusal = std::move(*shortage);
+      return {};
     }
     if (const Loan* const loan = std::get_if<Loan>(&answer)) {
       ask_source(*loan, pending);

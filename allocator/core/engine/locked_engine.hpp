@@ -22,7 +22,9 @@ class LockedEngine : public Guarded<Engine> {
         options_(options),
         listener_(listener) {}
 
-  Address allocate(std::size_t bytes, Stream stream, std::optional<PoolId> pool) {
+  // A refusal throws `OutOfMemory`, unless there is a `refusal` to put it in.
+  Address allocate(std::size_t bytes, Stream stream, std::optional<PoolId> pool,
+                   std::optional<Shortage>* refusal = nullptr) {
     // One comparison catches both: 0 wraps around.
     if (bytes - 1 >= kMaxRequest) [[unlikely]] {
       return allocate_nothing_or_throw(bytes);
@@ -33,7 +35,7 @@ class LockedEngine : public Guarded<Engine> {
     if (address != Address{}) [[likely]] {
       return address;
     }
-    return allocate_after_miss({bytes, stream, pool});
+    return allocate_after_miss({bytes, stream, pool}, refusal);
   }
 
   // False for an address that is no live block's, and for any once the engine is damaged.
@@ -58,7 +60,7 @@ class LockedEngine : public Guarded<Engine> {
   };
 
   static Address allocate_nothing_or_throw(std::size_t bytes);
-  Address allocate_after_miss(const Request& request);
+  Address allocate_after_miss(const Request& request, std::optional<Shortage>* refusal);
   void ask_source(Loan loan, PendingRequest& pending);
   void let_program_free_memory(PendingRequest& pending);
   void announce_overflow(const NeedsOverflow& overflow, PendingRequest& pending);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "allocator/torch/adapter/kept_streams.hpp"
 #include "allocator/torch/adapter/registered_memory.hpp"
@@ -48,17 +49,11 @@ class Gpu {
     pools.begin_scope(pool, std::move(filter), current, is_capturing(current));
   }
 
-  // A graph's replays need its memory for as long as its pool lives, so a captured request stays
-  // there. That pool has segments too, unless the user has asked for pages.
-  [[gnu::noinline]] void* allocate_registered(std::size_t size, cudaStream_t stream) {
-    if (!pools.has_open_capture() || !is_capturing(stream))
-      return registered.allocate(size, stream);
-    void* const pointer = allocator.allocate(size, stream);
-    if (!allocator.region_of(pointer).value_or(Region{}).is_pages) return pointer;
-    allocator.deallocate(pointer);
-    C10_THROW_ERROR(Error,
-                    "registered_memory() cannot serve a graph whose pool holds pages. Give "
-                    "the graph a new pool, with the option graph_backing=segments.");
+  // Null, with `refusal` set, if there is no room. `size` must not be 0.
+  [[gnu::always_inline]] void* try_allocate(std::size_t size, cudaStream_t stream,
+                                            std::optional<Shortage>& refusal) {
+    return RegisteredMemory::is_wanted() ? try_allocate_registered(size, stream, refusal)
+                                         : allocator.try_allocate(size, stream, refusal);
   }
 
   const c10::DeviceIndex index;
@@ -71,6 +66,23 @@ class Gpu {
   std::shared_ptr<HistorySink> history_feed;
 
  private:
+  // A graph's replays need its memory for as long as its pool lives, so a captured request stays
+  // there. That pool has segments too, unless the user has asked for pages.
+  [[gnu::noinline]] void* try_allocate_registered(std::size_t size, cudaStream_t stream,
+                                                  std::optional<Shortage>& refusal) try {
+    if (!pools.has_open_capture() || !is_capturing(stream))
+      return registered.allocate(size, stream);
+    void* const pointer = allocator.allocate(size, stream);
+    if (!allocator.region_of(pointer).value_or(Region{}).is_pages) return pointer;
+    allocator.deallocate(pointer);
+    C10_THROW_ERROR(Error,
+                    "registered_memory() cannot serve a graph whose pool holds pages. Give "
+                    "the graph a new pool, with the option graph_backing=segments.");
+  } catch (const OutOfMemory& error) {
+    refusal = error.shortage();
+    return nullptr;
+  }
+
   static bool is_capturing(cudaStream_t stream) {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     C10_CUDA_CHECK(cudaStreamIsCapturing(stream, &status));

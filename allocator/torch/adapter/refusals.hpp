@@ -57,21 +57,17 @@ class Refusals {
     rescuer_.reset();
   }
 
-  // Gives what `retry` gives, if garbage made room for it, or else throws PyTorch's error.
-  template <typename Retry>
-  [[gnu::cold, gnu::noinline]] void* rescue_or_fail(Gpu& gpu, const OutOfMemory& error,
-                                                    Retry retry) {
-    const Shortage& shortage = error.shortage();
+  // Gives a block for the refused request, if garbage made room for it, or else throws PyTorch's
+  // error.
+  [[gnu::cold, gnu::noinline]] void* rescue_or_fail(Gpu& gpu, cudaStream_t stream,
+                                                    const Shortage& shortage) {
     const std::optional<Rescuer> rescuer = rescuer_if_safe(shortage);
-    if (!rescuer || !frees_memory(*rescuer, gpu, shortage)) fail(gpu, error);
+    if (!rescuer || !frees_memory(*rescuer, gpu, shortage)) fail(gpu, shortage);
 
     gpu.statistics.discount_failure();
-    void* pointer = nullptr;
-    try {
-      pointer = retry();
-    } catch (const OutOfMemory& again) {
-      fail(gpu, again);
-    }
+    std::optional<Shortage> again;
+    void* const pointer = gpu.try_allocate(shortage.request, stream, again);
+    if (again) fail(gpu, *again);
     auto undo = c10::make_scope_exit([&] { gpu.allocator.try_deallocate(pointer); });
     notify(*rescuer, RescueEvent::kRescue, shortage);
     undo.release();
@@ -130,10 +126,9 @@ class Refusals {
     return place;
   }
 
-  [[noreturn]] void fail(const Gpu& gpu, const OutOfMemory& error) {
+  [[noreturn]] void fail(const Gpu& gpu, const Shortage& shortage) {
     // The profiler is given sizes of blocks, and every block is a multiple of this.
     constexpr std::size_t kBlockUnit = 512;
-    const Shortage& shortage = error.shortage();
     c10::reportOutOfMemoryToProfiler(
         static_cast<std::int64_t>(round_up(shortage.request, kBlockUnit)), shortage.allocated,
         shortage.reserved, {c10::kCUDA, gpu.index});
@@ -147,7 +142,7 @@ class Refusals {
       observer(shortage.device, shortage.request, std::min(shortage.limit, shortage.device_total),
                shortage.device_free);
     }
-    C10_THROW_ERROR(OutOfMemoryError, error.what());
+    C10_THROW_ERROR(OutOfMemoryError, OutOfMemory(shortage).what());
   }
 
   Gpus& gpus_;

@@ -96,17 +96,9 @@ class Requests {
   }
 
   [[gnu::always_inline]] void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {
-    try {
-      return ask(gpu, size, stream);
-    } catch (const OutOfMemory& error) {
-      return refusals_.rescue_or_fail(gpu, error,
-                                      [&gpu, size, stream] { return ask(gpu, size, stream); });
-    }
-  }
-
-  [[gnu::always_inline]] static void* ask(Gpu& gpu, std::size_t size, cudaStream_t stream) {
-    return RegisteredMemory::is_wanted() ? gpu.allocate_registered(size, stream)
-                                         : gpu.allocator.allocate(size, stream);
+    std::optional<Shortage> refusal;
+    void* const pointer = gpu.try_allocate(size, stream, refusal);
+    return pointer != nullptr ? pointer : refusals_.rescue_or_fail(gpu, stream, refusal.value());
   }
 
   [[gnu::noinline]] void* allocate_and_tell(Gpu& gpu, std::size_t size, cudaStream_t stream) {

@@ -43,9 +43,14 @@ Block* PageBacking::serve(const Miss& miss) {
 // The room is only the driver's word, and perhaps an old one. Each round but the last learns
 // something about it: by asking again, by a trial, or from a page that the card refused.
 Block* PageBacking::plan_and_carry_out(const Miss& miss) {
+  Room room = budget_.estimate_room(miss.size);
+  // What no plan could serve is refused before any idle page or hole is looked at.
+  const std::size_t least_new = least_new_memory(miss);
+  if (least_new > room.all && !room.is_fresh) room = budget_.ask_room(miss.size);
+  if (least_new > room.all && !(miss.is_last_try() && has_hidden_room(least_new))) return nullptr;
+
   bool may_try_card = miss.is_last_try();
-  bool was_refused = false;
-  for (Room room = budget_.estimate_room(miss.size);;) {
+  for (bool was_refused = false;;) {
     Plan plan = make_plan(miss, room);
     if ((plan.shortfall > 0 || plan.waits) && !room.is_fresh) {
       room = budget_.ask_room(miss.size);
@@ -59,6 +64,14 @@ Block* PageBacking::plan_and_carry_out(const Miss& miss) {
       room = std::exchange(was_refused, true) ? Room{} : budget_.ask_room(miss.size);
     }
   }
+}
+
+// If it could have all the memory that is neither live nor stranded, and at each of its two ends
+// what is stranded there.
+std::size_t PageBacking::least_new_memory(const Miss& miss) const {
+  const std::size_t not_live = ledger_.reserved() + ledger_.host_reserved() - ledger_.live().bytes;
+  const std::size_t at_ends = std::min(heap_.stranded(), 2 * cutter_.largest_page(miss.arena.band));
+  return miss.size - std::min(miss.size, not_live - heap_.stranded() + at_ends);
 }
 
 Plan PageBacking::make_plan(const Miss& miss, const Room& room) {
@@ -139,9 +152,7 @@ Block* PageBacking::move(std::vector<Move> moves, const Miss& miss) {
 }
 
 void PageBacking::note_new_state(const PoolArena& arena) {
-  for (const FreeIndex* index : {&arena.enclosed, &arena.open_ended}) {
-    for (Block* const block : index->largest(kUnlimited)) heap_.note_change(block);
-  }
+  for (Block* const block : arena.roomy_free_blocks()) heap_.note_change(block);
   if (arena.pool.state == PoolState::kDraining) may_have_draining_pools_ = true;
   if (arena.pool.state != PoolState::kReleased) return;
   for (const auto& [address, vacant] : arena.vacant) table_.abandon_spares(vacant->extent());

@@ -34,6 +34,7 @@ class PageBacking final : public Backing {
  private:
   Block* serve(const Miss& miss);
   Block* plan_and_carry_out(const Miss& miss);
+  std::size_t least_new_memory(const Miss& miss) const;
   Plan make_plan(const Miss& miss, const Room& room);
   bool has_hidden_room(std::size_t bytes);
   Block* carry_out(Plan plan, const Miss& miss);

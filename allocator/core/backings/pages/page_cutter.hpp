@@ -30,6 +30,7 @@ class PageCutter {
   PageCutter(std::size_t page_size, const Budget& budget, std::size_t granularity);
 
   std::size_t unit(Band band) const { return band == Band::kSmall ? small_unit_ : large_unit_; }
+  std::size_t largest_page(Band band) const;
   // Whether a page of this size may be at home in one of the band's arenas.
   bool suits(Band band, std::size_t page) const {
     return page % unit(band) == 0 && page <= largest_page(band);
@@ -41,7 +42,6 @@ class PageCutter {
   void note_peak();
 
  private:
-  std::size_t largest_page(Band band) const;
   std::size_t whole_units(Band band, std::size_t most) const;
 
   const Budget& budget_;
