@@ -147,13 +147,12 @@ Amount parse_amount(std::string_view text) {
 Options Options::parse(std::string_view text) {
   Options options;
   std::set<std::string_view> seen;
-  for (const std::string_view item : split_and_trim(text, ',')) {
-    const std::size_t equals = item.find('=');
-    if (equals == std::string_view::npos) reject("option " + quote(item) + " is not key=value");
-    const Key& key = key_named(trim(item.substr(0, equals)));
+  for (const Setting& setting : split_settings(text)) {
+    if (!setting.value) reject("option " + quote(setting.text) + " is not key=value");
+    const Key& key = key_named(setting.key);
     if (!seen.insert(key.name).second) reject("option " + quote(key.name) + " is given twice");
     try {
-      key.read(options, trim(item.substr(equals + 1)));
+      key.read(options, *setting.value);
     } catch (const Error& error) {
       reject("option " + std::string(key.name) + ": " + error.what());
     }

@@ -26,6 +26,16 @@ std::vector<std::string_view> split_and_trim(std::string_view text, char separat
   return pieces;
 }
 
+std::vector<Setting> split_settings(std::string_view text) {
+  std::vector<Setting> settings;
+  for (const std::string_view item : split_and_trim(text, ',')) {
+    const std::size_t equals = item.find('=');
+    settings.push_back({item, trim(item.substr(0, equals)), std::nullopt});
+    if (equals != std::string_view::npos) settings.back().value = trim(item.substr(equals + 1));
+  }
+  return settings;
+}
+
 std::optional<double> parse_number(std::string_view text) {
   double value = 0;
   const char* const end = text.data() + text.size();

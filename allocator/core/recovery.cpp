@@ -63,10 +63,13 @@ Block* Recovery::share_pinned_memory(const Attempt& attempt) {
   return attempt.arena.pool.state == PoolState::kPinned ? gap_in_another_band(attempt) : nullptr;
 }
 
-// During a capture no page can move to the request's band, and no last resort will follow.
 Block* Recovery::grow(const Attempt& attempt) {
-  Block* const block = attempt.arena.backing.grow(attempt.arena, attempt.size, attempt.fencer);
-  return block != nullptr || attempt.fencer != nullptr ? block : gap_in_another_band(attempt);
+  return attempt.arena.backing.grow(attempt.arena, attempt.size, attempt.fencer);
+}
+
+// No page can move to the request's band, and no last resort will follow.
+Block* Recovery::share_during_capture(const Attempt& attempt) {
+  return attempt.fencer == nullptr ? gap_in_another_band(attempt) : nullptr;
 }
 
 // This comes after growth because a busy stream may hold a collective that is waiting for us.

@@ -50,6 +50,7 @@ class Recovery {
   Block* collect_finished_frees(const Attempt& attempt);
   Block* share_pinned_memory(const Attempt& attempt);
   Block* grow(const Attempt& attempt);
+  Block* share_during_capture(const Attempt& attempt);
   Block* take_from_busy_streams(const Attempt& attempt);
   Block* wait_for_pending_frees(const Attempt& attempt);
   Block* release_to_make_room(const Attempt& attempt);
@@ -63,10 +64,11 @@ class Recovery {
   };
 
   // This order is the policy, and docs/how-it-works.md gives its reasons.
-  static constexpr std::array<Remedy, 9> kRemedies = {{
+  static constexpr std::array<Remedy, 10> kRemedies = {{
       {Stage::kRoutine, &Recovery::collect_finished_frees},
       {Stage::kRoutine, &Recovery::share_pinned_memory},
       {Stage::kRoutine, &Recovery::grow},
+      {Stage::kRoutine, &Recovery::share_during_capture},
       {Stage::kLastResorts, &Recovery::take_from_busy_streams},
       {Stage::kLastResorts, &Recovery::wait_for_pending_frees},
       {Stage::kLastResorts, &Recovery::release_to_make_room},

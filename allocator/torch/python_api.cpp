@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "allocator/api/nccl.hpp"
@@ -22,15 +23,11 @@ const char* text_for_python(Make make) noexcept {
   return status_of([&] { text = make(); }) == CAULK_OK ? text.c_str() : nullptr;
 }
 
-std::string_view key_of_option(std::string_view item) {
-  return trim(item.substr(0, item.find('=')));
-}
-
-// The `key=value` with that key, or nothing.
-std::string_view find_option(std::string_view options, std::string_view key) {
-  const auto items = split_and_trim(options, ',');
-  const auto found = std::ranges::find(items, key, key_of_option);
-  return found != items.end() ? *found : std::string_view();
+// An empty one if no option has that key.
+Setting find_option(std::string_view options, std::string_view key) {
+  const std::vector<Setting> settings = split_settings(options);
+  const auto found = std::ranges::find(settings, key, &Setting::key);
+  return found != settings.end() ? *found : Setting{};
 }
 
 }  // namespace
@@ -49,10 +46,7 @@ CAULK_API const char* caulk_python_format_size(std::size_t bytes) {
 
 // Empty if `options` do not name `key`.
 CAULK_API const char* caulk_python_value_of_option(const char* options, const char* key) {
-  return text_for_python([&] {
-    const std::string_view item = find_option(options, key);
-    return std::string(trim(item.substr(item.find('=') + 1)));
-  });
+  return text_for_python([&] { return std::string(find_option(options, key).value.value_or("")); });
 }
 
 // `winners`, and those of `others` that have another key. Each stays as it was written, since
@@ -60,9 +54,9 @@ CAULK_API const char* caulk_python_value_of_option(const char* options, const ch
 CAULK_API const char* caulk_python_merge_options(const char* winners, const char* others) {
   return text_for_python([&] {
     std::string merged = winners;
-    for (const std::string_view item : split_and_trim(others, ',')) {
-      if (find_option(winners, key_of_option(item)).empty())
-        merged.append(merged.empty() ? "" : ",").append(item);
+    for (const Setting& other : split_settings(others)) {
+      if (find_option(winners, other.key).text.empty())
+        merged.append(merged.empty() ? "" : ",").append(other.text);
     }
     return merged;
   });

@@ -59,7 +59,7 @@ Room Budget::room_by_last_answer(std::size_t size) const {
   const auto leaving = [&](std::size_t kept) {
     return std::min(room_under(limit_), less(free, std::max(kept, headroom_)));
   };
-  const std::size_t under_soft_limit = room_under(soft_limit_for_pages(size));
+  const std::size_t under_soft_limit = room_under(soft_limit(size, BackingKind::kPages));
   // Without this cushion, the first remainder on a full card would come out of the reserve.
   const std::size_t cushion = reserve_ / 4;
   return {.before_reuse = std::min(leaving(reserve_ + cushion), under_soft_limit),
@@ -68,30 +68,28 @@ Room Budget::room_by_last_answer(std::size_t size) const {
           .all = leaving(0)};
 }
 
-std::size_t Budget::soft_limit(std::size_t size) const {
-  std::size_t limit = kUnlimited;
-  if (options_.gc_threshold > 0) limit = Amount{.share = options_.gc_threshold}.of(ceiling());
+std::size_t Budget::soft_limit(std::size_t size, BackingKind backing) const {
+  const std::size_t threshold =
+      options_.gc_threshold > 0 ? Amount{.share = options_.gc_threshold}.of(ceiling()) : kUnlimited;
+  const std::size_t peak = std::max(ledger_.live_peak(), ledger_.live().bytes + size);
+  const std::optional<std::size_t> slack = slack_over(peak, backing);
+  return slack ? std::min(threshold, peak + *slack) : threshold;
+}
+
+// Nothing if there is no bound.
+std::optional<std::size_t> Budget::slack_over(std::size_t peak, BackingKind backing) const {
+  // Only pages have a bound by default, since they move with no wait. Most real jobs on one stream
+  // stay within it, and the others move pages mostly among addresses that are mapped already.
+  if (!options_.max_slack && backing == BackingKind::kPages) {
+    // About one page for each band. With less, a tiny job would move its pages in every step.
+    constexpr std::size_t kLeastDefaultSlack = 32 * kMiB;
+    return std::max(peak / 2, kLeastDefaultSlack);
+  }
   const double slack = options_.max_slack.value_or(kUnlimitedSlack);
-  if (slack == kUnlimitedSlack) return limit;
-  const std::size_t peak = live_peak_with(size);
+  if (slack == kUnlimitedSlack) return std::nullopt;
   // A little is kept back for the growth that no idle memory can replace.
   constexpr double kMostKeptBack = 0.02;
-  const double share = slack - std::min(slack / 2, kMostKeptBack);
-  return std::min(limit, peak + Amount{.share = share}.of(peak));
-}
-
-// Only pages have a limit by default, since they move with no wait.
-std::size_t Budget::soft_limit_for_pages(std::size_t size) const {
-  // About one page for each band. With less, a tiny job would move its pages in every step.
-  constexpr std::size_t kLeastDefaultSlack = 32 * kMiB;
-  if (options_.max_slack) return soft_limit(size);
-  const std::size_t peak = live_peak_with(size);
-  // Real jobs on one stream stay within half of their peak, so this costs them no moves.
-  return std::min(soft_limit(size), peak + std::max(peak / 2, kLeastDefaultSlack));
-}
-
-std::size_t Budget::live_peak_with(std::size_t size) const {
-  return std::max(ledger_.live_peak(), ledger_.live().bytes + size);
+  return Amount{.share = slack - std::min(slack / 2, kMostKeptBack)}.of(peak);
 }
 
 }  // namespace caulk::core

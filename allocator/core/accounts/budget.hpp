@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 
 #include "allocator/core/accounts/ledger.hpp"
 #include "caulk/device.hpp"
@@ -44,7 +45,7 @@ class Budget {
 
   // Beyond this total, which the options set, idle memory is put to use before any more is taken
   // for a block of `size`.
-  std::size_t soft_limit(std::size_t size) const;
+  std::size_t soft_limit(std::size_t size, BackingKind backing) const;
 
   void set_limit(Amount limit) { limit_ = limit.of(card_); }
 
@@ -60,8 +61,7 @@ class Budget {
   }
   std::size_t room_under(std::size_t limit) const { return less(limit, spent()); }
   Room room_by_last_answer(std::size_t size) const;
-  std::size_t soft_limit_for_pages(std::size_t size) const;
-  std::size_t live_peak_with(std::size_t size) const;
+  std::optional<std::size_t> slack_over(std::size_t peak, BackingKind backing) const;
 
   Device& device_;
   const Ledger& ledger_;

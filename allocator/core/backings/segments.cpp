@@ -30,7 +30,7 @@ Block* SegmentBacking::add_segment(PoolArena& arena, std::size_t size) {
 
 // Releases the longest idle segments until one more would fit under the soft limit.
 void SegmentBacking::collect_garbage(std::size_t size, Fencer& fencer) {
-  const std::size_t target = budget_.soft_limit(size);
+  const std::size_t target = budget_.soft_limit(size, BackingKind::kSegments);
   const std::size_t spent = budget_.spent() + preferred_segment_size(size);
   if (spent <= target) return;
   std::vector<Block*> segments = releasable_segments();

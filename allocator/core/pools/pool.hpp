@@ -123,7 +123,8 @@ struct Pool {
 
   // Memory that cannot move from one band to another is divided no further than PyTorch's.
   void choose_bands() {
-    bands_ = backing_->reuses_all_idle() && state != PoolState::kPinned ? kAllBands : kTwoBands;
+    const bool has_pages = backing_->rules_for(Band::kSmall).has_pages();
+    bands_ = has_pages && state != PoolState::kPinned ? kAllBands : kTwoBands;
   }
 
   static std::size_t place_of(const StreamState& stream, Band band) {
