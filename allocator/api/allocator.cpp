@@ -42,10 +42,8 @@ void Allocator::allocate_at(void* pointer, std::size_t size) {
   return engine_->deallocate(address_of(pointer));
 }
 
-void Allocator::deallocate(void* pointer) {
-  // Programs free in destructors, so a damaged allocator ignores a free.
-  if (try_deallocate(pointer) || !is_usable()) return;
-  engine_->use([=](Engine& engine) { engine.throw_bad_pointer("free", address_of(pointer)); });
+[[gnu::flatten]] void Allocator::deallocate(void* pointer) {
+  if (!try_deallocate(pointer)) engine_->refuse_free(address_of(pointer));
 }
 
 bool Allocator::try_record_stream(const void* pointer, Stream stream) {

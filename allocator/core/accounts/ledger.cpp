@@ -32,7 +32,7 @@ void Ledger::reset_peaks() {
   peaks_ = {};
   pending_peak_ = 0;
   update_peaks();
-  stranded_peak_ = heap_.stranded();
+  heap_.reset_stranded_peak();
   for (Gauge* gauge : {&reserved_, &host_reserved_, &overflow_}) gauge->peak = gauge->current;
   for (Holdings* holdings : {&holdings_by_size_[0], &holdings_by_size_[1], &holdings_}) {
     for (Counter* counter : {&holdings->segments, &holdings->bytes})
@@ -105,7 +105,7 @@ Stats Ledger::stats() const {
           .allocated = {live().bytes, peaks_.live.bytes},
           .pending = {pending().bytes, pending_peak_},
           .reserved = reserved_,
-          .split_idle = {heap_.stranded(), stranded_peak_},
+          .split_idle = {heap_.stranded(), heap_.stranded_peak()},
           .overflow = overflow_,
           .host_reserved = host_reserved_,
           .allocations = allocations,
@@ -158,7 +158,7 @@ void Ledger::verify(std::size_t loose_bytes) const {
   CAULK_VERIFY(holdings_.bytes.current == arena_bytes[0] + arena_bytes[1]);
   CAULK_VERIFY(reserved() + host_reserved() == holdings_.bytes.current + loose_bytes);
   CAULK_VERIFY(on_loan_ <= reserved());
-  CAULK_VERIFY(heap_.stranded() <= stranded_peak_ && pending().bytes <= pending_peak_);
+  CAULK_VERIFY(pending().bytes <= pending_peak_);
 }
 
 }  // namespace caulk::core

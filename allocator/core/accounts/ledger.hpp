@@ -19,33 +19,30 @@ namespace caulk::core {
 
 class Ledger {
  public:
-  Ledger(const Heap& heap, const Recorder& recorder) : heap_(heap), recorder_(recorder) {}
+  Ledger(Heap& heap, const Recorder& recorder) : heap_(heap), recorder_(recorder) {}
 
   // `asked` is the arena that the request was for.
   void enter_allocation(const Block& block, const Arena& asked) {
-    Tally& tally = tally_of(block);
-    tally.added += Volume::of(block);
-    tally.live += Volume::of(block);
-    if (tally.live.exceeds(tally.peaks.threshold) || live().exceeds(peaks_.threshold))
-        [[unlikely]] {
-      update_peaks();
-    }
-    update_stranded_peak();
+    with_tally_of(block, [&](Tally& tally) {
+      tally.added += Volume::of(block);
+      tally.live += Volume::of(block);
+      if (tally.live.exceeds(tally.peaks.threshold) || live().exceeds(peaks_.threshold))
+          [[unlikely]] {
+        update_peaks();
+      }
+    });
     recorder_.record(Action::kAllocate, block, asked);
   }
 
   // A free that waits for nothing.
   void enter_free(const Block& block) {
-    tally_of(block).live -= Volume::of(block);
+    with_tally_of(block, [&](Tally& tally) { tally.live -= Volume::of(block); });
     recorder_.record(Action::kFree, block, *block.arena);
   }
 
   // The two ends of a free that waits for other streams.
   void enter_pending_free(const Block& block);
   void enter_finished_free(const Block& block);
-
-  // Call this once a freed block has merged. Halfway through, the heap's figure is too high.
-  void update_stranded_peak() { stranded_peak_ = std::max(stranded_peak_, heap_.stranded()); }
 
   // A segment or a run of pages comes to an arena, or leaves it. A move is one of each.
   void enter_arrival(const Extent& memory, const Arena& arena);
@@ -96,6 +93,7 @@ class Ledger {
     Volume held;
 
     void update(const Volume& now_live, const Volume& now_pending);
+    void set_threshold(const Volume& now_pending) { threshold = live.at_most(held - now_pending); }
   };
 
   // The counts of the small blocks, or of all the larger ones.
@@ -117,13 +115,18 @@ class Ledger {
   static std::size_t tally_index(const Block& block) { return block.size > kLargestSmall ? 1 : 0; }
   static std::size_t tally_index(const Arena& arena) { return arena.band != Band::kSmall ? 1 : 0; }
   Tally& tally_of(const Block& block) { return tallies_[tally_index(block)]; }
+  // A branch, which the processor can guess. With an index, the counts must wait for the size.
+  template <typename Body>
+  void with_tally_of(const Block& block, Body body) {
+    tally_index(block) == 0 ? body(tallies_[0]) : body(tallies_[1]);
+  }
   void update_peaks();
+  void set_thresholds(Tally& changed);
   static BlockStats describe(const Tally& tally, const Holdings& holdings);
 
   std::array<Tally, kTallies> tallies_;
   Peaks peaks_;
-  std::size_t stranded_peak_ = 0;
-  const Heap& heap_;
+  Heap& heap_;
   const Recorder& recorder_;
 
   std::array<Holdings, kTallies> holdings_by_size_;

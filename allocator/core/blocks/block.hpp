@@ -25,14 +25,15 @@ enum class BlockState : std::uint8_t {
   kVacant,
 };
 
-inline constexpr std::uint8_t kNotInChanges = 1;
-inline constexpr std::uint8_t kNotInUncounted = 2;
+// Which of BlockStore's two lists a node is on.
+enum class Noted : std::uint8_t { kNowhere = 0, kInChanges = 1, kInUncounted = 2, kInBoth = 3 };
 
 struct Arena;
 class PageMap;
 
 // A run of addresses. Blocks tile each *span*: a range that the backing got in one piece.
-struct Block {
+// A node fills two cache lines.
+struct alignas(64) Block {
   Address address{};
   std::size_t size = 0;
   // Neighbours within the span.
@@ -45,8 +46,7 @@ struct Block {
   bool has_slow_free = false;
   // While free: which of its arena's indexes it is in.
   bool is_open_ended = false;
-  // One bit for each of BlockStore's lists that the node is missing from.
-  std::uint8_t unnoted = kNotInChanges | kNotInUncounted;
+  Noted noted = Noted::kNowhere;
   // While pending: the streams that it still waits for.
   std::uint32_t awaited_streams = 0;
 
@@ -71,6 +71,7 @@ struct Block {
 
   Address end() const { return address + size; }
   Extent extent() const { return {address, end()}; }
+  bool is_noted(Noted list) const { return noted == list || noted == Noted::kInBoth; }
   std::size_t live_size() const { return state == BlockState::kLive ? size : 0; }
   bool fills_span() const { return prev == nullptr && next == nullptr; }
   // The part of a free block that can neither move nor go back to the driver, and the rest.

@@ -22,13 +22,16 @@ struct Uncounted {
 
 class BlockStore {
  public:
-  // The node is in no index, and its other fields are stale.
-  Block* take() {
-    if (spares_ == nullptr) [[unlikely]] {
-      add_slab();
-    }
-    return std::exchange(spares_, spares_->chain);
+  bool has_spare() const { return spares_ != nullptr; }
+  void add_slab() {
+    Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
+    for (std::size_t i = kSlabNodes; i-- > 0;) put(&slab[i]);
+    changes_.reserve(std::bit_ceil(capacity()));
+    uncounted_.reserve(std::bit_ceil(capacity()));
   }
+
+  // There must be a spare. It is in no index, and its other fields are stale.
+  Block* take() { return std::exchange(spares_, spares_->chain); }
 
   void put(Block* block) {
     // This tells Signposts that the node is no block any more.
@@ -40,7 +43,7 @@ class BlockStore {
   // Call it before the change. A node is listed once however often it changes, so in a loop this is
   // one test of a byte.
   void note_change(Block* block) {
-    if (block->unnoted != 0) [[unlikely]] {
+    if (block->noted != Noted::kInBoth) [[unlikely]] {
       list_change(block);
     }
   }
@@ -49,12 +52,12 @@ class BlockStore {
   // spare.
   std::span<Block* const> changes() const { return changes_; }
   void forget_changes() {
-    for (Block* const block : changes_) block->unnoted |= kNotInChanges;
+    for (Block* const block : changes_) keep_only(*block, Noted::kInUncounted);
     changes_.clear();
   }
   std::span<const Uncounted> uncounted() const { return uncounted_; }
   void forget_uncounted() {
-    for (const Uncounted& each : uncounted_) each.node->unnoted |= kNotInUncounted;
+    for (const Uncounted& each : uncounted_) keep_only(*each.node, Noted::kInChanges);
     uncounted_.clear();
   }
 
@@ -71,17 +74,14 @@ class BlockStore {
   static constexpr std::size_t kSlabNodes = 1024;
   using Slab = std::array<Block, kSlabNodes>;
 
-  [[gnu::noinline]] void add_slab() {
-    Slab& slab = *slabs_.emplace_back(std::make_unique<Slab>());
-    for (std::size_t i = kSlabNodes; i-- > 0;) put(&slab[i]);
-    changes_.reserve(std::bit_ceil(capacity()));
-    uncounted_.reserve(std::bit_ceil(capacity()));
+  static void keep_only(Block& block, Noted list) {
+    block.noted = block.is_noted(list) ? list : Noted::kNowhere;
   }
 
-  [[gnu::noinline]] void list_change(Block* block) noexcept {
-    if ((block->unnoted & kNotInChanges) != 0) changes_.push_back(block);
-    if ((block->unnoted & kNotInUncounted) != 0) uncounted_.push_back({block, block->live_size()});
-    block->unnoted = 0;
+  [[gnu::cold, gnu::noinline]] void list_change(Block* block) noexcept {
+    if (!block->is_noted(Noted::kInChanges)) changes_.push_back(block);
+    if (!block->is_noted(Noted::kInUncounted)) uncounted_.push_back({block, block->live_size()});
+    block->noted = Noted::kInBoth;
   }
 
   Block* spares_ = nullptr;

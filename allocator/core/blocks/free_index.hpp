@@ -41,7 +41,7 @@ class FreeIndex {
 
   // The `count` largest blocks or so, down to `least` bytes: sizes within 2% count as equal. For the
   // slow path.
-  std::vector<Block*> largest(std::size_t count, std::size_t least = 0) const {
+  std::vector<Block*> largest(std::size_t count, std::size_t least = kAlignment) const {
     std::vector<Block*> blocks = trie_.largest(count, least);
     if (newest_ != nullptr && newest_->size >= least) blocks.push_back(newest_);
     return blocks;

@@ -5,13 +5,18 @@
 
 namespace caulk::core {
 
+void Heap::add_nodes() {
+  store_.add_slab();
+  live_.reserve(store_.capacity());
+}
+
 Block* Heap::add_span(Arena& arena, const Extent& extent, BlockState state) {
   auto pages = std::make_unique<PageMap>(extent, arena.rules.page_unit);
-  Block* const first = store_.take();
+  Block* const first = take_node();
   *first = {.address = extent.begin,
             .size = extent.size(),
             .arena = &arena,
-            .unnoted = first->unnoted,
+            .noted = first->noted,
             .pages = pages.get()};
   Span span{first, extent.end, std::move(pages), spans_added_++};
   CAULK_CHECK(spans_.try_emplace(extent.begin, std::move(span)).second);
@@ -91,12 +96,12 @@ Block* Heap::fill(Arena& arena, std::span<const Extent> pages) {
 void Heap::merge_and_enlist_vacant(Block* block) {
   if (is_vacant(block->next)) {
     unlist_vacant(block->next);
-    absorb_next(block);
+    absorb(block, block->next);
   }
   if (is_vacant(block->prev)) {
     block = block->prev;
     unlist_vacant(block);
-    absorb_next(block);
+    absorb(block, block->next);
   }
   enlist_vacant(block);
 }
@@ -204,8 +209,8 @@ void Heap::verify() const {
     CAULK_VERIFY(arena->vacant.size() == counts.vacant_blocks);
     CAULK_VERIFY(arena->vacant_by_size.size() == counts.vacant_blocks);
   }
-  CAULK_VERIFY(stranded == stranded_);
-  CAULK_VERIFY(blocks == store_.in_use() && live_blocks == live_.size());
+  CAULK_VERIFY(stranded == stranded_ && stranded_ <= stranded_peak_);
+  CAULK_VERIFY(blocks == store_.in_use() && live_blocks == live_.count());
 }
 
 }  // namespace caulk::core

@@ -42,12 +42,12 @@ class Heap {
   // Makes the low `size` bytes of a free block live.
   void allocate(Block* block, std::size_t size, std::size_t requested) {
     CAULK_ASSERT(block->state == BlockState::kFree && block->size >= size);
-    live_.reserve_one();
     unlist(block);
     if (block->arena->rules.splits(size, *block)) enlist(split(block, size));
     block->state = BlockState::kLive;
     block->requested = requested;
     live_.insert(block);
+    update_stranded_peak();
   }
 
   // Makes the live block at `address` pending. Null if no live block starts there.
@@ -64,6 +64,7 @@ class Heap {
   void recycle(Block* block) {
     CAULK_ASSERT(block->state == BlockState::kPending);
     merge_and_enlist(block);
+    update_stranded_peak();
   }
 
   // Returns the span as one block, free or vacant.
@@ -89,6 +90,9 @@ class Heap {
   const Footprint& footprint() const { return *footprint_; }
   // The sum of `Block::stranded` over the free blocks.
   std::size_t stranded() const { return stranded_; }
+  // The most that it has been after an allocation or a free, since the last reset.
+  std::size_t stranded_peak() const { return stranded_peak_; }
+  void reset_stranded_peak() { stranded_peak_ = stranded_; }
 
   // The nodes that have become free or live blocks, or ceased to be, since each list was last
   // forgotten. This lets the slow paths keep indexes that the fast path does not pay for.
@@ -122,6 +126,20 @@ class Heap {
  private:
   Tick tick() { return Tick{++clock_}; }
 
+  void update_stranded_peak() {
+    if (stranded_ > stranded_peak_) [[unlikely]] {
+      stranded_peak_ = stranded_;
+    }
+  }
+
+  Block* take_node() {
+    if (!store_.has_spare()) [[unlikely]] {
+      add_nodes();
+    }
+    return store_.take();
+  }
+  [[gnu::cold]] void add_nodes();
+
   void enlist(Block* block) {
     block->state = BlockState::kFree;
     block->is_open_ended = is_vacant(block->next);
@@ -146,7 +164,7 @@ class Heap {
   }
 
   Block* split_between_pages(Block* block, std::size_t size) {
-    Block* const rest = store_.take();
+    Block* const rest = take_node();
     rest->head = 0;
     rest->tail = std::exchange(block->tail, 0);
     rest->pages = block->pages;
@@ -163,9 +181,8 @@ class Heap {
     return rest;
   }
 
-  // The block and its upper neighbour must be unlisted.
-  void absorb_next(Block* block) {
-    Block* const next = block->next;
+  // The block and `next`, its upper neighbour, must be unlisted.
+  void absorb(Block* block, Block* next) {
     block->size += next->size;
     block->tail = next->tail;
     block->freed_at = std::max(block->freed_at, next->freed_at);
@@ -175,14 +192,13 @@ class Heap {
   }
 
   Block* merge_and_enlist(Block* block) {
-    if (is_free(block->next)) {
-      unlist(block->next);
-      absorb_next(block);
+    if (Block* const next = block->next; is_free(next)) {
+      unlist(next);
+      absorb(block, next);
     }
-    if (is_free(block->prev)) {
-      block = block->prev;
-      unlist(block);
-      absorb_next(block);
+    if (Block* const prev = block->prev; is_free(prev)) {
+      unlist(prev);
+      absorb(prev, std::exchange(block, prev));
     }
     enlist(block);
     return block;
@@ -198,6 +214,7 @@ class Heap {
   std::uint64_t clock_ = 0;
   std::uint64_t spans_added_ = 0;
   std::size_t stranded_ = 0;
+  std::size_t stranded_peak_ = 0;
   BlockStore store_;
   LiveTable live_;
   Spans spans_;

@@ -15,15 +15,13 @@ namespace caulk::core {
 
 class LiveTable {
  public:
-  void reserve_one() {
-    if (count_ >= room_) [[unlikely]] {
-      grow();
-    }
+  // For up to `blocks` at once.
+  void reserve(std::size_t blocks) {
+    while (buckets_.size() < kBucketsPerBlock * blocks) grow();
   }
 
   void insert(Block* block) {
     block->chain = std::exchange(buckets_[bucket_of(block->address)], block);
-    ++count_;
   }
 
   Block* find(Address address) const {
@@ -35,14 +33,21 @@ class LiveTable {
   // Removes and returns the block that starts at `address`; null if there is none.
   Block* extract(Address address) {
     for (Block** link = &buckets_[bucket_of(address)]; *link != nullptr; link = &(*link)->chain) {
-      if ((*link)->address != address) continue;
-      --count_;
-      return std::exchange(*link, (*link)->chain);
+      if ((*link)->address == address) [[likely]] {
+        return std::exchange(*link, (*link)->chain);
+      }
     }
     return nullptr;
   }
 
-  std::size_t size() const { return count_; }
+  // It walks the table, so it is for checks only.
+  std::size_t count() const {
+    std::size_t count = 0;
+    for (const Block* block : buckets_) {
+      for (; block != nullptr; block = block->chain) ++count;
+    }
+    return count;
+  }
 
  private:
   static constexpr unsigned kInitialBits = 12;
@@ -55,12 +60,10 @@ class LiveTable {
     return (raw(address) * (kGoldenRatio / kAlignment)) >> shift_;
   }
 
-  [[gnu::noinline]] void grow() {
+  void grow() {
     const std::vector<Block*> old =
         std::exchange(buckets_, std::vector<Block*>(buckets_.size() * 2));
     --shift_;
-    room_ *= 2;
-    count_ = 0;
     for (Block* block : old) {
       while (block != nullptr) insert(std::exchange(block, block->chain));
     }
@@ -68,8 +71,6 @@ class LiveTable {
 
   std::vector<Block*> buckets_ = std::vector<Block*>(std::size_t{1} << kInitialBits);
   unsigned shift_ = 64 - kInitialBits;
-  std::size_t count_ = 0;
-  std::size_t room_ = buckets_.size() / kBucketsPerBlock;
 };
 
 }  // namespace caulk::core

@@ -41,7 +41,7 @@ std::size_t verify_trie(Block* const* link, unsigned index, std::uint64_t path, 
 }  // namespace
 
 std::vector<Block*> SizeTrie::largest(std::size_t count, std::size_t least) const {
-  const unsigned lowest = size_class_of(least).index;
+  const std::size_t lowest = size_class_of(least).index;
   std::vector<Block*> blocks;
   for (std::uint64_t levels = levels_; levels != 0;) {
     const unsigned level = take_highest_bit(levels);

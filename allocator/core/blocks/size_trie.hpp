@@ -70,7 +70,7 @@ class SizeTrie {
       if (root->size == size) return root;
       if (Block* const fit = best_fit_below(root, size, size_class.residue)) return fit;
     }
-    unsigned level = size_class.level();
+    std::size_t level = size_class.level();
     std::uint64_t steps = steps_[level] & (~std::uint64_t{1} << size_class.step());
     if (steps == 0) {
       const std::uint64_t levels = levels_ & (~std::uint64_t{1} << level);

@@ -77,9 +77,18 @@ void Engine::apply_backing() {
   for (auto& [id, pool] : pools_.all()) {
     if (!needs_segments(pool.kind)) pool.switch_to(backing_for(pool.kind));
   }
+  for (StreamState& stream : fences_.streams()) stream.usual_arenas = {};
   const bool uses_pages = backing().kind == BackingKind::kPages;
   recorder_.record({.action = uses_pages ? Action::kUsePages : Action::kUseSegments});
   for (const int peer : peers_) enable_peer_access(peer);
+}
+
+PoolArena& Engine::arena_for(Stream stream, std::optional<PoolId> named, std::size_t size) {
+  Pool& pool = named ? pools_.get(*named) : pools_.route(stream);
+  StreamState& state = streams_.get(stream);
+  PoolArena& arena = pool.arena(state, size);
+  if (pool.id == PoolId::kDefault) state.usual_arenas[index_of(band_of(size))] = &arena;
+  return arena;
 }
 
 Answer Engine::try_serve(PendingRequest& pending) {
@@ -90,7 +99,7 @@ Answer Engine::try_serve(PendingRequest& pending) {
   if (fencer && has_yet_to_try_pages()) apply_backing();
 
   const std::size_t size = size_for(pending.request.bytes);
-  PoolArena& arena = arena_for(pending.request, size);
+  PoolArena& arena = arena_for(pending.request.stream, pending.request.pool, size);
   Attempt attempt{arena, size, fencer ? &*fencer : nullptr};
   if (fencer && pending.is_overflow_allowed && may_overflow(arena, size))
     attempt.host = overflow_.get();

@@ -70,7 +70,7 @@ class Engine {
   // Null if the cache has no block for it.
   Address take_cached(const Request& request) {
     const std::size_t size = size_for(request.bytes);
-    const PoolArena& arena = arena_for(request, size);
+    const Arena& arena = known_arena_for(request, size);
     Block* const block = arena.find(size);
     return block != nullptr ? hand_out(block, size, request.bytes, arena) : Address{};
   }
@@ -129,9 +129,16 @@ class Engine {
     return block_size_for(request, options_.divisions);
   }
 
-  PoolArena& arena_for(const Request& request, std::size_t size) {
-    Pool& pool = request.pool ? pools_.get(*request.pool) : pools_.route(request.stream);
-    return pool.arena(streams_.get(request.stream), size);
+  PoolArena& arena_for(Stream stream, std::optional<PoolId> named, std::size_t size);
+  // The same, but with none of the search for a usual request.
+  const Arena& known_arena_for(const Request& request, std::size_t size) {
+    if (!request.pool && !pools_.has_scopes()) [[likely]] {
+      const Arena* const usual = streams_.get(request.stream).usual_arenas[index_of(band_of(size))];
+      if (usual != nullptr) [[likely]] {
+        return *usual;
+      }
+    }
+    return arena_for(request.stream, request.pool, size);
   }
 
   Address hand_out(Block* block, std::size_t size, std::size_t request, const Arena& asked) {
@@ -146,7 +153,6 @@ class Engine {
   void recycle(Block& block) {
     ledger_.enter_free(block);
     heap_.recycle(&block);
-    ledger_.update_stranded_peak();
   }
   void slow_free(Block& block);
 

@@ -57,6 +57,11 @@ Address LockedEngine::allocate_after_miss(const Request& request, std::optional<
   }
 }
 
+// Programs free in destructors, so a damaged allocator ignores a free.
+void LockedEngine::refuse_free(Address address) {
+  if (is_whole()) use([=](Engine& engine) { engine.throw_bad_pointer("free", address); });
+}
+
 void LockedEngine::ask_source(Loan loan, PendingRequest& pending) {
   // The scopes may change while the lock is dropped, and the request must follow its loan.
   pending.request.pool = loan.pool;

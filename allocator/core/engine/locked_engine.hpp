@@ -42,6 +42,8 @@ class LockedEngine : public Guarded<Engine> {
   bool deallocate(Address address) {
     return change_or(false, [=](Engine& engine) { return engine.deallocate(address); });
   }
+  // For an address that `deallocate` has turned down.
+  [[gnu::cold]] void refuse_free(Address address);
 
   void empty_cache(Sweep sweep);
   // It takes no lock, so that other threads go on meanwhile.

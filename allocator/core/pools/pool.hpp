@@ -58,12 +58,7 @@ struct Pool {
   }
 
   PoolArena& arena(StreamState& stream, std::size_t size) {
-    const Band band = bands_[index_of(band_of(size))];
-    const std::size_t index = place_of(stream, band);
-    if (index < arenas_.size() && arenas_[index] != nullptr) [[likely]] {
-      return *arenas_[index];
-    }
-    return find_or_add(arenas_, stream, band, *backing_);
+    return find_or_add(arenas_, stream, bands_[index_of(band_of(size))], *backing_);
   }
 
   PoolArena& overflow_arena(StreamState& stream, Band band, Backing& overflow) {
@@ -131,7 +126,7 @@ struct Pool {
     return stream.slot * kBands + index_of(band);
   }
 
-  [[gnu::noinline]] PoolArena& find_or_add(Arenas& arenas, StreamState& stream, Band band,
+  PoolArena& find_or_add(Arenas& arenas, StreamState& stream, Band band,
                                            Backing& source) {
     const std::size_t index = place_of(stream, band);
     if (index >= arenas.size()) arenas.resize(index + 1);

@@ -22,7 +22,7 @@ PoolTable::PoolTable(Heap& heap, Backing& default_backing)
               .try_emplace(PoolId::kDefault, PoolId::kDefault, PoolKind::kPrivate, default_backing)
               .first->second) {}
 
-Pool& PoolTable::route_by_scope(Stream stream) {
+Pool& PoolTable::route(Stream stream) {
   const auto scope = std::find_if(scopes_.rbegin(), scopes_.rend(),
                                   [&](const Scope& each) { return each.filter(stream); });
   return scope == scopes_.rend() ? default_ : *scope->pool;

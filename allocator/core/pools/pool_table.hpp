@@ -14,13 +14,9 @@ class PoolTable {
  public:
   PoolTable(Heap& heap, Backing& default_backing);
 
+  bool has_scopes() const { return !scopes_.empty(); }
   // The pool for a request that names none.
-  Pool& route(Stream stream) {
-    if (scopes_.empty()) [[likely]] {
-      return default_;
-    }
-    return route_by_scope(stream);
-  }
+  Pool& route(Stream stream);
 
   // These throw `Error` for a pool that is unknown or released, or in the wrong state.
   Pool& get(PoolId id);
@@ -45,7 +41,6 @@ class PoolTable {
   };
 
   bool has_scope(const Pool& pool) const;
-  Pool& route_by_scope(Stream stream);
   Pool& get_private(PoolId id);
   void forget_if_spent(PoolId id);
 

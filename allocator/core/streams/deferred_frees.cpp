@@ -110,7 +110,6 @@ void DeferredFrees::recycle_finished(Queue& queue) {
 void DeferredFrees::recycle(Block& block) {
   ledger_.enter_finished_free(block);
   heap_.recycle(&block);
-  ledger_.update_stranded_peak();
 }
 
 DeferredFrees::Streams DeferredFrees::streams_sharing(const Block& block) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -51,6 +52,8 @@ struct StreamState : StreamName {
   bool is_local = true;
   // A stream that only shares other streams' blocks has none.
   bool has_arenas = false;
+  // The default pool's arena for each band of request, once it has been looked up.
+  std::array<Arena*, kBands> usual_arenas{};
   // By the events on its own handle.
   Progress progress;
 };

@@ -83,7 +83,7 @@ void IdleRuns::for_each_run(Ownership ownership, const StreamState& stream,
 // Every block that has not changed since the last refresh must be indexed just as it is.
 void IdleRuns::verify() const {
   heap_.for_each_block([&](const Block& block) {
-    if ((block.unnoted & kNotInChanges) == 0) return;
+    if (block.is_noted(Noted::kInChanges)) return;
     CAULK_VERIFY(is_run(block) == starts_.contains(&block));
     if (!is_run(block)) return;
     const IdleRun& run = runs_.at(starts_.at(&block));
