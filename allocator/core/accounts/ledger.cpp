@@ -17,20 +17,24 @@ Block as_block(const Extent& memory) { return {.address = memory.begin, .size = 
 void Ledger::Peaks::update(const Volume& now_live, const Volume& now_pending) {
   live = live.at_least(now_live);
   held = held.at_least(now_live + now_pending);
-  threshold = live.at_most(held - now_pending);
+  set_threshold(now_pending);
 }
 
 void Ledger::update_peaks() {
   for (Tally& tally : tallies_) tally.peaks.update(tally.live, tally.pending);
   peaks_.update(live(), pending());
-  pending_peak_ = std::max(pending_peak_, pending().bytes);
+}
+
+void Ledger::set_thresholds(Tally& changed) {
+  changed.peaks.set_threshold(changed.pending);
+  peaks_.set_threshold(pending());
 }
 
 void Ledger::reset_peaks() {
   earlier_live_peak_ = live_peak();
   for (Tally& tally : tallies_) tally.peaks = {};
   peaks_ = {};
-  pending_peak_ = 0;
+  pending_peak_ = pending().bytes;
   update_peaks();
   heap_.reset_stranded_peak();
   for (Gauge* gauge : {&reserved_, &host_reserved_, &overflow_}) gauge->peak = gauge->current;
@@ -40,16 +44,20 @@ void Ledger::reset_peaks() {
   }
 }
 
+// Less is live, and no more is held, so none of those peaks can rise.
 void Ledger::enter_pending_free(const Block& block) {
-  tally_of(block).live -= Volume::of(block);
-  tally_of(block).pending += Volume::of(block);
-  update_peaks();
+  Tally& tally = tally_of(block);
+  tally.live -= Volume::of(block);
+  tally.pending += Volume::of(block);
+  pending_peak_ = std::max(pending_peak_, pending().bytes);
+  set_thresholds(tally);
   recorder_.record(Action::kFreePending, block, *block.arena);
 }
 
-// The thresholds are now lower than they need be, which costs at most one needless update.
 void Ledger::enter_finished_free(const Block& block) {
-  tally_of(block).pending -= Volume::of(block);
+  Tally& tally = tally_of(block);
+  tally.pending -= Volume::of(block);
+  set_thresholds(tally);
   recorder_.record(Action::kFreeDone, block, *block.arena);
 }
 

@@ -140,7 +140,7 @@ Answer Engine::next_turn(const Attempt& attempt, const PendingRequest& pending) 
 void Engine::slow_free(Block& block) {
   block.has_slow_free = false;
   if (block.arena->rules.is_overflow) end_overflow(block);
-  deferred_.is_shared(block) ? deferred_.defer(block) : recycle(block);
+  if (!deferred_.defer(block)) recycle(block);
 }
 
 void Engine::throw_bad_pointer(const char* verb, Address address) const {
@@ -152,7 +152,7 @@ void Engine::throw_bad_pointer(const char* verb, Address address) const {
 bool Engine::record_stream(Address address, Stream stream) {
   Block* const block = heap_.block_containing(address);
   if (block == nullptr || block->state != BlockState::kLive) return address == Address{};
-  StreamState& state = streams_.get(stream);
+  StreamState& state = streams_.get_sharer(stream);
   if (&arena_of(*block).stream != &state) deferred_.share(*block, state);
   recorder_.record({.action = Action::kRecordStream,
                     .address = block->address,

@@ -35,10 +35,11 @@ void DeferredFrees::add_sharer(Block& block, const Sharer& sharer) {
   block.has_slow_free = true;
 }
 
-void DeferredFrees::defer(Block& block) {
+bool DeferredFrees::defer(Block& block) {
+  const auto shared = sharers_.find(&block);
+  if (shared == sharers_.end()) return false;
   ledger_.enter_pending_free(block);
-  const auto shared = sharers_.extract(&block);
-  for (const Sharer& sharer : shared.mapped()) {
+  for (const Sharer& sharer : shared->second) {
     if (!sharer.is_current()) continue;
     StreamState* const awaited = fence_at_free(sharer, block.freed_at);
     Queue& queue = queues_[slot_of(awaited)];
@@ -46,7 +47,9 @@ void DeferredFrees::defer(Block& block) {
     queue.blocks.push_back(&block);
     ++block.awaited_streams;
   }
+  sharers_.erase(shared);
   if (block.awaited_streams == 0) recycle(block);
+  return true;
 }
 
 // Returns the stream whose fence the block is to wait for, or null for the whole device. The fence
@@ -65,18 +68,18 @@ StreamState* DeferredFrees::fence_at_free(const Sharer& sharer, Tick freed_at) {
 }
 
 void DeferredFrees::collect(Fencer* fencer) {
-  for (auto entry = queues_.begin(); entry != queues_.end();) {
-    Queue& queue = entry->second;
+  for (auto& [slot, queue] : queues_) {
+    if (queue.blocks.empty()) continue;
     place_fence(queue, fencer);
     fences_.poll(progress_of(queue));
     recycle_finished(queue);
-    entry = queue.blocks.empty() ? queues_.erase(entry) : std::next(entry);
   }
 }
 
 bool DeferredFrees::wait_and_collect(Fencer& fencer) {
-  if (queues_.empty()) return false;
+  if (ledger_.pending().blocks == 0) return false;
   for (auto& [slot, queue] : queues_) {
+    if (queue.blocks.empty()) continue;
     if (place_fence(queue, &fencer)) {
       fencer.wait(progress_of(queue), queue.blocks.back()->freed_at);
     } else if (queue.stream == nullptr) {
@@ -114,7 +117,7 @@ void DeferredFrees::recycle(Block& block) {
 
 DeferredFrees::Streams DeferredFrees::streams_sharing(const Block& block) const {
   Streams streams;
-  if (!is_shared(block)) return streams;
+  if (!sharers_.contains(&block)) return streams;
   for (const Sharer& sharer : sharers_.at(&block)) {
     if (sharer.is_current()) streams.push_back(sharer.stream);
   }
@@ -127,7 +130,7 @@ void DeferredFrees::verify() const {
   }
   std::map<const Block*, std::uint32_t> awaited;
   for (const auto& [slot, queue] : queues_) {
-    CAULK_VERIFY(slot_of(queue.stream) == slot && !queue.blocks.empty());
+    CAULK_VERIFY(slot_of(queue.stream) == slot);
     for (const Block* block : queue.blocks) ++awaited[block];
   }
   std::size_t pending = 0;

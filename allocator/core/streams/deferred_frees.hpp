@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 
-#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "allocator/core/accounts/ledger.hpp"
@@ -25,9 +25,9 @@ class DeferredFrees {
   void share(Block& block, StreamState& stream);
   // The allocator has given `borrower` a block of another stream's arena.
   void lend(Block& block, StreamState& borrower);
-  bool is_shared(const Block& block) const { return sharers_.contains(&block); }
-  // Takes a shared block that has just been freed. A driver error only delays its return.
-  void defer(Block& block);
+  // Takes a block that has just been freed, or gives false if it is not shared. A driver error only
+  // delays its return.
+  bool defer(Block& block);
 
   // Recycles the blocks whose streams have finished. `fencer` is null during a capture.
   void collect(Fencer* fencer);
@@ -79,8 +79,9 @@ class DeferredFrees {
   Ledger& ledger_;
   Fences& fences_;
   absl::flat_hash_map<const Block*, absl::InlinedVector<Sharer, 2>> sharers_;
-  // By the stream's slot, so that blocks come back in the same order in every run.
-  absl::btree_map<std::size_t, Queue> queues_;
+  // By the stream's slot, so that blocks come back in the same order in every run. An empty one
+  // stays, since it takes the host's heap to make another.
+  std::map<std::size_t, Queue> queues_;
 };
 
 }  // namespace caulk::core

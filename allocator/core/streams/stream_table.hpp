@@ -27,6 +27,12 @@ class StreamTable {
     return look_up(stream);
   }
 
+  // As `get`, but the next request is still expected on the stream of the last.
+  StreamState& get_sharer(Stream stream) {
+    StreamState* const state = find(stream);
+    return state != nullptr ? *state : look_up(stream);
+  }
+
   // Null for a stream that the allocator has not seen.
   StreamState* find(Stream stream);
   void keep(StreamState& stream);

@@ -38,7 +38,9 @@ class CudaDevice final : public Device {
   StreamOwner owner_of(Stream stream) override {
     if (stream.is_legacy() || stream == Stream::per_thread()) return StreamOwner::kThisContext;
     CUcontext its = nullptr;
-    in_context(context_, [&] { driver_.cuStreamGetCtx(stream.native(), &its); });
+    // The call may need a current context, which nearly every thread has already.
+    const auto ask = [&] { return driver_.cuStreamGetCtx(stream.native(), &its); };
+    if (ask() != CUDA_SUCCESS) in_context(context_, ask);
     if (its == context_) return StreamOwner::kThisContext;
     CUdevice gpu = device_;
     in_context(its, [&] { driver_.cuCtxGetDevice(&gpu); });
