@@ -22,6 +22,7 @@ using benchmark::State;
 
 // So that the caches are full, and no allocator is timed while it grows.
 constexpr int kWarmUps = 4;
+constexpr std::size_t kCard = 8 * kTiB;
 
 class Performance {
  public:
@@ -144,11 +145,23 @@ void among_many(State& state, Subject& subject, std::size_t live) {
   std::ranges::for_each(blocks, free);
 }
 
+// Asks for the whole card, while `live` small blocks hold a little of it.
+void refusal(State& state, Subject& subject, std::size_t live) {
+  std::vector<void*> blocks(live);
+  for (void*& block : blocks) block = subject.allocate(kKiB, nullptr);
+  measure(state, 1, [&] {
+    if (subject.allocate(kCard, nullptr) != nullptr) std::abort();
+  });
+  for (void* const block : blocks) subject.free(block, kKiB, nullptr);
+}
+
 struct Contender {
   const char* name;
   std::unique_ptr<Subject> (*make)();
   // Where a search is linear, a million blocks would take hours to set up.
   bool takes_many_blocks = true;
+  // Whether it is one of the two that are compared inside PyTorch.
+  bool is_like_for_like = false;
 };
 
 void add_cases(const Contender& contender, const std::vector<Script>& scripts) {
@@ -167,6 +180,10 @@ void add_cases(const Contender& contender, const std::vector<Script>& scripts) {
     if (live > 1'000 && !contender.takes_many_blocks) continue;
     add(fmt::format("live/{}", live), among_many, live)->Iterations(3)->Repetitions(1);
   }
+  if (!contender.is_like_for_like) return;
+  for (const std::size_t live : {1'000UL, 300'000UL}) {
+    add(fmt::format("refusal/{}", live), refusal, live)->Iterations(500)->Repetitions(2);
+  }
 }
 
 }  // namespace
@@ -174,7 +191,7 @@ void add_cases(const Contender& contender, const std::vector<Script>& scripts) {
 
 int main(int argc, char** argv) try {
   using namespace caulk::bench;  // NOLINT(google-build-using-namespace)
-  setenv("CAULK_SIMULATED_GPU_CAPACITY", "8TiB", 1);
+  setenv("CAULK_SIMULATED_GPU_CAPACITY", std::to_string(kCard).c_str(), 1);
   // glibc's locks are cheaper until a second thread has existed, as one does in any job.
   std::thread([] {}).join();
 
@@ -184,8 +201,8 @@ int main(int argc, char** argv) try {
   const std::vector<Contender> contenders = {
       {"caulk", [] { return real_caulk(""); }},
       {"caulk-segments", [] { return real_caulk("backing=segments"); }},
-      {"caulk-in-pytorch", real_caulk_in_pytorch},
-      {"pytorch", [] { return real_pytorch(false); }},
+      {.name = "caulk-in-pytorch", .make = real_caulk_in_pytorch, .is_like_for_like = true},
+      {.name = "pytorch", .make = [] { return real_pytorch(false); }, .is_like_for_like = true},
       {"pytorch-expandable", [] { return real_pytorch(true); }},
       // Set to cache every block. By default it calls the driver for any over 2 MiB.
       {"cub",

@@ -75,6 +75,20 @@ def print_like_for_like(by_gpus: dict[int, Times]) -> None:
     print_table(caption, ["GPUs visible", "Caulk", "PyTorch", "Ratio", "By script"], rows)
 
 
+def print_slow_paths(times: Times) -> None:
+    cases = {
+        "`record_stream`": "record-stream/4MiB",
+        "A refusal, 1,000 live": "refusal/1000",
+        "A refusal, 300,000 live": "refusal/300000",
+    }
+    rows = []
+    for name, case in cases.items():
+        ours, theirs = (times[each][f"mean/{case}"] for each in ("caulk-in-pytorch", "pytorch"))
+        rows.append([name, f"{ours:,.0f}", f"{theirs:,.0f}", f"{theirs / ours:.1f}x"])
+    caption = "Nanoseconds inside PyTorch, off the fast path."
+    print_table(caption, ["Case", "Caulk", "PyTorch", "Ratio"], rows)
+
+
 def print_locks(times: Times) -> None:
     rows = [
         [name, *(f"{times[lock][f'mean/lock/{threads}']:.0f}" for threads in (1, 2))]
@@ -108,6 +122,7 @@ def main(paths: list[str]) -> None:
     )
     print_table(caption, ["Allocator", first, "By script", *others], rows)
     print_like_for_like({1: times, 2: measure(paths, "^(caulk-in-)?pytorch/script", gpus=2)})
+    print_slow_paths(times)
     print_locks(times)
 
 

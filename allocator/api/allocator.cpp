@@ -30,7 +30,7 @@ void* Allocator::allocate(std::size_t size, Stream stream, PoolId pool) {
 }
 
 [[gnu::flatten]] void* Allocator::try_allocate(std::size_t size, Stream stream,
-                                               std::optional<Shortage>& refusal) {
+                                               std::unique_ptr<Shortage>& refusal) {
   return pointer_to(engine_->allocate(size, stream, std::nullopt, &refusal));
 }
 

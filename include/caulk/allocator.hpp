@@ -84,7 +84,7 @@ class CAULK_API Allocator {
   /// As `allocate`, but in place of throwing `OutOfMemory` it gives null, and sets `refusal`. An
   /// exception would take longer than all the rest of a refusal.
   [[nodiscard]] void* try_allocate(std::size_t size, Stream stream,
-                                   std::optional<Shortage>& refusal);
+                                   std::unique_ptr<Shortage>& refusal);
 
   /// Takes back a place that is now free, as a checkpoint of a graph's pool needs.
   void allocate_at(void* pointer, std::size_t size);

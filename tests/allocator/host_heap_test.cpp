@@ -18,18 +18,28 @@ std::size_t failing_allocation = 0;
 }  // namespace
 
 // NOLINTBEGIN(*-no-malloc, readability-inconsistent-declaration-parameter-name)
-[[gnu::noinline]] void* operator new(std::size_t size) {
+[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
   if (++heap_allocations == failing_allocation) throw std::bad_alloc();
-  void* const memory = std::malloc(size);
+  void* const memory = memalign(static_cast<std::size_t>(alignment), size);
   if (memory == nullptr) throw std::bad_alloc();
   heap_bytes += malloc_usable_size(memory);
   return memory;
+}
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  return operator new (size, std::align_val_t{alignof(std::max_align_t)});
 }
 [[gnu::noinline]] void operator delete(void* memory) noexcept {
   heap_bytes -= malloc_usable_size(memory);
   std::free(memory);
 }
 [[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  operator delete(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept {
+  operator delete(memory);
+}
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/,
+                                       std::align_val_t /*alignment*/) noexcept {
   operator delete(memory);
 }
 // NOLINTEND(*-no-malloc, readability-inconsistent-declaration-parameter-name)

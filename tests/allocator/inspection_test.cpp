@@ -1,4 +1,5 @@
 // Looking up addresses, and the statistics by band, each against a slow and plain way to get them.
+#include <map>
 #include <random>
 #include <vector>
 
@@ -46,6 +47,50 @@ TEST_P(Inspection, AnyAddressLeadsToItsBlockAndRegion) {
       ASSERT_FALSE(program.allocator.block_of(pointer_to(region.extent.end)));
     }
   }
+}
+
+using SizesAndCounts = std::vector<std::pair<std::size_t, std::size_t>>;
+
+SizesAndCounts largest_holders_by_walking(const Allocator& allocator) {
+  std::map<std::size_t, std::size_t> counts;
+  allocator.inspect([&](const std::vector<Region>& regions) {
+    for (const Region& region : regions) {
+      for (const BlockView& block : region.blocks) {
+        if (block.use == Use::kLive) ++counts[block.extent.size()];
+      }
+    }
+  });
+  SizesAndCounts holders(counts.begin(), counts.end());
+  std::ranges::stable_sort(holders, std::greater(),
+                           [](const auto& each) { return each.first * each.second; });
+  holders.resize(std::min<std::size_t>(holders.size(), 3));
+  return holders;
+}
+
+TEST_P(Inspection, EachRefusalNamesTheLargestHolders) {
+  Program program(GetParam(), kGiB);
+  std::mt19937_64 random(3);  // NOLINT(cert-*)
+  std::vector<Address> blocks(100);
+  program.allocate(1);
+  for (int round = 0; round < 300; ++round) {
+    for (std::size_t i = random() % 40; i > 0; --i) stir(program, blocks, random);
+    std::unique_ptr<Shortage> refusal;
+    ASSERT_EQ(program.allocator.try_allocate(kGiB, {}, refusal), nullptr);
+    ASSERT_NE(refusal, nullptr);
+    SizesAndCounts named;
+    for (const Holder& each : refusal->holders) named.emplace_back(each.size, each.count);
+    ASSERT_EQ(named, largest_holders_by_walking(program.allocator)) << round;
+  }
+  EXPECT_EQ(program.stats().failures, 300);
+}
+
+TEST(Refusals, ARequestThatNoPlanCouldServeReservesNoAddresses) {
+  Program program("", kGiB);
+  program.allocate(5 * kMiB);
+  program.free(program.allocate(8 * kMiB));
+  const std::uint64_t reservations = program.calls(DriverCall::kReserveAddresses);
+  EXPECT_THROW(program.allocate(kGiB), OutOfMemory);
+  EXPECT_EQ(program.calls(DriverCall::kReserveAddresses), reservations);
 }
 
 // Cutting the list proves that the second search does not walk it.

@@ -8,7 +8,8 @@
 namespace caulk::core {
 namespace {
 
-// Live blocks by size. It is not Abseil's map, which cannot be destroyed once it has failed to grow.
+// Live blocks by size. It is not Abseil's map, which cannot be destroyed once it has failed to
+// grow.
 using BlocksBySize = std::unordered_map<std::size_t, std::ptrdiff_t>;
 
 // Many blocks have the same size, so they are summed before the ranking is touched.
@@ -25,7 +26,8 @@ BlocksBySize gains_since_last_count(const Heap& heap) {
 }  // namespace
 
 bool Census::HoldsMore::operator()(const Holder& one, const Holder& other) const {
-  return std::pair(other.size * other.count, one.size) < std::pair(one.size * one.count, other.size);
+  return std::pair(other.size * other.count, one.size) <
+         std::pair(one.size * one.count, other.size);
 }
 
 std::vector<Holder> Census::largest_holders(std::size_t count) {

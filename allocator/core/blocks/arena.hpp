@@ -68,7 +68,8 @@ struct Arena {
   std::vector<Block*> roomy_free_blocks() const {
     constexpr std::size_t kSmallestPage = 2 * kMiB;
     std::vector<Block*> blocks = enclosed.largest(kUnlimited, kSmallestPage);
-    for (Block* const block : open_ended.largest(kUnlimited, kSmallestPage)) blocks.push_back(block);
+    for (Block* const block : open_ended.largest(kUnlimited, kSmallestPage))
+      blocks.push_back(block);
     return blocks;
   }
 

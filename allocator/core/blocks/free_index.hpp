@@ -39,8 +39,8 @@ class FreeIndex {
     return is_newest_better ? newest_ : best;
   }
 
-  // The `count` largest blocks or so, down to `least` bytes: sizes within 2% count as equal. For the
-  // slow path.
+  // The `count` largest blocks or so, down to `least` bytes: sizes within 2% count as equal. For
+  // the slow path.
   std::vector<Block*> largest(std::size_t count, std::size_t least = kAlignment) const {
     std::vector<Block*> blocks = trie_.largest(count, least);
     if (newest_ != nullptr && newest_->size >= least) blocks.push_back(newest_);

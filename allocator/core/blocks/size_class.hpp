@@ -30,7 +30,8 @@ constexpr SizeClass size_class_of(std::size_t size) {
   constexpr unsigned kOpenBits = std::numeric_limits<double>::digits - 1 - kStepBits;
   constexpr auto kLowest = std::bit_cast<std::uint64_t>(double{kAlignment}) >> kOpenBits;
   // Only a signed number converts in one instruction.
-  const auto bits = std::bit_cast<std::uint64_t>(static_cast<double>(static_cast<std::int64_t>(size)));
+  const auto bits =
+      std::bit_cast<std::uint64_t>(static_cast<double>(static_cast<std::int64_t>(size)));
   return {(bits >> kOpenBits) - kLowest, bits << (64 - kOpenBits)};
 }
 

@@ -29,7 +29,8 @@ Address LockedEngine::allocate_nothing_or_throw(std::size_t bytes) {
 
 // Each turn leads to a later stage, brings a loan that serves the request, or repays loans. So the
 // loop ends.
-Address LockedEngine::allocate_after_miss(const Request& request, std::optional<Shortage>* refusal) {
+Address LockedEngine::allocate_after_miss(const Request& request,
+                                          std::unique_ptr<Shortage>* refusal) {
   PendingRequest pending{request};
   const absl::Cleanup repay_if_unused = [&] {
     if (pending.granted) pending.granted->repay();
@@ -42,7 +43,7 @@ Address LockedEngine::allocate_after_miss(const Request& request, std::optional<
     }
     if (Shortage* const shortage = std::get_if<Shortage>(&answer)) {
       if (refusal == nullptr) throw OutOfMemory(*shortage);
-      *refusal = std::move(*shortage);
+      *refusal = std::make_unique<Shortage>(std::move(*shortage));
       return {};
     }
     if (const Loan* const loan = std::get_if<Loan>(&answer)) {

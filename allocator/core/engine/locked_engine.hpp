@@ -24,7 +24,7 @@ class LockedEngine : public Guarded<Engine> {
 
   // A refusal throws `OutOfMemory`, unless there is a `refusal` to put it in.
   Address allocate(std::size_t bytes, Stream stream, std::optional<PoolId> pool,
-                   std::optional<Shortage>* refusal = nullptr) {
+                   std::unique_ptr<Shortage>* refusal = nullptr) {
     // One comparison catches both: 0 wraps around.
     if (bytes - 1 >= kMaxRequest) [[unlikely]] {
       return allocate_nothing_or_throw(bytes);
@@ -62,7 +62,7 @@ class LockedEngine : public Guarded<Engine> {
   };
 
   static Address allocate_nothing_or_throw(std::size_t bytes);
-  Address allocate_after_miss(const Request& request, std::optional<Shortage>* refusal);
+  Address allocate_after_miss(const Request& request, std::unique_ptr<Shortage>* refusal);
   void ask_source(Loan loan, PendingRequest& pending);
   void let_program_free_memory(PendingRequest& pending);
   void announce_overflow(const NeedsOverflow& overflow, PendingRequest& pending);

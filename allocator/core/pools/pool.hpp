@@ -126,8 +126,7 @@ struct Pool {
     return stream.slot * kBands + index_of(band);
   }
 
-  PoolArena& find_or_add(Arenas& arenas, StreamState& stream, Band band,
-                                           Backing& source) {
+  PoolArena& find_or_add(Arenas& arenas, StreamState& stream, Band band, Backing& source) {
     const std::size_t index = place_of(stream, band);
     if (index >= arenas.size()) arenas.resize(index + 1);
     if (arenas[index] == nullptr)

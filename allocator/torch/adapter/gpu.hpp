@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "allocator/torch/adapter/kept_streams.hpp"
 #include "allocator/torch/adapter/registered_memory.hpp"
@@ -51,9 +50,11 @@ class Gpu {
 
   // Null, with `refusal` set, if there is no room. `size` must not be 0.
   [[gnu::always_inline]] void* try_allocate(std::size_t size, cudaStream_t stream,
-                                            std::optional<Shortage>& refusal) {
-    return RegisteredMemory::is_wanted() ? try_allocate_registered(size, stream, refusal)
-                                         : allocator.try_allocate(size, stream, refusal);
+                                            std::unique_ptr<Shortage>& refusal) {
+    if (RegisteredMemory::is_wanted()) [[unlikely]] {
+      return try_allocate_registered(size, stream, refusal);
+    }
+    return allocator.try_allocate(size, stream, refusal);
   }
 
   const c10::DeviceIndex index;
@@ -69,7 +70,7 @@ class Gpu {
   // A graph's replays need its memory for as long as its pool lives, so a captured request stays
   // there. That pool has segments too, unless the user has asked for pages.
   [[gnu::noinline]] void* try_allocate_registered(std::size_t size, cudaStream_t stream,
-                                                  std::optional<Shortage>& refusal) try {
+                                                  std::unique_ptr<Shortage>& refusal) try {
     if (!pools.has_open_capture() || !is_capturing(stream))
       return registered.allocate(size, stream);
     void* const pointer = allocator.allocate(size, stream);
@@ -79,7 +80,7 @@ class Gpu {
                     "registered_memory() cannot serve a graph whose pool holds pages. Give "
                     "the graph a new pool, with the option graph_backing=segments.");
   } catch (const OutOfMemory& error) {
-    refusal = error.shortage();
+    refusal = std::make_unique<Shortage>(error.shortage());
     return nullptr;
   }
 

@@ -51,11 +51,11 @@ class Gpus {
   // across a wait for a collective, which in turn waits for the calling thread.
   template <typename Test>
   bool any_owner(const void* pointer, Test test) {
-    Gpu* const* each = in_order_of_use_.data();
-    for (std::size_t left = count_.load(std::memory_order_acquire); left > 0; --left, ++each) {
-      if ((left == 1 || (*each)->allocator.may_own(pointer)) && test(**each)) return true;
+    // Most processes use one GPU, however many they see.
+    if (count_.load(std::memory_order_acquire) == 1) [[likely]] {
+      return test(*in_order_of_use_[0]);
     }
-    return false;
+    return any_owner_of_several(pointer, test);
   }
 
   template <typename Body>
@@ -90,6 +90,11 @@ class Gpus {
   // Every value of a c10::DeviceIndex that is not negative.
   static constexpr std::size_t kMostGpus = 128;
 
+  template <typename Test>
+  [[gnu::noinline]] bool any_owner_of_several(const void* pointer, Test test) {
+    return any([&](Gpu& each) { return each.allocator.may_own(pointer) && test(each); });
+  }
+
   static c10::DeviceIndex ask_cuda() {
     c10::DeviceIndex device = 0;
     const cudaError_t error = c10::cuda::GetDevice(&device);
@@ -105,7 +110,7 @@ class Gpus {
                     is_forked_ ? "Cannot use CUDA in a forked subprocess" : "Invalid device");
   }
 
-  [[gnu::noinline]] Gpu& start(c10::DeviceIndex device) {
+  [[gnu::cold, gnu::noinline]] Gpu& start(c10::DeviceIndex device) {
     const std::lock_guard lock(mutex_);
     if (Gpu* const raced = find(device)) return *raced;
     Gpu& made = *new Gpu(device);

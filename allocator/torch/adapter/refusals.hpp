@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -65,7 +66,7 @@ class Refusals {
     if (!rescuer || !frees_memory(*rescuer, gpu, shortage)) fail(gpu, shortage);
 
     gpu.statistics.discount_failure();
-    std::optional<Shortage> again;
+    std::unique_ptr<Shortage> again;
     void* const pointer = gpu.try_allocate(shortage.request, stream, again);
     if (again) fail(gpu, *again);
     auto undo = c10::make_scope_exit([&] { gpu.allocator.try_deallocate(pointer); });

@@ -21,7 +21,8 @@ class RegisteredMemory {
   }
   // A shared library reaches a thread's own variable through a call, so the total is asked first.
   static bool is_wanted() {
-    return depth_on_all_threads().load(std::memory_order_relaxed) > 0 && depth_on_this_thread() > 0;
+    return C10_UNLIKELY(depth_on_all_threads().load(std::memory_order_relaxed) > 0) &&
+           depth_on_this_thread() > 0;
   }
 
   // The pool is not let go of while a request is under way.

@@ -2,6 +2,7 @@
 // profiler. While neither listens, each costs one comparison.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -46,10 +47,12 @@ class Requests {
   }
 
   void free(void* pointer) {
-    if (pointer == nullptr || gpus_.is_forked()) return;
+    if (pointer == nullptr || gpus_.is_forked()) [[unlikely]] {
+      return;
+    }
     const bool is_freed = has_listeners(RecordContext::ALL)
                               ? free_and_tell(pointer)
-                              : gpus_.any_owner(pointer, [&](Gpu& gpu) {
+                              : gpus_.any_owner(pointer, [=](Gpu& gpu) {
                                   return gpu.allocator.try_deallocate(pointer);
                                 });
     if (!is_freed) refuse_free(pointer);
@@ -96,9 +99,9 @@ class Requests {
   }
 
   [[gnu::always_inline]] void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {
-    std::optional<Shortage> refusal;
+    std::unique_ptr<Shortage> refusal;
     void* const pointer = gpu.try_allocate(size, stream, refusal);
-    return pointer != nullptr ? pointer : refusals_.rescue_or_fail(gpu, stream, refusal.value());
+    return refusal == nullptr ? pointer : refusals_.rescue_or_fail(gpu, stream, *refusal);
   }
 
   [[gnu::noinline]] void* allocate_and_tell(Gpu& gpu, std::size_t size, cudaStream_t stream) {
