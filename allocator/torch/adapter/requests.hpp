@@ -95,7 +95,7 @@ class Requests {
 
  private:
   bool has_listeners(RecordContext needed) const {
-    return history_.wants_stack(needed) || c10::memoryProfilingEnabled();
+    return C10_UNLIKELY(history_.wants_stack(needed)) || c10::memoryProfilingEnabled();
   }
 
   [[gnu::always_inline]] void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {

@@ -115,8 +115,8 @@ Phase phase_in_traceback(const std::string& traceback) {
   static const auto specific = patterns_of(&KnownFrame::in_traceback, /*are_fallbacks=*/false);
   static const auto fallbacks = patterns_of(&KnownFrame::in_traceback, /*are_fallbacks=*/true);
   // The innermost frame comes last.
-  return specific.last_in(traceback).value_or(
-      fallbacks.first_in(traceback).value_or(Phase::kUnknown));
+  if (const std::optional<Phase> phase = specific.last_in(traceback)) return *phase;
+  return fallbacks.first_in(traceback).value_or(Phase::kUnknown);
 }
 
 Phases::Phases(const std::string& path, std::string_view function) {
