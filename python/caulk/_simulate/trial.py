@@ -27,6 +27,8 @@ from .shadow import Change, Job, Shadow
 @dataclass(frozen=True)
 class Trial:
     card: Card
+    wants_caulk: bool
+    stops_at_failure: bool
     # As `subprocess` gives it: negative for a signal.
     status: int
     reports: list[ProcessReport]
@@ -53,8 +55,19 @@ class Trial:
         return not self.has_run_out and (self.status == 0 or self.stopped is not None)
 
     @property
-    def uses_caulk(self) -> bool:
-        return any(each.allocator == "caulk" for each in self.reports)
+    def is_too_large(self) -> bool:
+        """To a search, even a failure that the program would survive shows that it does not fit."""
+        return self.has_run_out or (self.stops_at_failure and self.failures > 0)
+
+    @property
+    def has_answer(self) -> bool:
+        return self.is_too_large or (self.has_succeeded and self.peak.reserved > 0)
+
+    @property
+    def has_fallen_back(self) -> bool:
+        """It ran under PyTorch's allocator, since Caulk's could not be used."""
+        allocators = {each.allocator for each in self.reports}
+        return self.wants_caulk and bool(allocators) and "caulk" not in allocators
 
     @property
     def failures(self) -> int:
@@ -115,7 +128,17 @@ def run_trial(
         status = status or next(filter(None, map(statuses.get, users)), 0)
         clues = list(clues_to_failure(job, store))
         changes = None if shadow.is_off else keep_downloads(job.changes, store, shared)
-        return Trial(card, status, reports, changes, job.refused, abandoned, clues)
+        return Trial(
+            card,
+            settings.uses_caulk,
+            simulation.stops_at_failure,
+            status,
+            reports,
+            changes,
+            job.refused,
+            abandoned,
+            clues,
+        )
 
 
 def _is_users(output: Path) -> bool:

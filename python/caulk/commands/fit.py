@@ -63,11 +63,11 @@ class _Fit:
         started_at = time.monotonic()
         trial = self.trials[number] = self._try(number)
         result = "does not fit"
-        if not _is_too_large(trial):
+        if not trial.is_too_large:
             result = f"fits, in {format_size(trial.peak.reserved)}"
         seconds = time.monotonic() - started_at
         say(f"{number} under {_ALLOCATORS[self.allocator]}: {result} ({seconds:.0f} s)")
-        if _is_too_large(trial):
+        if trial.is_too_large:
             return None
         self._check_effect(number)
         # Idle cache would bend the line, and Caulk gives it up when it must.
@@ -81,16 +81,12 @@ class _Fit:
             trial = run_trial(
                 command, settings, self.card, self.request, keeps_recordings=False, log=log
             )
-            is_other_allocator = (
-                self.allocator == "caulk" and trial.reports and not trial.uses_caulk
-            )
-            has_answer = _is_too_large(trial) or (trial.has_succeeded and trial.peak.reserved)
-            if has_answer and not is_other_allocator:
+            if trial.has_answer and not trial.has_fallen_back:
                 return trial
             log.seek(0)
             last_lines = log.read().decode(errors="replace").splitlines()[-_ERROR_LINES_SHOWN:]
         write_error("".join(f"{line}\n" for line in last_lines + trial.clues))
-        if has_answer:
+        if trial.has_answer:
             raise CaulkError(
                 "Caulk's allocator could not be used, so there is no answer for it. For PyTorch's, "
                 f"use: caulk run --simulate {self.card.name} --allocator pytorch"
@@ -116,11 +112,6 @@ class _Fit:
 
 def _work(trial: Trial) -> tuple[int, int]:
     return sum(each.requested for each in trial.reports), trial.peak.reserved
-
-
-def _is_too_large(trial: Trial) -> bool:
-    """Even if the program survives the error, since then it was not this number that fitted."""
-    return trial.has_run_out or trial.failures > 0
 
 
 def _parser() -> Parser:

@@ -90,10 +90,10 @@ def _simulate(program: Sequence[str], settings: Settings, card: Card, request: S
     simulation.begin(card, request.has_real_saves)
     trial = run_trial(program, settings, card, request)
     verdict = list(wording.verdict(trial))
-    if trial.reports and not trial.uses_caulk and settings.uses_caulk:
+    if trial.has_fallen_back:
         verdict.append("That is under PyTorch's allocator, since Caulk's could not be used.")
-    has_answer = trial.has_run_out or (trial.has_succeeded and trial.peak.reserved)
-    paragraphs = ["\n".join(each) for each in ([] if has_answer else trial.clues, verdict) if each]
+    clues = [] if trial.has_answer else trial.clues
+    paragraphs = ["\n".join(each) for each in (clues, verdict) if each]
     limits = [*(wording.limits(trial) if trial.reports else ()), *wording.side_effects(trial)]
     if limits:
         paragraphs += ["\n".join(limits)]
