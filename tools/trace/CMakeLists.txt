@@ -5,6 +5,7 @@ add_library(caulk_trace STATIC
   io/decoders.cpp
   io/input.cpp
   io/output.cpp
+  job_runs.cpp
   load.cpp
   memory_state.cpp
   printable.cpp

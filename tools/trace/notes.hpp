@@ -132,6 +132,16 @@ struct ProcessNotes {
   // Counts the process's snapshots from 0.
   CAULK_NOTE(std::size_t, order) = 0;
   CAULK_NOTE(Occasion, occasion) = Occasion::kFailure;
+  // Shared by all that one `caulk run` started, and by no others.
+  CAULK_NOTE(std::string, launch) = {};
+  // Since 1970, each by the clock of the machine where it happened.
+  CAULK_NOTE(std::size_t, launched_at_us) = 0;
+  CAULK_NOTE(std::size_t, written_at_us) = 0;
+  // The machine's name, or under `--no-names` a digest of it.
+  CAULK_NOTE(std::string, host) = {};
+  // The process's number in its job, and how many the job has.
+  CAULK_NOTE(std::optional<std::size_t>, rank) = {};
+  CAULK_NOTE(std::optional<std::size_t>, ranks) = {};
   // The process's number on its machine, as the launcher gave it.
   CAULK_NOTE(std::size_t, local_rank) = 0;
   // How many processes the launcher started on the machine.
