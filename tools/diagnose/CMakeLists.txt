@@ -3,6 +3,7 @@ add_library(caulk_diagnose STATIC
   history/advice/for_holders.cpp
   history/advice/to_shrink.cpp
   history/baseline.cpp
+  history/device_names.cpp
   history/evidence/failure.cpp
   history/evidence/growth.cpp
   history/evidence/holdings.cpp

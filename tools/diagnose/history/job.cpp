@@ -64,15 +64,6 @@ void move_to_card(trace::DeviceTrace& device, std::size_t card) {
   device.room_at_start = minus(card, outside);
 }
 
-// The folder that all the paths are in, with its last slash.
-std::string_view common_folder(const std::vector<trace::Trace>& traces) {
-  std::string_view common = traces.front().path;
-  for (const trace::Trace& each : traces) {
-    common = {common.begin(), std::ranges::mismatch(common, each.path).in1};
-  }
-  return common.substr(0, common.rfind('/') + 1);
-}
-
 }  // namespace
 
 Job::Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card,
@@ -126,12 +117,12 @@ const trace::DeviceTrace* Job::replay_that_fails(const Run& run) {
 }
 
 Diagnosis Job::diagnose(bool always_compare, trace::Meter& meter) const {
-  const std::size_t folder = common_folder(traces_).size();
+  const std::vector<ProcessName> names = process_names(traces_);
   std::vector<Peer> all;
   std::vector<const Run*> sequels;
   for (const Run& run : runs_) {
-    all.emplace_back(
-        DeviceName{run.trace.device, traces_.size() > 1 ? run.whole.path.substr(folder) : ""}, run);
+    const auto recording = static_cast<std::size_t>(&run.whole - traces_.data());
+    all.emplace_back(DeviceName{run.trace.device, names[recording]}, run);
     const Run* latest = &run;
     for (const Run& other : runs_) latest = continues(other, *latest) ? &other : latest;
     sequels.push_back(latest != &run ? latest : nullptr);

@@ -101,8 +101,13 @@ std::string describe(const diagnose::NamedMemory& named) {
 }
 
 std::string describe(const diagnose::DeviceName& name) {
-  return fmt::format("GPU {}{}", name.device,
-                     name.file.empty() ? "" : " of " + printable(name.file));
+  const auto& [rank, host, file] = name.process;
+  std::string text = fmt::format("GPU {}", name.device);
+  if (rank) text += fmt::format(" of rank {}", *rank);
+  if (!rank && !file.empty()) text += " of " + printable(file);
+  if (!host.empty()) text += " on " + shown(host);
+  if (rank && !file.empty()) text += fmt::format(" ({})", printable(file));
+  return text;
 }
 
 std::string describe(const diagnose::Failure& failure) {

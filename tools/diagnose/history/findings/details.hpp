@@ -10,19 +10,12 @@
 #include <variant>
 #include <vector>
 
+#include "tools/diagnose/history/device_names.hpp"
 #include "tools/diagnose/history/evidence/occupancy.hpp"
 #include "tools/diagnose/history/evidence/places.hpp"
 #include "tools/diagnose/moment/findings.hpp"
 
 namespace caulk::diagnose {
-
-struct DeviceName {
-  int device = 0;
-  // Empty where the job has only one.
-  std::string file{};
-
-  bool operator==(const DeviceName&) const = default;
-};
 
 // ---- Faults of the program
 
