@@ -6,6 +6,7 @@
 #include "caulk/sizes.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/one_run.hpp"
 #include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/diagnose/history/baseline.hpp"
@@ -26,6 +27,7 @@ struct DiagnoseCommand {
   std::string path;
   std::optional<std::size_t> card;
   std::optional<int> device;
+  trace::RunNumber run_number = trace::RunNumber::kLatest;
   std::vector<std::string> forbidden;
   std::optional<std::size_t> budget;
   std::string baseline;
@@ -59,6 +61,11 @@ struct DiagnoseCommand {
   // For the command that the answer suggests next.
   std::string repeated_options() const {
     std::string options = device ? fmt::format(" --device {}", *device) : "";
+    if (run_number == trace::RunNumber::kAll) {
+      options += " --run all";
+    } else if (run_number != trace::RunNumber::kLatest) {
+      options += fmt::format(" --run {}", static_cast<std::size_t>(run_number));
+    }
     if (card == kUnlimited) return options + " --capacity unlimited";
     if (!card) return options;
     return options + (*card % kGiB == 0 ? fmt::format(" --capacity {}GiB", *card / kGiB)
@@ -69,11 +76,17 @@ struct DiagnoseCommand {
     check_kinds();
     // A check must not pass because the rank that fails it is unreadable.
     JobFiles files = load_job(path, /*needs_all=*/budget || !forbidden.empty());
+    trace::RunChoice choice = take_run(files.traces, run_number);
     const diagnose::Job job(std::move(files.traces), card, device);
     std::optional<diagnose::Job> earlier;
-    if (!baseline.empty()) earlier.emplace(load_job(baseline).traces, card, device);
+    if (!baseline.empty()) {
+      std::vector<trace::Trace> traces = load_job(baseline).traces;
+      take_run(traces, trace::RunNumber::kLatest);
+      earlier.emplace(std::move(traces), card, device);
+    }
     diagnose::Diagnosis diagnosis = examine(job);
     diagnosis.left_out = std::move(files.left_out);
+    diagnosis.run_choice = std::move(choice);
     if (earlier) diagnosis.comparison = compare(examine(*earlier), diagnosis);
     const auto to_text = is_brief ? report::to_brief_text : report::to_full_text;
     std::cout << (wants_json ? report::to_json(diagnosis)
@@ -92,6 +105,7 @@ void add_diagnose(CLI::App& app, int& status) {
       ->required();
   add_size_option(command, "--capacity", options->card, "The size of the card");
   add_device_option(command, options->device);
+  add_run_option(command, options->run_number);
   command
       .add_option("--fail-on", options->forbidden, "Exit with 1 on such a finding, as in leak,oom")
       ->type_name("KIND")

@@ -1,5 +1,6 @@
 #include "tools/cli/options.hpp"
 
+#include "absl/strings/numbers.h"
 #include "caulk/sizes.hpp"
 #include "tools/trace/reject.hpp"
 
@@ -24,6 +25,19 @@ void add_device_option(CLI::App& command, std::optional<int>& device) {
           "--device", [&device](int number) { device = number; },
           "One GPU of the trace (default: each)")
       ->type_name("N");
+}
+
+void add_run_option(CLI::App& command, trace::RunNumber& run) {
+  const auto parse = [&run](const std::string& text) {
+    std::uint32_t number = 0;
+    if (text != "all" && (!absl::SimpleAtoi(text, &number) || number == 0))
+      reject("--run: {} is neither all nor a number from 1", excerpt(text));
+    run = text == "all" ? trace::RunNumber::kAll : trace::RunNumber{number};
+  };
+  command
+      .add_option_function<std::string>(
+          "--run", parse, "One of a folder's runs, where 1 is the oldest (default: the latest)")
+      ->type_name("N|all");
 }
 
 void add_json_flag(CLI::App& command, bool& wants_json) {

@@ -3,6 +3,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/one_run.hpp"
 #include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/diagnose/history/job.hpp"
@@ -51,6 +52,7 @@ struct ReportCommand {
   std::string page;
   std::optional<std::size_t> card;
   std::optional<int> device;
+  trace::RunNumber run_number = trace::RunNumber::kLatest;
 
   void run() const {
     std::vector<trace::Trace> traces = load_job(path).traces;
@@ -58,9 +60,11 @@ struct ReportCommand {
     inputs.reserve(traces.size());
     for (const trace::Trace& each : traces) inputs.push_back(each.path);
     trace::Output output(page, inputs);
+    trace::RunChoice choice = take_run(traces, run_number);
     Progress progress("writing the report");
     const diagnose::Job job(std::move(traces), card, device);
-    const diagnose::Diagnosis diagnosis = job.diagnose(/*always_compare=*/true, progress.meter);
+    diagnose::Diagnosis diagnosis = job.diagnose(/*always_compare=*/true, progress.meter);
+    diagnosis.run_choice = std::move(choice);
     output.write(page_of(job, diagnosis));
     output.commit();
   }
@@ -79,6 +83,7 @@ void add_report(CLI::App& app) {
       ->required();
   add_size_option(command, "--capacity", options->card, "The size of the card");
   add_device_option(command, options->device);
+  add_run_option(command, options->run_number);
   command.callback([options] { options->run(); });
 }
 

@@ -4,6 +4,7 @@ add_library(caulk_report STATIC
   diagnosis/failures.cpp
   diagnosis/faults.cpp
   diagnosis/holder_advice.cpp
+  diagnosis/job_runs.cpp
   diagnosis/json.cpp
   diagnosis/notes.cpp
   diagnosis/size_advice.cpp

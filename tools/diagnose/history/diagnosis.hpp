@@ -13,6 +13,7 @@
 #include "tools/diagnose/history/evidence/trials.hpp"
 #include "tools/diagnose/history/findings/finding.hpp"
 #include "tools/diagnose/moment/platform.hpp"
+#include "tools/trace/job_runs.hpp"
 
 namespace caulk::diagnose {
 
@@ -96,6 +97,7 @@ struct Diagnosis {
   std::optional<Comparison> comparison;
   // Why each file of a folder that could not be read was passed over.
   std::vector<std::string> left_out;
+  trace::RunChoice run_choice;
 };
 
 }  // namespace caulk::diagnose

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "tools/report/diagnosis/descriptions.hpp"
+#include "tools/report/diagnosis/job_runs.hpp"
 #include "tools/report/diagnosis/notes.hpp"
 #include "tools/report/diagnosis/writer.hpp"
 #include "tools/report/json.hpp"
@@ -129,6 +130,12 @@ Json view_change(const Difference& change) {
           {"after", change.after}};
 }
 
+Json view_run(const trace::JobRun& run) {
+  return {{"started", iso_time(run.start)},
+          {"recordings", run.recordings.size()},
+          {"ran_out", run.has_run_out}};
+}
+
 }  // namespace
 
 Json json_of(const DeviceDiagnosis& device) {
@@ -142,8 +149,11 @@ Json json_of(const DeviceDiagnosis& device) {
   }
   Json roles = Json::object();
   for (const auto& [role, bytes] : device.roles) roles[std::string(name_of(role))] = bytes;
+  const ProcessName& process = device.name.process;
   return {{"trace", device.trace},
           {"device", device.name.device},
+          {"rank", or_null(process.rank)},
+          {"host", process.host.empty() ? Json() : Json(process.host)},
           {"simulated", !device.simulated_card.empty()},
           {"superseded", device.is_superseded},
           {"verdict", name_of(device.verdict())},
@@ -168,10 +178,13 @@ Json json_of(const DeviceDiagnosis& device) {
 }
 
 std::string to_json(const Diagnosis& diagnosis) {
+  const trace::RunChoice& choice = diagnosis.run_choice;
   Json json = {{"verdict", name_of(diagnosis.devices[diagnosis.lead].verdict())},
                {"lead", diagnosis.lead},
                {"odd", diagnosis.odd_ones},
                {"left_out", diagnosis.left_out},
+               {"runs", list(choice.runs, kUnlimited, view_run)},
+               {"run", choice.chosen ? Json(*choice.chosen + 1) : Json()},
                {"devices", list(diagnosis.devices, kUnlimited, json_of)}};
   if (const auto& comparison = diagnosis.comparison) {
     json["baseline"] = {{"trace", comparison->baseline},

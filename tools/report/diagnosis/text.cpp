@@ -4,6 +4,7 @@
 #include <span>
 
 #include "tools/report/diagnosis/descriptions.hpp"
+#include "tools/report/diagnosis/job_runs.hpp"
 #include "tools/report/diagnosis/notes.hpp"
 #include "tools/report/diagnosis/writer.hpp"
 #include "tools/report/views.hpp"
@@ -165,6 +166,10 @@ std::string earlier_snapshots(const Diagnosis& diagnosis) {
          sentence(false, "ran out of memory, recovered and went on");
 }
 
+std::string other_runs(const Diagnosis& diagnosis, std::string_view lead = "") {
+  return diagnosis.run_choice.chosen ? paragraph(describe(diagnosis.run_choice), lead) : "";
+}
+
 std::string comparison_lines(const Diagnosis& diagnosis) {
   if (!diagnosis.comparison) return "";
   const Comparison& comparison = *diagnosis.comparison;
@@ -191,10 +196,10 @@ std::string to_full_text(const Diagnosis& diagnosis, const std::string& input,
   const Answer answer = answer_to(verdict, device);
   return sections({paragraph(subject_of(device) + " " + answer.headline) +
                        other_devices(diagnosis) + earlier_snapshots(diagnosis),
-                   names_of_fault(verdict), body_of(answer), other_findings(device),
-                   paragraphs(tips_for(device)), comparison_lines(diagnosis), trial_lines(device),
-                   holder_lines(device), place_lines(device), breakdown_lines(device),
-                   paragraphs(caveats_of(device)),
+                   other_runs(diagnosis), names_of_fault(verdict), body_of(answer),
+                   other_findings(device), paragraphs(tips_for(device)),
+                   comparison_lines(diagnosis), trial_lines(device), holder_lines(device),
+                   place_lines(device), breakdown_lines(device), paragraphs(caveats_of(device)),
                    input == "-" ? ""
                                 : fmt::format("More: caulk report {}{} -o report.html\n",
                                               shell_word(input), options)});
@@ -210,7 +215,7 @@ std::string to_brief_text(const Diagnosis& diagnosis, const std::string& input,
                                         : fmt::format("  The whole story: caulk diagnose {}{}\n",
                                                       shell_word(input), options);
   return sections({paragraph(subject_of(device) + " " + answer.headline, "caulk: "),
-                   name_lines(verdict.held_by), advice + more});
+                   other_runs(diagnosis, "  "), name_lines(verdict.held_by), advice + more});
 }
 
 }  // namespace caulk::report

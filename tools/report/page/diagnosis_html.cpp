@@ -1,6 +1,7 @@
 #include "absl/strings/str_replace.h"
 #include "report_page.hpp"
 #include "tools/report/diagnosis/descriptions.hpp"
+#include "tools/report/diagnosis/job_runs.hpp"
 #include "tools/report/json.hpp"
 #include "tools/report/page/page_text.hpp"
 #include "tools/report/views.hpp"
@@ -94,6 +95,7 @@ Json view_chapter(const diagnose::DeviceDiagnosis& device, const Chart& chart) {
 
 std::string to_html(const diagnose::Diagnosis& diagnosis, const std::vector<Chapter>& chapters) {
   Json data = {{"chapters", Json::array()},
+               {"runs", describe(diagnosis.run_choice)},
                {"omitted", diagnosis.devices.size() - chapters.size()}};
   for (const Chapter& chapter : chapters)
     data["chapters"].push_back(view_chapter(diagnosis.devices[chapter.device], chapter.chart));

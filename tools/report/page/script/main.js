@@ -9,6 +9,8 @@ function showChapter(index) {
   listenToChart(explorer);
 }
 
+$("runs").textContent = report.runs;
+$("runs").hidden = !report.runs;
 offerChoice($("devices"), report.chapters.map((each) => `${each.name}: ${spaced(each.verdict)}`), showChapter);
 showChapter(0);
 
