@@ -1,7 +1,9 @@
 """Which snapshots the flight recorder writes, what they note, and how a failed run ends."""
 
 import re
+import socket
 import textwrap
+import time
 
 import pytest
 from conftest import GIB
@@ -34,10 +36,12 @@ def test_a_fatal_snapshot_notes_the_process_the_program_and_the_names(run, alloc
     assert "OutOfMemoryError" in result.errors and "largest holders:" not in result.errors
     (snapshot,) = result.snapshots.values()
     process = result.notes("oom", "process")
-    assert process.pop("id")
+    assert process.pop("id") != process.pop("launch")
+    assert 0 < process.pop("launched_at_us") < process.pop("written_at_us") < time.time() * 1e6
     assert process == {
         "order": 1,
         "occasion": "fatal_failure",
+        "host": socket.gethostname(),
         "local_rank": 2,
         "local_ranks": 4,
         "visible_devices": 1,

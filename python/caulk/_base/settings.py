@@ -2,7 +2,8 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+import time
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -42,6 +43,11 @@ class Settings:
     traces: bool = False
     keeps_names: bool = False
     simulation: Simulation | None = None
+    # By these the runs in a folder are told apart. tools/trace/job_runs.hpp says how.
+    launch: str = field(default_factory=lambda: os.urandom(16).hex())
+    launched_at_us: int = field(default_factory=lambda: time.time_ns() // 1000)
+    # The time of a failure's file that would go on answering for the folder, if this run left none.
+    standing_failure: int | None = None
 
     def as_variables(self) -> dict[str, str]:
         mark = {_SIMULATION_MARK: "1"} if self.simulation else {}

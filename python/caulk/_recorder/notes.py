@@ -61,7 +61,7 @@ def notes_for(
 ) -> dict[str, Any]:
     notes = {
         "torch_version": str(torch.__version__),
-        "process": _of_process(process, occasion, moment.names),
+        "process": _of_process(process, occasion, moment.names) | identity.as_notes(settings),
         "program": _of_program(moment.names, settings) if moment.names else {},
         "devices": [_of_device(each, snapshot, moment, process, settings) for each in moment.cards],
     }
@@ -75,7 +75,6 @@ def _of_process(process: ProcessState, occasion: Occasion, names: Survey | None)
         "id": process.id,
         "order": process.snapshots,
         "occasion": occasion,
-        **identity.as_notes(),
         "visible_devices": torch.cuda.device_count(),
         "failures": process.failures,
         "rescues": process.rescues,

@@ -21,7 +21,7 @@ from .._base.settings import Settings
 from .._base.signal_hold import holding_signals
 from .._holders.naming import names_at_refusal, names_now
 from .._holders.survey import Survey
-from . import cards, ending, files, messages
+from . import cards, ending, files, messages, rerun
 from .notes import Moment, Occasion, ProcessState, notes_for
 from .redaction import redact
 from .signals import SnapshotSignal
@@ -115,6 +115,7 @@ class Recorder:
         self._owner = os.getpid()
         # Forked workers share what was made before, and each needs an identity of its own.
         self._process = ProcessState()
+        rerun.note_start(self._settings)
         rescuer.listener = self
         ending.Ending(self._on_uncaught, self._on_exit).watch()
 
@@ -183,11 +184,13 @@ class Recorder:
                 self._write("exit", "fatal_failure", self._fatal_moment)
         elif self._settings.dumps_at_exit or self._process.failures or self._process.rescues:
             self._write("exit", "exit", Moment.now(names_now(error), at_refusal=False))
+        elif error is None and rerun.is_due(self._settings):
+            self._write(rerun.REASON, "exit", Moment.now(names_now(error), at_refusal=False))
 
     @_entry_point
     def _diagnose_worker(self) -> None:
         pid = ending.worker_that_ran_out(ending.uncaught_error())
-        if pid and (path := files.newest(self._settings.folder, pid, "oom")):
+        if pid and (path := files.newest(self._settings, pid, "oom")):
             messages.diagnose(path)
 
     def _record_if_fatal(self, error: BaseException | None) -> None:
@@ -200,7 +203,7 @@ class Recorder:
         self._fatal_moment = moment
         if self._process.failures == 1:
             # The first snapshot shows the failure itself, before the exception let anything go.
-            first = read_back(files.path_for(self._settings.folder, "oom"))
+            first = read_back(own) if (own := files.own_snapshot("oom")) else None
             path = self._write("oom", "fatal_failure", moment, first)
         else:
             path = self._write("fatal-oom", "fatal_failure", moment)
@@ -217,15 +220,16 @@ class Recorder:
     def _write(
         self, reason: str, occasion: Occasion, moment: Moment, snapshot: Snapshot | None = None
     ) -> Path | None:
-        path = files.path_for(self._settings.folder, reason)
         try:
             snapshot = snapshot or torch.cuda.memory._snapshot()
             redact(snapshot, self._settings.keeps_names)
             snapshot["caulk"] = notes_for(snapshot, occasion, moment, self._process, self._settings)
             self._process.snapshots += 1
-            write(snapshot, path)
+            with files.claim_snapshot(self._settings, reason) as path:
+                write(snapshot, path)
+            rerun.withdraw_start(path)
         except Exception as error:
-            say(f"could not write {path}: {error}")
+            say(f"could not write a snapshot in {self._settings.folder}: {error}")
             return None
         # The diagnosis speaks for a fatal one.
         if occasion != "fatal_failure" and (occasion == "signal" or not self._is_quiet):

@@ -28,14 +28,15 @@ def start(is_quiet: bool = False) -> Recorder | None:
 
 def _install_and_record(is_quiet: bool) -> Recorder:
     # Only now, since the recorder imports what an old PyTorch lacks.
-    from . import trace
+    from . import identity, trace
     from .recorder import Recorder
 
     settings = Settings.from_environment()
     if settings.uses_caulk and (fault := install.install_or_stand_aside()):
         say(f"{fault}, so PyTorch's allocator stays and Caulk only records{_lost(settings.traces)}")
+    identity.watch_process_group()
     if settings.traces:
-        trace.arm(settings.folder)
+        trace.arm(settings)
     recorder = Recorder(settings, is_quiet)
     recorder.arm()
     return recorder

@@ -14,7 +14,7 @@ import torch
 from .._allocator import install
 from .._base.callbacks import without_gc_signals_or_compile
 from .._base.settings import Simulation
-from .._recorder import ending, start
+from .._recorder import ending, identity, start
 from .peaks import Peaks
 from .ranks import play_first_rank
 from .report import ProcessReport
@@ -79,8 +79,7 @@ class SimulatedProcess:
 
     def _write_report(self) -> None:
         report = self._report
-        rank = os.environ.get("RANK", "")
-        report.rank, report.written_at = rank if rank.isdecimal() else None, time.time()
+        report.rank, report.written_at = identity.place().rank, time.time()
         report.peaks, report.requested = self._peaks.so_far(), self._peaks.requested()
         report.guessed_at = dict(self._lines.steered)
         report.numbers_read_at = dict(self._lines.told)

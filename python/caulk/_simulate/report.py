@@ -17,7 +17,7 @@ class Peak:
 @dataclass
 class ProcessReport:
     pid: int
-    rank: str | None = None
+    rank: int | None = None
     # "caulk" or "pytorch". Without a compiler it is PyTorch's, whatever was asked.
     allocator: str = "pytorch"
     # When it started CUDA, and when it last wrote this.
@@ -55,4 +55,4 @@ def read_reports(folder: Path) -> list[ProcessReport]:
         ProcessReport(**each | {"peaks": [Peak(**peak) for peak in each["peaks"]]})
         for each in records
     ]
-    return sorted(reports, key=lambda each: (int(each.rank or 0), each.started_at))
+    return sorted(reports, key=lambda each: (each.rank or 0, each.started_at))

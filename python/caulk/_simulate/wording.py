@@ -70,7 +70,7 @@ def verdict(trial: Trial) -> Iterator[str]:
 
 
 def _place(report: ProcessReport, peak: Peak, has_others: bool) -> str:
-    process = f"rank {report.rank}" if report.rank else f"process {report.pid}"
+    process = f"process {report.pid}" if report.rank is None else f"rank {report.rank}"
     return f"of {process} on GPU {peak.gpu}" if has_others else f"on GPU {peak.gpu}"
 
 

@@ -11,7 +11,7 @@ from .._allocator import options
 from .._base.environment import become
 from .._base.library import COMMAND, CaulkError, write_error
 from .._base.settings import Settings, Simulation
-from .._recorder import files
+from .._recorder import files, rerun
 from .._simulate import wording
 from .._simulate.cards import Card
 from .._simulate.trial import Trial, run_trial
@@ -79,6 +79,7 @@ def main(words: Sequence[str]) -> int:
         keeps_names=not given.no_names,
         # A simulated script may itself call `caulk run`, whose program is still simulated.
         simulation=Simulation.of_this_process(),
+        standing_failure=rerun.standing_failure(Path(given.output)),
     )
     if given.card is None:
         parser.error(f"cannot run {program[0]}: {become(program, settings)}")
@@ -99,7 +100,7 @@ def _simulate(program: Sequence[str], settings: Settings, card: Card, request: S
         paragraphs += ["\n".join(limits)]
     write_error("".join(f"\n{each}\n" for each in paragraphs))
     if trial.has_succeeded or trial.has_run_out:
-        for path in _last_snapshots(trial, settings.folder):
+        for path in _last_snapshots(trial, settings):
             write_error("\n")
             subprocess.run([COMMAND, "diagnose", "--brief", path], stdout=sys.stderr, check=False)
     if trial.has_succeeded:
@@ -107,9 +108,9 @@ def _simulate(program: Sequence[str], settings: Settings, card: Card, request: S
     return SIGNALLED - trial.status if trial.status < 0 else trial.status or 1
 
 
-def _last_snapshots(trial: Trial, folder: Path) -> list[Path]:
+def _last_snapshots(trial: Trial, settings: Settings) -> list[Path]:
     """Of the processes that ran out of memory, or else of all."""
     failed = [each for each in trial.reports if each.failures and trial.has_run_out]
     reports = failed or [each for each in trial.reports if each.peaks]
-    paths = (files.newest(folder, each.pid, "oom" if failed else "exit") for each in reports)
+    paths = (files.newest(settings, each.pid, "oom" if failed else "exit") for each in reports)
     return list(filter(None, paths))
