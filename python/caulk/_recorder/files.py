@@ -46,8 +46,8 @@ def newest(settings: Settings, pid: int, reason: str) -> Path | None:
     paths = [
         each for each in _snapshots(settings.folder, reason) if of_process.fullmatch(each.stem)
     ]
-    # Reading takes a while, and a pid is seldom shared.
-    if len(paths) > 1:
+    # Reading takes a while, so only if the names show that processes have shared the pid.
+    if len({each.name.rpartition("pid")[0] for each in paths}) > 1:
         paths = [each for each in paths if _is_from_here(each, settings)]
     return max(paths, key=_written_at, default=None)
 
