@@ -106,7 +106,8 @@ def _snapshots(folder: Path, *reasons: str) -> list[Path]:
 
 
 def _is_from_here(path: Path, settings: Settings) -> bool:
-    process = (read_back(path) or {}).get("caulk", {}).get("process", {})
+    taken = read_back(path, histories={})
+    process = taken.snapshot.get("caulk", {}).get("process", {}) if taken else {}
     return (process.get("launch"), process.get("host")) == (
         settings.launch,
         identity.host(settings),

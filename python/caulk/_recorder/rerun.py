@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._base.settings import Settings
 from . import files, identity
-from .snapshot import write
+from .snapshot import Taken, write
 
 REASON = "rerun"
 _REASONS_OF_FAILURE = ("oom", "rescue", "overflow")
@@ -31,7 +31,7 @@ def note_start(settings: Settings) -> None:
     if is_due(settings):
         notes = {"process": identity.as_notes(settings)}
         with contextlib.suppress(OSError), files.claim_snapshot(settings, REASON) as path:
-            write({"segments": [], "device_traces": [], "caulk": notes}, path)
+            write(Taken({"segments": [], "device_traces": [], "caulk": notes}, {}), path)
 
 
 def withdraw_start(written: Path) -> None:

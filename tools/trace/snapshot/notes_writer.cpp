@@ -34,7 +34,7 @@ NamedAddresses named_addresses(const DeviceTrace& device) {
 
 class NotesWriter {
  public:
-  explicit NotesWriter(PickleWriter& out) : out_(out) {}
+  explicit NotesWriter(pickle::Writer& out) : out_(out) {}
 
   void write(const Trace& trace) {
     out_.field("converted", true);
@@ -91,6 +91,7 @@ class NotesWriter {
       out_.field("peak_overflow", std::min(device.peak_overflow, kLargestNumber));
     if (device.stated_peak_reserved > 0) out_.field("peak_reserved", device.stated_peak_reserved);
     out_.field("has_wrapped", device.has_wrapped);
+    if (!device.steps.least.empty()) write_nested("steps", device.steps);
     write_records("clock", device.clock, [&](const auto& point) {
       out_.field("time_us", point.first);
       out_.field("elapsed_us", point.second);
@@ -136,11 +137,11 @@ class NotesWriter {
     out_.dict([&] { write_fields(line); });
   }
 
-  PickleWriter& out_;
+  pickle::Writer& out_;
 };
 
 }  // namespace
 
-void write_notes(const Trace& trace, PickleWriter& out) { NotesWriter(out).write(trace); }
+void write_notes(const Trace& trace, pickle::Writer& out) { NotesWriter(out).write(trace); }
 
 }  // namespace caulk::trace
