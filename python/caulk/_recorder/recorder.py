@@ -21,7 +21,7 @@ from .._base.settings import Settings
 from .._base.signal_hold import holding_signals
 from .._holders.naming import names_at_refusal, names_now
 from .._holders.survey import Survey
-from . import cards, ending, files, history, messages, snapshot
+from . import cards, ending, files, history, messages, rerun, snapshot
 from .notes import Moment, Occasion, ProcessState, notes_for
 from .signals import SnapshotSignal
 from .snapshot import Taken
@@ -110,6 +110,7 @@ class Recorder:
         self._owner = os.getpid()
         # Forked workers share what was made before, and each needs an identity of its own.
         self._process = ProcessState()
+        rerun.note_start(self._settings)
         rescuer.listener = self
         ending.Ending(self._on_uncaught, self._on_exit).watch()
 
@@ -181,11 +182,13 @@ class Recorder:
                 self._write("exit", "fatal_failure", self._fatal_moment)
         elif self._settings.dumps_at_exit or self._process.failures or self._process.rescues:
             self._write("exit", "exit", Moment.now(names_now(error), at_refusal=False))
+        elif error is None and rerun.is_due(self._settings):
+            self._write(rerun.REASON, "exit", Moment.now(names_now(error), at_refusal=False))
 
     @_entry_point
     def _diagnose_worker(self) -> None:
         pid = ending.worker_that_ran_out(ending.uncaught_error())
-        if pid and (path := files.newest(self._settings.folder, pid, "oom")):
+        if pid and (path := files.newest(self._settings, pid, "oom")):
             messages.diagnose(path)
 
     def _record_if_fatal(self, error: BaseException | None) -> None:
@@ -218,15 +221,16 @@ class Recorder:
     def _write(
         self, reason: str, occasion: Occasion, moment: Moment, taken: Taken | None = None
     ) -> Path | None:
-        path = files.path_for(self._settings.folder, reason)
         try:
             taken = taken or self._take()
             notes = notes_for(taken, occasion, moment, self._process, self._settings)
             taken.snapshot["caulk"] = notes
             self._process.snapshots += 1
-            snapshot.write(taken, path)
+            with files.claim_snapshot(self._settings, reason) as path:
+                snapshot.write(taken, path)
+            rerun.withdraw_start(path)
         except Exception as error:
-            say(f"could not write {path}: {error}")
+            say(f"could not write a snapshot in {self._settings.folder}: {error}")
             return None
         # The diagnosis speaks for a fatal one.
         if occasion != "fatal_failure" and (occasion == "signal" or not self._is_quiet):

@@ -53,10 +53,10 @@ def for_rewriting(taken: Taken, path: Path) -> Callable[[], Taken | None]:
     """Keeps what was written there. Events that are Python's objects take too much memory."""
     if taken.append_events:
         return lambda: taken
-    return functools.partial(_read_back, path, taken.histories)
+    return functools.partial(read_back, path, taken.histories)
 
 
-def _read_back(path: Path, histories: dict[int, dict[str, Any]]) -> Taken | None:
+def read_back(path: Path, histories: dict[int, dict[str, Any]]) -> Taken | None:
     try:
         with path.open("rb") as file:
             return Taken(_PlainData(file).load(), histories)
