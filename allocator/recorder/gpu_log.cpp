@@ -1,5 +1,7 @@
 #include "allocator/recorder/gpu_log.hpp"
 
+#include <utility>
+
 #include "caulk/error.hpp"
 
 namespace caulk::recorder {
@@ -19,6 +21,8 @@ void GpuLog::add(const HistoryEvent& event, StackId stack, Context context) {
     case Action::kLive: return steps_.add(event.size);
     case Action::kAllocate:
       steps_.add(event.size);
+      // The backward pass has no stack, and may run inside a step, as that of L-BFGS does.
+      has_worked_ |= open_steps_ == 0 || stack == StackId::kEmpty;
       stacks_of_blocks_[event.address] = stack;
       break;
     // A free shows where its block was made.
@@ -43,9 +47,15 @@ void GpuLog::add(const HistoryEvent& event, StackId stack, Context context) {
 }
 
 void GpuLog::add_mark(std::string_view name, bool ends_scope) {
-  if (ends_scope && name.starts_with(kStepPrefix)) steps_.end_step();
+  if (name.starts_with(kStepPrefix)) ends_scope ? leave_step() : enter_step();
   events_.add({.time = Clock::now(), .action = Action::kMark, .ends_scope = ends_scope},
               {.pool = {}, .text = name.substr(0, kLongestText)});
+}
+
+// Optimizers that wrap or follow each other, with no work between, make one step.
+void GpuLog::leave_step() {
+  if (open_steps_ > 0) --open_steps_;
+  if (open_steps_ == 0 && std::exchange(has_worked_, false)) steps_.end_step();
 }
 
 StackId GpuLog::stack_of(Address block) const {

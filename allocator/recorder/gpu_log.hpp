@@ -24,8 +24,14 @@ class GpuLog {
   StackId stack_of(Address block) const;
 
  private:
+  void enter_step() { ++open_steps_; }
+  void leave_step();
+
   EventRing events_;
   StepLevels steps_;
+  std::size_t open_steps_ = 0;
+  // Since the last step ended.
+  bool has_worked_ = false;
   absl::flat_hash_map<Address, StackId> stacks_of_blocks_;
 };
 

@@ -25,8 +25,9 @@ StackId PythonStacks::capture() {
   using Found = std::optional<StackId>;
   PyThreadState* thread = nullptr;
   const Found found = state_.change_or(Found(StackId::kEmpty), [&](State& state) -> Found {
-    // Under the lock, so that no walk is left once `stop` returns.
-    if (!state.is_stopped) thread = api_.PyGILState_GetThisThreadState();
+    // Under the lock, so that no walk is left once `stop_other_threads` returns.
+    if (!state.last_thread || state.last_thread == std::this_thread::get_id())
+      thread = api_.PyGILState_GetThisThreadState();
     if (thread == nullptr) return StackId::kEmpty;
     if (!layout_) return std::nullopt;
     state.walked.clear();
@@ -93,11 +94,12 @@ PyObject* PythonStacks::on_death(PyObject* self, PyObject* weak_reference) {
   return weak_reference;
 }
 
-void PythonStacks::stop() {
-  state_.change_if_whole([](State& state) { state.is_stopped = true; });
+void PythonStacks::stop_other_threads() {
+  state_.change_if_whole([](State& state) { state.last_thread = std::this_thread::get_id(); });
 }
 
-Stacks PythonStacks::stacks() {
+std::optional<Stacks> PythonStacks::stacks() {
+  if (!state_.is_whole()) return std::nullopt;
   return state_.use([](State& state) { return state.cache.stacks(); });
 }
 

@@ -6,6 +6,7 @@
 
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "allocator/base/guarded.hpp"
 #include "allocator/recorder/stack_cache.hpp"
@@ -21,18 +22,20 @@ class PythonStacks {
 
   // Call it with no lock of an allocator's. Empty if the host has no memory for it.
   StackId capture();
-  // Later captures are empty. Call it before Python ends, which frees the frames of other threads.
-  void stop();
+  // Later captures on other threads are empty. Call it before Python ends, which frees their
+  // frames.
+  void stop_other_threads();
 
   bool walks_frames() const { return layout_.has_value(); }
-  Stacks stacks();
+  // Unset if the host has run out of memory in the midst of a change to them.
+  std::optional<Stacks> stacks();
 
  private:
   struct State {
     StackCache cache;
     // Kept for its capacity.
     CallSites walked;
-    bool is_stopped = false;
+    std::optional<std::thread::id> last_thread;
   };
 
   static PyObject* on_death(PyObject* self, PyObject* weak_reference);

@@ -37,7 +37,8 @@ class Recorder::Feed final : public HistorySink {
   GpuRecording take_recording() {
     std::optional<GpuRecording> taken;
     allocator_.inspect([&](const std::vector<Region>& regions) {
-      taken = {regions, log_.use([](const GpuLog& log) { return log; })};
+      const auto copy = [](const GpuLog& log) { return log; };
+      taken = {regions, log_.is_whole() ? log_.use(copy) : GpuLog(0)};
     });
     for (const Region& region : taken->regions)
       taken->pool_names[region.pool] = naming_.name_of_pool(region.pool);
@@ -79,7 +80,11 @@ Recording Recorder::take_recording() {
   for (const std::shared_ptr<Feed>& feed : feeds_.use([](const Feeds& feeds) { return feeds; }))
     recording.gpus.emplace(feed->device, feed->take_recording());
   // Last, so that it has the stack of every event.
-  recording.stacks = stacks.stacks();
+  if (std::optional<Stacks> all = stacks.stacks()) {
+    recording.stacks = *std::move(all);
+  } else {
+    for (auto& [device, gpu] : recording.gpus) gpu.log = GpuLog(0);
+  }
   recording.to_wall_time =
       std::chrono::system_clock::now().time_since_epoch() - Clock::now().time_since_epoch();
   return recording;

@@ -21,6 +21,7 @@ class Recorder {
 
   void follow(int device, Allocator& allocator, Naming naming);
   void mark(std::string_view name, bool ends_scope);
+  // If the host has run out of memory in the midst of an event, it has the segments alone.
   Recording take_recording();
 
   PythonStacks stacks;

@@ -133,6 +133,7 @@ class StateWriter {
     out_.value("steps");
     out_.dict([&] {
       out_.field("stride", log.steps().steps_per_level());
+      out_.field("greatest_since", log.steps().greatest_since());
       out_.value("least");
       out_.list(levels, [&](const StepLevels::Level& each) { out_.value(each.least); });
       out_.value("greatest");

@@ -38,6 +38,7 @@ class StepLevels {
 
   // Without the steps of a level that is not yet complete.
   const std::vector<Level>& levels() const { return levels_; }
+  std::size_t greatest_since() const { return open_.greatest; }
   std::size_t steps_per_level() const { return steps_per_level_; }
 
  private:

@@ -37,7 +37,7 @@ CAULK_API caulk_status caulk_recorder_start(std::size_t most_events, const char*
 
 CAULK_API bool caulk_recorder_walks_frames() { return Recorder::get().stacks.walks_frames(); }
 
-CAULK_API void caulk_recorder_stop_stacks() { Recorder::get().stacks.stop(); }
+CAULK_API void caulk_recorder_stop_other_threads() { Recorder::get().stacks.stop_other_threads(); }
 
 CAULK_API caulk_status caulk_recorder_take(Recording** recording) {
   return status_of([&] { *recording = new Recording(Recorder::get().take_recording()); });

@@ -45,7 +45,7 @@ def test_a_leak_that_the_history_misses_has_its_line_and_rate(save, stride):
     assert leak["bytes_per_step"] == MIB // stride
     text = " ".join(screen("diagnose", path).split())
     assert f"900.0 MiB after step {400 * stride}" in text
-    assert f"the most that one used was 956.0 MiB, in step {400 * stride + 1}" in text
+    assert f"the most in use was 956.0 MiB, after {400 * stride} of them" in text
 
 
 def test_the_name_that_holds_as_much_is_blamed(save):
@@ -64,6 +64,14 @@ def test_no_line_is_blamed_for_what_it_could_not_have_made(save):
     assert "No one line has made that much" in " ".join(screen("diagnose", path).split())
 
 
+def test_the_peak_may_come_after_the_last_step(save):
+    run = wrapped([400] * 9)
+    run.add("steps least=0,1 greatest=2,3 greatest_since=3GiB")
+
+    text = " ".join(screen("diagnose", save(run)).split())
+    assert "had 2 steps, and the most in use was 3.00 GiB, after 2 of them" in text
+
+
 def test_a_leak_may_begin_late(save):
     assert kinds(save(wrapped([max(0, step - 600) for step in range(1000)]))) == ["leak"]
 
@@ -73,6 +81,7 @@ def test_a_leak_may_begin_late(save):
     [
         pytest.param([400] * 400, None, id="level"),
         pytest.param([min(step, 200) for step in range(400)], None, id="a queue that has filled"),
+        pytest.param([min(step, 390) for step in range(400)], None, id="and only just"),
         pytest.param([step % 200 for step in range(400)], None, id="let go after each epoch"),
         pytest.param([400 * (1 - 0.98**step) for step in range(400)], None, id="a cache"),
         pytest.param(random.Random(1).choices(range(400), k=400), None, id="changing inputs"),

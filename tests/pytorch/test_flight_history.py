@@ -57,10 +57,11 @@ def test_it_has_the_events_stacks_and_segments_that_pytorchs_capture_gives(run, 
     assert len(events) == len(expected) > 100
     for event, other in zip(events, expected, strict=True):
         assert places(event) == places(other)
-        assert abs(event.pop("time_us") - other["time_us"]) < 10**7
-        assert all(
-            value == other.get(key, value) for key, value in event.items() if key != "frames"
-        )
+        assert abs(event["time_us"] - other["time_us"]) < 10**7
+        keys = ["action", "size", "stream", "device_free" if event["action"] == "oom" else "addr"]
+        # Older versions give no event a pool.
+        keys += ["pool_id"] * ("pool_id" in other)
+        assert [event[key] for key in keys] == [other[key] for key in keys]
 
     def outline(snapshot):
         keys = ("address", "size", "requested_size", "state")
@@ -113,6 +114,7 @@ def test_a_short_history_still_has_every_step_and_shows_a_slow_leak(run, write):
     kept = [MIB + 64 * MIB * ((step + 19) // 20) for step in range(200)]
     assert device["steps"] == {
         "stride": 1,
+        "greatest_since": kept[-1],
         "least": [0, *kept[1:]],
         "greatest": [each + (2048 if step == 30 else 1024) * MIB for step, each in enumerate(kept)],
     }
@@ -147,3 +149,33 @@ def test_a_disk_that_fills_among_the_events_leaves_no_file_and_a_running_job(run
 
     assert (result.status, result.snapshots) == (0, {})
     assert "could not write" in result.errors and "File too large" in result.errors
+
+
+def test_optimizers_that_wrap_or_follow_each_other_make_one_step(run):
+    job = """
+        weight = torch.zeros(1 << 18, device="cuda", requires_grad=True)
+        class Wrapper(torch.optim.Adam):
+            def step(self): super().step(), gib(0.001)
+        def backward(): weight.sum().backward()
+        class WithClosure(torch.optim.SGD):
+            def step(self): backward()
+        second, first, third = torch.optim.Adam([weight]), Wrapper([weight]), WithClosure([weight])
+        for _ in range(5): backward(), first.step(), second.step()
+        for _ in range(3): third.step()
+        gib(4)
+    """
+    steps = run(job, *AT_EXIT).notes("exit", "device")["steps"]
+
+    assert (len(steps["least"]), steps["greatest_since"] >> 30) == (8, 4)
+
+
+def test_a_handler_that_runs_late_at_exit_still_has_its_stack(run):
+    job = """
+        import atexit
+        def late(): gib(0.002), signal.raise_signal(signal.SIGUSR2)
+        atexit.register(late)
+        gib(0.001)
+    """
+    events = run(job).snapshots["signal1"]["device_traces"][0]
+
+    assert [each["name"] for each in events[-1]["frames"][:2]] == ["gib", "late"]

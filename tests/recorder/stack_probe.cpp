@@ -20,7 +20,7 @@ CAULK_API bool probe_start(const char* hidden_prefix) {
   return probed->walks_frames();
 }
 
-CAULK_API void probe_stop() { probed->stop(); }
+CAULK_API void probe_stop() { probed->stop_other_threads(); }
 
 CAULK_API StackId probe_capture() { return probed->capture(); }
 
@@ -28,7 +28,7 @@ CAULK_API StackId probe_capture() { return probed->capture(); }
 CAULK_API const char* probe_describe(StackId stack) {
   thread_local std::string text;
   text.clear();
-  const Stacks stacks = probed->stacks();
+  const Stacks stacks = probed->stacks().value();
   for (; stack != StackId::kEmpty; stack = stacks[stack].caller) {
     const Frame& frame = stacks[stacks[stack].innermost];
     text.append(frame.file).append(":").append(std::to_string(frame.line)).append(":");

@@ -189,6 +189,8 @@ struct StepLevels {
   CAULK_NOTE(std::size_t, stride) = 1;
   CAULK_NOTE(std::vector<std::size_t>, least) = {};
   CAULK_NOTE(std::vector<std::size_t>, greatest) = {};
+  // After the last of those steps.
+  CAULK_NOTE(std::size_t, greatest_since) = 0;
 
   std::size_t count() const { return least.size() * stride; }
 };

@@ -19,7 +19,7 @@ from .._base.settings import Settings
 from . import redaction
 from .snapshot import Snapshot, Taken
 
-# Some fifty steps of a large model, in 61 MiB. More would take memory_viz over a gigabyte to open.
+# Some fifty steps of a large model, in 61 MiB. Many more would be too much for memory_viz.
 EVENTS = 2_000_000
 # PyTorch takes 164 MiB for so many, at 100 frames.
 EVENTS_UNDER_PYTORCH = 200_000
@@ -62,20 +62,27 @@ class _CaulksHistory:
         # So that each stack of a simulation is what it would be on a GPU.
         hidden = os.fsencode(PACKAGE / "_simulate") + b"/"
         check(library().caulk_recorder_start(ctypes.c_size_t(settings.history or EVENTS), hidden))
-        atexit.register(library().caulk_recorder_stop_stacks)
+        atexit.register(library().caulk_recorder_stop_other_threads)
         install.raise_if(adapter.load().caulk_adapter_feed_recorder())
         if not library().caulk_recorder_walks_frames():
             say("this Python's frames are unknown to the recorder, so each tensor takes its lock")
 
     def take(self) -> Taken:
-        recording = _Recording()
+        return self._describe(_Recording())
+
+    def _describe(self, recording: "_Recording") -> Taken:
         state = recording.state()
         histories, texts = state.pop("histories"), state.pop("texts")
         keeps_names = self._settings.keeps_names
         shown = [redaction.shown(each.decode(errors="replace"), keeps_names) for each in texts]
         if self._settings.simulation:
             state["simulated_card"] = self._settings.simulation.card
-        return Taken(state, histories, lambda file: recording.append_events(file, shown))
+        return Taken(
+            state,
+            histories,
+            append_events=lambda file: recording.append_events(file, shown),
+            again=lambda: self._describe(recording),
+        )
 
 
 class _Recording:

@@ -72,8 +72,8 @@ class Recorder:
         self._last_failure: _Failure | None = None
         # The last failure's moment, with names, once it has ended the job.
         self._fatal_moment: Moment | None = None
-        # Gives the first failure's snapshot again, for as long as that is the only one.
-        self._only_failure: Callable[[], Taken | None] = lambda: None
+        # Gives the first failure's snapshot again, until the job has gone on past it.
+        self._only_failure: Callable[[], Taken | None] | None = None
         self._before_collection = _BeforeCollection()
         self._signals = itertools.count(1)
         self._signal = SnapshotSignal(self._on_signal)
@@ -118,6 +118,7 @@ class Recorder:
         # A compiled step that read the count would be compiled again for each value.
         if not torch.compiler.is_compiling():
             self._process.optimizer_steps += 1
+            self._only_failure = None
 
     @_entry_point
     def before_collection(self, device: int, names: Survey | None) -> None:
@@ -157,7 +158,7 @@ class Recorder:
         is_first = self._process.failures == 1
         moment, taken = self._at_refusal()
         self._last_failure = _Failure(moment, self._process.optimizer_steps)
-        self._only_failure = lambda: None
+        self._only_failure = None
         if is_first:
             taken = taken or self._take()
             if path := self._write("oom", "failure", moment, taken):
@@ -201,7 +202,8 @@ class Recorder:
         self._fatal_moment = moment
         if self._process.failures == 1:
             # The first snapshot shows the failure itself, before the exception let anything go.
-            path = self._write("oom", "fatal_failure", moment, self._only_failure())
+            first = self._only_failure() if self._only_failure else None
+            path = self._write("oom", "fatal_failure", moment, first)
         else:
             path = self._write("fatal-oom", "fatal_failure", moment)
         if path is not None and not self._is_quiet and not ending.is_left_to_parent(error):

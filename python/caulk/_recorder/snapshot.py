@@ -25,6 +25,8 @@ class Taken:
     histories: dict[int, dict[str, Any]]
     # Set if the events are not in `snapshot`. It adds them to a file that has its pickle.
     append_events: Callable[[BinaryIO], None] | None = None
+    # Set if it can be made anew from something far smaller.
+    again: "Callable[[], Taken] | None" = None
 
 
 def write(taken: Taken, path: Path) -> None:
@@ -50,10 +52,8 @@ class _PlainData(pickle.Unpickler):
 
 
 def for_rewriting(taken: Taken, path: Path) -> Callable[[], Taken | None]:
-    """Keeps what was written there. Events that are Python's objects take too much memory."""
-    if taken.append_events:
-        return lambda: taken
-    return functools.partial(read_back, path, taken.histories)
+    """Gives what was written there again, since Python's objects are too large to keep."""
+    return taken.again or functools.partial(read_back, path, taken.histories)
 
 
 def read_back(path: Path, histories: dict[int, dict[str, Any]]) -> Taken | None:

@@ -19,9 +19,9 @@ namespace caulk::diagnose {
 
 struct WholeRun {
   std::size_t steps = 0;
-  // The most that was in use, and the first step to reach that, counted from 1.
+  // The most that was in use, and how many steps had ended by then.
   std::size_t peak = 0;
-  std::size_t step_of_peak = 0;
+  std::size_t steps_before_peak = 0;
 };
 
 // What the recording lacks, which limits the answer.

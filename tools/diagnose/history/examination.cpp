@@ -13,8 +13,10 @@ namespace {
 std::optional<WholeRun> whole_run_of(const trace::StepLevels& levels) {
   const auto peak = std::ranges::max_element(levels.greatest);
   if (peak == levels.greatest.end()) return std::nullopt;
+  if (levels.greatest_since > *peak)
+    return WholeRun{levels.count(), levels.greatest_since, levels.count()};
   const auto earlier = static_cast<std::size_t>(peak - levels.greatest.begin());
-  return WholeRun{levels.count(), *peak, earlier * levels.stride + 1};
+  return WholeRun{levels.count(), *peak, earlier * levels.stride};
 }
 
 bool has_kind(const std::vector<Finding>& findings, Cause kind) {

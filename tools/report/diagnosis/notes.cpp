@@ -50,10 +50,10 @@ std::vector<std::string> caveats_of(const diagnose::DeviceDiagnosis& device) {
   if (gaps.has_wrapped && gaps.whole_run) {
     caveats.push_back(fmt::format(
         "The history has wrapped: it keeps only the latest events, and its steps count from where "
-        "it starts. The whole run had {}, and the most that one used was {}, in step {}. "
+        "it starts. The whole run had {}, and the most in use was {}, after {} of them. "
         "caulk run --history keeps more.",
         counted(gaps.whole_run->steps, "step"), Bytes{gaps.whole_run->peak},
-        gaps.whole_run->step_of_peak));
+        gaps.whole_run->steps_before_peak));
   } else if (gaps.has_wrapped) {
     caveats.emplace_back(
         "The history has wrapped: it keeps only the latest events, so steps count from where it "

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <span>
+#include <vector>
 
 #include "tools/diagnose/history/evidence/holdings.hpp"
 #include "tools/diagnose/history/findings/findings.hpp"
@@ -22,6 +23,19 @@ struct Rise {
   std::size_t bytes = 0;
 };
 
+// A queue that has filled: nothing has been added for good for much longer than is usual.
+bool has_stopped(std::span<const std::size_t> least) {
+  std::vector<std::size_t> rises;
+  std::size_t floor = least.back();
+  for (std::size_t i = least.size() - 1; i > 0; --i) {
+    if (least[i - 1] < floor) rises.push_back(i);
+    floor = std::min(floor, least[i - 1]);
+  }
+  if (rises.size() < 2) return true;
+  const std::size_t usual_gap = (rises.front() - rises.back()) / (rises.size() - 1);
+  return least.size() - rises.front() > thresholds::kSilentGaps * usual_gap + 1;
+}
+
 // Over the last `count` levels.
 std::optional<Rise> rise_over(std::span<const std::size_t> least, std::size_t count) {
   const auto start = [&](std::size_t i) { return least.size() - count + i * count / kStretches; };
@@ -31,6 +45,7 @@ std::optional<Rise> rise_over(std::span<const std::size_t> least, std::size_t co
   if (std::ranges::adjacent_find(floors, std::greater_equal()) != floors.end()) return std::nullopt;
   // What is let go after each epoch has been as high before.
   if (floors.back() <= std::ranges::max(least.first(start(0)))) return std::nullopt;
+  if (has_stopped(least.last(count))) return std::nullopt;
   const std::size_t early = floors[kStretches / 2 - 1] - floors.front();
   if (ratio(floors.back() - floors[kStretches / 2], early) < thresholds::kFading)
     return std::nullopt;
