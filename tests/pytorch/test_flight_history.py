@@ -156,7 +156,7 @@ def test_optimizers_that_wrap_or_follow_each_other_make_one_step(run):
         weight = torch.zeros(1 << 18, device="cuda", requires_grad=True)
         class Wrapper(torch.optim.Adam):
             def step(self): super().step(), gib(0.001)
-        def backward(): weight.sum().backward()
+        def backward(): (2 * weight).sum().backward()
         class WithClosure(torch.optim.SGD):
             def step(self): backward()
         second, first, third = torch.optim.Adam([weight]), Wrapper([weight]), WithClosure([weight])
