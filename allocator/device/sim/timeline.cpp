@@ -28,9 +28,12 @@ StreamId Timeline::add_stream(const Key& key) {
 
 StreamId Timeline::open(Stream stream) {
   const Key key = key_of(stream);
-  const auto known = shared_.ids.find(key);
-  return known == shared_.ids.end() || state(known->second).destroyed ? add_stream(key)
-                                                                      : known->second;
+  if (!last_opened_ || last_opened_->first != key || state(last_opened_->second).destroyed) {
+    const auto known = shared_.ids.find(key);
+    const bool is_new = known == shared_.ids.end() || state(known->second).destroyed;
+    last_opened_ = {key, is_new ? add_stream(key) : known->second};
+  }
+  return last_opened_->second;
 }
 
 StreamId Timeline::find(Stream stream) {
@@ -44,9 +47,14 @@ StreamId Timeline::find(Stream stream) {
 
 void Timeline::destroy(Stream stream) { state(open(stream)).destroyed = true; }
 
+WorkSet& Timeline::growing_frontier(StreamId id) {
+  if (!std::exchange(state(id).is_busy, true)) shared_.busy.push_back(id);
+  return state(id).frontier;
+}
+
 Work Timeline::launch(StreamId stream) {
   const Work work{stream, ++shared_.launches, shared_.now};
-  state(stream).frontier.add(work);
+  growing_frontier(stream).add(work);
   return work;
 }
 
@@ -75,7 +83,7 @@ WorkSet Timeline::frontier_of(StreamId stream) {
   // The legacy stream waits for the blocking streams, which here are the per-thread ones.
   if (legacy != shared_.ids.end() && legacy->second == stream) {
     for (const StreamId other : per_thread_streams_) {
-      state(stream).frontier.add(state(other).frontier);
+      growing_frontier(stream).add(state(other).frontier);
     }
   }
   drop_proven(state(stream).frontier);
@@ -97,7 +105,7 @@ WorkSet Timeline::frontier_of_gpu() {
 void Timeline::record_all(Event event) { works_of(event) = frontier_of_gpu(); }
 
 void Timeline::order_after(StreamId stream, Event event) {
-  state(stream).frontier.add(works_of(event));
+  growing_frontier(stream).add(works_of(event));
 }
 
 bool Timeline::query(Event event) {
@@ -114,9 +122,13 @@ void Timeline::finish(Event event) { prove(works_of(event)); }
 void Timeline::finish(StreamId stream) { prove(frontier_of(stream)); }
 
 void Timeline::finish_all() {
-  for (const StreamState& stream : shared_.streams) {
-    if (stream.gpu == gpu_) prove(stream.frontier);
-  }
+  std::erase_if(shared_.busy, [&](StreamId id) {
+    StreamState& stream = state(id);
+    if (stream.gpu != gpu_) return false;
+    prove(stream.frontier);
+    stream.is_busy = false;
+    return true;
+  });
 }
 
 void Timeline::prove(const WorkSet& works) {

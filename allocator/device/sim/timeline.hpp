@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -63,6 +64,8 @@ class Timeline {
     WorkSet frontier{};
     std::uint64_t proven = 0;
     bool destroyed = false;
+    // It is in `Shared::busy`.
+    bool is_busy = false;
   };
   // The handle; and for a default stream its GPU, and for the per-thread one its thread too.
   using Key = std::tuple<std::uintptr_t, int, std::uint64_t>;
@@ -74,6 +77,8 @@ class Timeline {
     std::uint64_t launches = 0;
     std::uintptr_t last_event = 0;
     std::vector<StreamState> streams;
+    // Those whose frontier has grown since their GPU was last synchronised.
+    std::vector<StreamId> busy;
     absl::flat_hash_map<Key, StreamId> ids;
     absl::flat_hash_map<Event, WorkSet> events;
   };
@@ -121,6 +126,7 @@ class Timeline {
   const StreamState& state(StreamId id) const {
     return shared_.streams[static_cast<std::size_t>(id)];
   }
+  WorkSet& growing_frontier(StreamId id);
   WorkSet& works_of(Event event);
   void prove(const WorkSet& works);
 
@@ -129,6 +135,8 @@ class Timeline {
   const std::uint64_t lag_;
   Rules& rules_;
   std::vector<StreamId> per_thread_streams_;
+  // Most work goes to the same stream as the work before it.
+  std::optional<std::pair<Key, StreamId>> last_opened_;
   std::size_t event_count_ = 0;
 };
 
