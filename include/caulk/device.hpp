@@ -44,6 +44,8 @@ class CAULK_API Device {
   virtual int ordinal() const = 0;
   /// Whether `record_all` can be used, as with a driver for CUDA 12.5 or later.
   virtual bool can_record_all() const = 0;
+  /// If not, `is_capturing` is always false, and need not be asked of every stream.
+  virtual bool can_capture() const { return true; }
   /// It does not fail for a stream that exists.
   virtual StreamOwner owner_of(Stream stream) = 0;
 

@@ -82,6 +82,8 @@ struct SimulatedDeviceConfig {
   bool has_peer_access = true;
   /// A larger reservation of addresses is refused, as on a Jetson.
   std::size_t largest_reservation = kUnlimited;
+  /// False promises that `begin_capture` is never called.
+  bool can_capture = true;
 };
 
 /// What has happened on a simulated device so far.

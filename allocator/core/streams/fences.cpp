@@ -101,6 +101,7 @@ void Fencer::bring_foreign_streams_within_reach() {
 
 // Nothing done here reaches the capture of another context's stream that has no arena.
 std::optional<Fencer> Fences::unless_capturing(const StreamState* requester) {
+  if (open_captures_ == 0 && !device_.can_capture()) return Fencer(*this);
   const auto captures = [&](const StreamState& stream) {
     const bool is_concerned = stream.is_local || stream.has_arenas;
     const bool can_be_asked = stream.kind == StreamKind::kKept && !is_another_threads(stream);

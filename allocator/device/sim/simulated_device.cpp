@@ -162,6 +162,7 @@ class Simulation final : public SimulatedDevice {
 
   int ordinal() const override { return config_.ordinal; }
   bool can_record_all() const override { return config_.can_record_all; }
+  bool can_capture() const override { return config_.can_capture; }
   bool can_be_accessed_by(int /*peer*/) override { return config_.has_peer_access; }
 
   StreamOwner owner_of(Stream stream) override {
