@@ -20,6 +20,12 @@ struct Failure {
   std::size_t device_free = 0;
 };
 
+// The cards on which a replay would take every step as it did.
+struct Capacities {
+  std::size_t least = 0;
+  std::size_t most = kUnlimited;
+};
+
 // A replay stops at its first failure, and its figures run to there.
 struct Outcome {
   std::optional<Failure> failure;
@@ -29,6 +35,8 @@ struct Outcome {
   std::size_t peak_overflow = 0;
   // The share of the replayed operations after which a live block was in host memory.
   double share_in_overflow = 0;
+  // Unset for a policy that looks at the size of the card.
+  std::optional<Capacities> like_capacities{};
 
   bool fits() const { return !failure; }
 };

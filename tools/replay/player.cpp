@@ -45,7 +45,7 @@ bool Player::play(const Op& op) {
     case Action::kSetLimit:
       if (!conditions_.finds_need) policy_.set_limit(op.size);
       break;
-    // A replay makes its own decisions on memory, and the rest change nothing or are in no trace.
+    // See `is_played`.
     case Action::kMemoryObtained:
     case Action::kMemoryReleased:
     case Action::kFreePending:
@@ -110,13 +110,18 @@ Outcome Player::outcome() const {
           .device = device_.report(),
           .peak_overflow = usage.peak_overflow,
           .share_in_overflow = static_cast<double>(usage.operations_in_overflow) /
-                               static_cast<double>(std::max<std::size_t>(operations_, 1))};
+                               static_cast<double>(std::max<std::size_t>(operations_, 1)),
+          .like_capacities = usage.like_capacities};
 }
 
 Outcome replay(const trace::DeviceTrace& trace, const PolicySpec& policy,
                const Conditions& conditions) {
+  // No replay captures on the device. One that only finds a need can skip the questions about that,
+  // which go to every stream at every miss.
   const std::shared_ptr<SimulatedDevice> device =
-      SimulatedDevice::create({.ordinal = trace.device, .capacity = conditions.capacity});
+      SimulatedDevice::create({.ordinal = trace.device,
+                               .capacity = conditions.capacity,
+                               .can_capture = !conditions.finds_need});
   const std::unique_ptr<Policy> instance = policy.make(device);
   Player player(trace, *device, *instance, conditions);
   const auto ops = std::span(trace.ops).first(std::min(trace.ops.size(), conditions.most_ops));

@@ -1,6 +1,7 @@
 // Plays a trace's ops through a policy, and tells the device what the program does with the blocks.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -31,7 +32,17 @@ struct Conditions {
   bool finds_need = false;
   // Makes the last request larger, if it is one that was refused.
   std::size_t added_to_last_request = 0;
+
+  auto operator<=>(const Conditions&) const =
+      default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
+
+// A replay makes its own decisions on memory, and some ops change nothing or are in no trace.
+constexpr bool is_played(Action kind) {
+  using enum Action;
+  return kind != kMemoryObtained && kind != kMemoryReleased && kind != kFreePending &&
+         kind != kMark && kind != kOverflow && kind != kStart && kind != kLive && kind != kFreeDone;
+}
 
 // A recorded handle of 1 or 2 is no special stream in the replaying process.
 Stream stream_for(std::uint64_t recorded);

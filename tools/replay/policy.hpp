@@ -13,6 +13,7 @@
 #include "caulk/options.hpp"
 #include "caulk/simulated_device.hpp"
 #include "caulk/stats.hpp"
+#include "tools/replay/outcome.hpp"
 
 namespace caulk::replay {
 
@@ -23,6 +24,8 @@ struct Usage {
   std::size_t peak_overflow = 0;
   // The allocations and frees after which a live block was in host memory.
   std::size_t operations_in_overflow = 0;
+  // As in `Outcome`.
+  std::optional<Capacities> like_capacities{};
 };
 
 // A segment or a run of pages that has come or gone.

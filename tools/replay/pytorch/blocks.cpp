@@ -1,14 +1,31 @@
 #include "tools/replay/pytorch/blocks.hpp"
 
+#include <algorithm>
 #include <iterator>
 #include <utility>
 
 namespace caulk::replay::pytorch {
 
-std::vector<CachedBlock*> Cache::free_blocks() const {
-  std::vector<CachedBlock*> blocks;
-  blocks.reserve(free.size());
-  for (const auto& [key, block] : free) blocks.push_back(block);
+namespace {
+
+bool is_releasable(const CachedBlock& block) {
+  if (!block.is_expandable) return block.fills_segment();
+  if (block.size < block.cache->page_size) return false;
+  const auto [begin, end] = block.whole_pages();
+  return begin < end;
+}
+
+}  // namespace
+
+std::pair<Address, Address> CachedBlock::whole_pages() const {
+  return {base + round_up(address - base, cache->page_size),
+          base + round_down(end() - base, cache->page_size)};
+}
+
+std::vector<CachedBlock*> Cache::releasable_blocks() const {
+  std::vector<CachedBlock*> blocks = releasable;
+  std::ranges::sort(blocks, std::less(),
+                    [](const CachedBlock* each) { return each->entry->first; });
   return blocks;
 }
 
@@ -17,6 +34,7 @@ CachedBlock& Blocks::add_segment(CachedBlock block) {
   block.base = block.address;
   CachedBlock& added = create(block);
   heads_[block.base] = &added;
+  ++block.cache->segments;
   enlist(added);
   return added;
 }
@@ -24,6 +42,7 @@ CachedBlock& Blocks::add_segment(CachedBlock block) {
 void Blocks::remove_segment(CachedBlock& block) {
   unlist(block);
   heads_.erase(block.base);
+  --block.cache->segments;
   destroy(block);
 }
 
@@ -75,22 +94,46 @@ CachedBlock* Blocks::containing(Address address) {
   return last_found_ = block;
 }
 
-Cache::FreeKey Blocks::key_of(const CachedBlock& block) const {
-  return {block.stream.handle(), block.size, prefers_oldest_ ? block.segment : 0, block.address};
-}
-
 void Blocks::enlist(CachedBlock& block) {
   block.cached_at = block.cache->searches;
   if (block.state == State::kActive) active_[block.address] = &block;
-  if (block.state == State::kFree) block.cache->free[key_of(block)] = &block;
+  if (block.state == State::kFree) enlist_free(block);
   if (block.state == State::kUnmapped) {
     block.cache->unmapped[{block.stream.handle(), block.address}] = &block;
   }
 }
 
-void Blocks::unlist(const CachedBlock& block) {
+void Blocks::enlist_free(CachedBlock& block) {
+  Cache& cache = *block.cache;
+  const FreeKey key{block.stream.handle(), block.size, prefers_oldest_ ? block.segment : 0,
+                    block.address};
+  if (spare_entries_.empty()) {
+    block.entry = cache.free.emplace(key, &block).first;
+  } else {
+    FreeBlocks::node_type& entry = spare_entries_.back();
+    entry.key() = key;
+    entry.mapped() = &block;
+    block.entry = cache.free.insert(std::move(entry)).position;
+    spare_entries_.pop_back();
+  }
+  if (!is_releasable(block)) return;
+  block.releasable_at = cache.releasable.size();
+  cache.releasable.push_back(&block);
+}
+
+void Blocks::unlist_free(CachedBlock& block) {
+  Cache& cache = *block.cache;
+  spare_entries_.push_back(cache.free.extract(block.entry));
+  if (!block.releasable_at) return;
+  CachedBlock* const last = cache.releasable[*block.releasable_at] = cache.releasable.back();
+  last->releasable_at = block.releasable_at;
+  cache.releasable.pop_back();
+  block.releasable_at.reset();
+}
+
+void Blocks::unlist(CachedBlock& block) {
   if (block.state == State::kActive) active_.erase(block.address);
-  if (block.state == State::kFree) block.cache->free.erase(key_of(block));
+  if (block.state == State::kFree) unlist_free(block);
   if (block.state == State::kUnmapped) {
     block.cache->unmapped.erase({block.stream.handle(), block.address});
   }

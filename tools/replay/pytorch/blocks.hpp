@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -14,6 +16,24 @@
 namespace caulk::replay::pytorch {
 
 struct Cache;
+struct CachedBlock;
+
+// The order in which PyTorch searches its free blocks.
+struct FreeKey {
+  std::uintptr_t stream = 0;
+  std::size_t size = 0;
+  // The segment's age, where that counts.
+  std::uint64_t age = 0;
+  Address address{};
+
+  // A replay spends most of its time here, and a tuple's comparison takes longer.
+  bool operator<(const FreeKey& other) const {
+    if (stream != other.stream) return stream < other.stream;
+    if (size != other.size) return size < other.size;
+    return age != other.age ? age < other.age : address < other.address;
+  }
+};
+using FreeBlocks = std::map<FreeKey, CachedBlock*>;
 
 enum class State : std::uint8_t {
   kFree,
@@ -36,6 +56,9 @@ struct CachedBlock {
   State state = State::kFree;
   // While free: the cache's count of searches when it went in.
   std::uint64_t cached_at = 0;
+  // While free: where it is in its cache's `free`, and in `releasable` if it is there.
+  FreeBlocks::iterator entry{};
+  std::optional<std::size_t> releasable_at{};
   std::vector<Stream> other_streams{};
   std::size_t awaited_events = 0;
   // Neighbours within the segment.
@@ -44,23 +67,28 @@ struct CachedBlock {
 
   Address end() const { return address + size; }
   bool fills_segment() const { return before == nullptr && after == nullptr; }
+  // If expandable: where its whole pages begin and end. It has none unless they ascend.
+  std::pair<Address, Address> whole_pages() const;
 };
 
 // The small or the large half of a pool.
 struct Cache {
-  // Stream, size, age where it counts, address.
-  using FreeKey = std::tuple<std::uintptr_t, std::size_t, std::uint64_t, Address>;
   using UnmappedKey = std::tuple<std::uintptr_t, Address>;
 
   bool is_small = false;
-  std::map<FreeKey, CachedBlock*> free{};
+  std::size_t page_size = 0;
+  FreeBlocks free{};
+  // The free blocks that are whole segments or hold whole pages, in no order.
+  std::vector<CachedBlock*> releasable{};
   std::map<UnmappedKey, CachedBlock*> unmapped{};
   std::uint64_t searches = 0;
+  std::size_t segments = 0;
 
   auto first_free(Stream stream, std::size_t size) const {
     return free.lower_bound({stream.handle(), size, 0, Address{}});
   }
-  std::vector<CachedBlock*> free_blocks() const;
+  // In the order of `free`.
+  std::vector<CachedBlock*> releasable_blocks() const;
 };
 
 // Keeps each block in the set that its state calls for.
@@ -86,9 +114,10 @@ class Blocks {
  private:
   CachedBlock& create(const CachedBlock& like);
   void destroy(CachedBlock& block);
-  Cache::FreeKey key_of(const CachedBlock& block) const;
   void enlist(CachedBlock& block);
-  void unlist(const CachedBlock& block);
+  void enlist_free(CachedBlock& block);
+  void unlist(CachedBlock& block);
+  void unlist_free(CachedBlock& block);
   CachedBlock& split(CachedBlock& block, Address at);
   void absorb(CachedBlock& lower, CachedBlock& upper);
 
@@ -96,6 +125,7 @@ class Blocks {
   std::uint64_t segments_ = 0;
   std::deque<CachedBlock> store_;
   std::vector<CachedBlock*> spare_;
+  std::vector<FreeBlocks::node_type> spare_entries_;
   // The first block of each segment.
   std::map<Address, CachedBlock*> heads_;
   absl::flat_hash_map<Address, CachedBlock*> active_;

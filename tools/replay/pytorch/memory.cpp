@@ -3,9 +3,25 @@
 #include <algorithm>
 #include <utility>
 
+#include "tools/trace/pytorch_sizes.hpp"
+
 namespace caulk::replay::pytorch {
 
+bool Memory::has_room_for(std::size_t size) {
+  const MemoryInfo card = device_.peek_memory();
+  // The driver hands out memory in units of this.
+  const std::size_t needed = card.total - card.free + round_up(size, pytorch_sizes::kSmallSegment);
+  auto& [least, most] = like_capacities_;
+  if (needed > card.total) {
+    most = std::min(most, needed - 1);
+    return false;
+  }
+  least = std::max(least, needed);
+  return true;
+}
+
 CachedBlock* Memory::add_segment(Cache& cache, Stream stream, std::size_t size) {
+  if (!has_room_for(size)) return nullptr;
   const std::optional<Address> address = device_.allocate_segment(size);
   if (!address) return nullptr;
   reserved_.raise(size);
@@ -42,7 +58,7 @@ CachedBlock* Memory::first_run_holding(const Cache& cache, Stream stream, std::s
 }
 
 CachedBlock& Memory::add_range(Cache& cache, Stream stream) {
-  const std::size_t page = page_size(cache);
+  const std::size_t page = cache.page_size;
   const std::size_t size = std::max(page, round_down(settings_.range_size, page));
   return blocks_.add_segment({.address = device_.reserve_addresses(size),
                               .size = size,
@@ -53,10 +69,10 @@ CachedBlock& Memory::add_range(Cache& cache, Stream stream) {
 }
 
 CachedBlock* Memory::map(CachedBlock& gap, Address address, std::size_t size) {
-  const std::size_t page = page_size(*gap.cache);
+  const std::size_t page = gap.cache->page_size;
   size = round_up(std::min(size, gap.end() - address), page);
   // PyTorch creates pages until one fails, then releases them. That waste is not charged to it.
-  if (size > device_.peek_memory().free) return nullptr;
+  if (!has_room_for(size)) return nullptr;
   for (std::size_t offset = 0; offset < size; offset += page) {
     const PageHandle handle = device_.create_page(page).value();  // NOLINT(*-optional-access)
     device_.map(address + offset, page, handle);
@@ -85,9 +101,8 @@ void Memory::release(const std::vector<CachedBlock*>& free_blocks) {
 }
 
 void Memory::unmap_pages_in(CachedBlock& block) {
-  const std::size_t page = page_size(*block.cache);
-  const Address begin = block.base + round_up(block.address - block.base, page);
-  const Address end = block.base + round_down(block.end() - block.base, page);
+  const std::size_t page = block.cache->page_size;
+  const auto [begin, end] = block.whole_pages();
   if (begin >= end) return;
 
   device_.synchronize_stream(block.stream);

@@ -10,7 +10,6 @@
 #include "tools/replay/policy.hpp"
 #include "tools/replay/pytorch/blocks.hpp"
 #include "tools/replay/pytorch/settings.hpp"
-#include "tools/trace/pytorch_sizes.hpp"
 
 namespace caulk::replay::pytorch {
 
@@ -32,13 +31,13 @@ class Memory {
   // Frees the free blocks that are whole segments, and unmaps the whole pages in expandable ones.
   void release(const std::vector<CachedBlock*>& free_blocks);
 
-  std::size_t page_size(const Cache& cache) const {
-    return cache.is_small ? pytorch_sizes::kSmallSegment : settings_.large_segment;
-  }
   const Gauge& reserved() const { return reserved_; }
+  // The cards that would have granted and refused just what this one has.
+  Capacities like_capacities() const { return like_capacities_; }
 
  private:
   CachedBlock* first_run_holding(const Cache& cache, Stream stream, std::size_t size);
+  bool has_room_for(std::size_t size);
   void unmap_pages_in(CachedBlock& block);
 
   SimulatedDevice& device_;
@@ -46,6 +45,7 @@ class Memory {
   Blocks& blocks_;
   const MemoryWatcher announce_;
   Gauge reserved_;
+  Capacities like_capacities_;
   absl::flat_hash_map<Address, PageHandle> handles_;
 };
 

@@ -21,7 +21,7 @@ void PytorchPolicy::adopt_segment(const trace::Segment& segment, Stream stream) 
   }
   CachedBlock* const gap = blocks_.containing(segment.address);
   if (gap != nullptr && gap->state == State::kUnmapped &&
-      (segment.address - gap->base) % memory_.page_size(*gap->cache) == 0) {
+      (segment.address - gap->base) % gap->cache->page_size == 0) {
     memory_.map(*gap, segment.address, segment.size);
   }
 }

@@ -10,7 +10,7 @@ namespace caulk::replay::pytorch {
 
 PytorchPolicy::PytorchPolicy(std::shared_ptr<SimulatedDevice> device, const Settings& settings)
     : device_(std::move(device)), settings_(settings) {
-  pools_[PoolId::kDefault].is_releasable = true;
+  create_pool(PoolId::kDefault, PoolKind::kPrivate);
   if (settings_.memory_fraction < 1) {
     const auto card = static_cast<double>(device_->peek_memory().total);
     limit_ = static_cast<std::size_t>(settings_.memory_fraction * card);
@@ -111,9 +111,8 @@ void PytorchPolicy::collect_garbage() {
   const auto age = [&](const CachedBlock* block) { return cache.searches - block->cached_at; };
 
   while (memory_.reserved().current > target) {
-    std::vector<CachedBlock*> idle = cache.free_blocks();
-    std::erase_if(idle,
-                  [&](CachedBlock* each) { return each->is_expandable || !each->fills_segment(); });
+    std::vector<CachedBlock*> idle = cache.releasable_blocks();
+    std::erase_if(idle, [](const CachedBlock* each) { return each->is_expandable; });
     if (idle.empty()) return;
     std::uint64_t total_age = 0;
     for (const CachedBlock* block : idle) total_age += age(block);
@@ -145,16 +144,30 @@ void PytorchPolicy::release_cache(bool spares_default_pool) {
   const DeviceScope scope(*device_);
   events_.collect(/*wait=*/true);
   std::vector<CachedBlock*> idle;
-  for (const auto& [id, pool] : pools_) {
-    if (!pool.is_releasable || (spares_default_pool && id == PoolId::kDefault)) continue;
-    std::ranges::copy(pool.large.free_blocks(), std::back_inserter(idle));
-    std::ranges::copy(pool.small.free_blocks(), std::back_inserter(idle));
-  }
+  const auto gather = [&](PoolId id) {
+    const Pool& pool = pools_.at(id);
+    std::ranges::copy(pool.large.releasable_blocks(), std::back_inserter(idle));
+    std::ranges::copy(pool.small.releasable_blocks(), std::back_inserter(idle));
+  };
+  if (!spares_default_pool) gather(PoolId::kDefault);
+  std::ranges::for_each(released_, gather);
   memory_.release(idle);
+  std::erase_if(released_, [&](PoolId id) {
+    return pools_.at(id).large.segments + pools_.at(id).small.segments == 0;
+  });
 }
 
 void PytorchPolicy::create_pool(PoolId pool, PoolKind kind) {
-  pools_[pool].may_expand = kind != PoolKind::kRegistered && kind != PoolKind::kUnsplit;
+  pools_[pool] = {.small = {.is_small = true, .page_size = pytorch_sizes::kSmallSegment},
+                  .large = {.page_size = settings_.large_segment},
+                  .may_expand = kind != PoolKind::kRegistered && kind != PoolKind::kUnsplit};
+}
+
+Usage PytorchPolicy::usage() const {
+  Usage usage{allocated_, memory_.reserved()};
+  // A fraction is the one setting that looks at the size of the card.
+  if (settings_.memory_fraction >= 1) usage.like_capacities = memory_.like_capacities();
+  return usage;
 }
 
 }  // namespace caulk::replay::pytorch

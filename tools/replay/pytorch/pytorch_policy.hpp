@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
 #include <memory>
+#include <set>
 
+#include "absl/container/node_hash_map.h"
 #include "tools/replay/policy.hpp"
 #include "tools/replay/pytorch/blocks.hpp"
 #include "tools/replay/pytorch/events.hpp"
@@ -29,11 +30,11 @@ class PytorchPolicy final : public Policy {
   void set_limit(std::size_t limit) override { limit_ = limit; }
 
   void create_pool(PoolId pool, PoolKind kind) override;
-  void release_pool(PoolId pool) override { pools_.at(pool).is_releasable = true; }
+  void release_pool(PoolId pool) override { released_.insert(pool); }
   void begin_capture(PoolId /*pool*/) override { ++captures_; }
   void end_capture(PoolId /*pool*/) override { --captures_; }
 
-  Usage usage() const override { return {allocated_, memory_.reserved()}; }
+  Usage usage() const override;
 
   // Calls that put the model into a recorded state; see pytorch_adoption.cpp. What does not fit the
   // model's rules is left out, and shows as a mismatch.
@@ -46,9 +47,8 @@ class PytorchPolicy final : public Policy {
 
  private:
   struct Pool {
-    Cache small{.is_small = true};
+    Cache small;
     Cache large;
-    bool is_releasable = false;
     bool may_expand = true;
   };
 
@@ -66,7 +66,9 @@ class PytorchPolicy final : public Policy {
   Memory memory_{*device_, settings_, blocks_,
                  [this](const MemoryChange& change) { announce(change); }};
   Events events_{*device_, blocks_};
-  std::map<PoolId, Pool> pools_;
+  absl::node_hash_map<PoolId, Pool> pools_;
+  // The pools that were released and may still have memory.
+  std::set<PoolId> released_;
   std::size_t limit_ = kUnlimited;
   std::size_t captures_ = 0;
   Gauge allocated_;
