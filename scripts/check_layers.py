@@ -52,7 +52,7 @@ ALLOWED = {
         "report_page.",
     ],
     "tools/gpu_check/": ["allocator/device/cuda/cuda_driver.", "kernels_ptx."],
-    "tools/cli/": ["tools/"],
+    "tools/cli/": ["tools/", "allocator/base/host_memory."],
 }
 # Any quoted name counts, so that one relative to the file's own folder is refused too.
 INCLUDE = re.compile(

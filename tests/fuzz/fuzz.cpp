@@ -27,16 +27,22 @@ bool is_small(const trace::DeviceTrace& device) { return device.peak_requested <
 
 // What a reader accepts must be safe for all that follows it.
 void recording(std::string_view bytes) {
-  std::vector<trace::Trace> traces;
-  const trace::Trace& read = traces.emplace_back(trace::read_trace(open(bytes)));
+  trace::Trace read = trace::read_trace(open(bytes));
   trace::Output nowhere("/dev/null", {});
   write_text_trace(read, nowhere);
   if (!std::ranges::all_of(read.devices, is_small)) return;
   trace::Meter meter;
-  const diagnose::Job job(std::move(traces), std::nullopt, std::nullopt);
-  const diagnose::Diagnosis diagnosis = job.diagnose(/*always_compare=*/false, meter);
+  diagnose::Recordings files;
+  diagnose::Recording& file = *files.emplace_back(
+      std::make_unique<diagnose::Recording>(std::move(read), diagnose::Inquiry()));
+  file.summarise(meter);
+  diagnose::Job job(std::move(files));
+  const diagnose::Diagnosis diagnosis = job.diagnose(meter);
+  const report::Chart chart = report::make_chart(file.run(0), 4096);
+  // Nothing that is shown may point into the history.
+  file.drop_history();
   report::to_full_text(diagnosis, "-", "");
-  report::to_html(diagnosis, {{0, report::make_chart(job.runs().front(), 4096)}});
+  report::to_html(diagnosis, {{0, chart}});
 }
 
 void message(std::string_view bytes) {

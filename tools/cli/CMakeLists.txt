@@ -11,7 +11,8 @@ add_executable(caulk_cli
   python_commands.cpp
   replay.cpp
   report.cpp
-  study_command.cpp)
+  study_command.cpp
+  ${PROJECT_SOURCE_DIR}/allocator/base/host_memory.cpp)
 target_link_libraries(caulk_cli PRIVATE caulk_generate caulk_report CLI11::CLI11)
 add_dependencies(caulk_cli caulk_boot)
 target_compile_definitions(caulk_cli PRIVATE CAULK_VERSION="${PROJECT_VERSION}")

@@ -17,9 +17,9 @@
 namespace caulk::cli {
 namespace {
 
-diagnose::Diagnosis examine(const diagnose::Job& job) {
-  Progress progress("diagnosing");
-  return job.diagnose(/*always_compare=*/false, progress.meter);
+diagnose::Diagnosis examine(diagnose::Job& job) {
+  Progress progress("comparing the ranks");
+  return job.diagnose(progress.meter);
 }
 
 struct DiagnoseCommand {
@@ -67,11 +67,15 @@ struct DiagnoseCommand {
 
   bool run() const {
     check_kinds();
+    const diagnose::Inquiry inquiry{card, device};
     // A check must not pass because the rank that fails it is unreadable.
-    JobFiles files = load_job(path, /*needs_all=*/budget || !forbidden.empty());
-    const diagnose::Job job(std::move(files.traces), card, device);
+    JobFiles files = load_job(path, inquiry, /*needs_all=*/budget || !forbidden.empty());
+    diagnose::Job job(std::move(files.recordings), files.readers);
     std::optional<diagnose::Job> earlier;
-    if (!baseline.empty()) earlier.emplace(load_job(baseline).traces, card, device);
+    if (!baseline.empty()) {
+      JobFiles before = load_job(baseline, inquiry);
+      earlier.emplace(std::move(before.recordings), before.readers);
+    }
     diagnose::Diagnosis diagnosis = examine(job);
     diagnosis.left_out = std::move(files.left_out);
     if (earlier) diagnosis.comparison = compare(examine(*earlier), diagnosis);

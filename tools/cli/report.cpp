@@ -33,16 +33,20 @@ std::vector<report::Chapter> choose_chapters(const diagnose::Diagnosis& diagnosi
 }
 
 // The charts share what the verdicts leave of the page.
-std::string page_of(const diagnose::Job& job, const diagnose::Diagnosis& diagnosis) {
+std::string page_of(diagnose::Job& job, const diagnose::Diagnosis& diagnosis, trace::Meter& meter) {
   // The lead's is the one that gets read closely.
   constexpr std::size_t kSharesOfLead = 3;
   std::vector<report::Chapter> chapters = choose_chapters(diagnosis);
   const std::size_t taken = std::min(kMostPageBytes, report::to_html(diagnosis, chapters).size());
   const std::size_t share = (kMostPageBytes - taken) / (chapters.size() - 1 + kSharesOfLead);
-  for (report::Chapter& chapter : chapters) {
-    const std::size_t shares = chapter.device == diagnosis.lead ? kSharesOfLead : 1;
-    chapter.chart = report::make_chart(job.runs()[chapter.device], shares * share);
-  }
+  std::vector<std::size_t> devices;
+  devices.reserve(chapters.size());
+  for (const report::Chapter& chapter : chapters) devices.push_back(chapter.device);
+  job.visit_histories(devices, meter,
+                      [&](std::size_t i, const diagnose::Recording& whole, std::size_t index) {
+                        const std::size_t shares = devices[i] == diagnosis.lead ? kSharesOfLead : 1;
+                        chapters[i].chart = report::make_chart(whole.run(index), shares * share);
+                      });
   return report::to_html(diagnosis, chapters);
 }
 
@@ -53,15 +57,15 @@ struct ReportCommand {
   std::optional<int> device;
 
   void run() const {
-    std::vector<trace::Trace> traces = load_job(path).traces;
+    JobFiles files = load_job(path, {.card = card, .device = device, .always_compare = true});
     std::vector<std::string> inputs;
-    inputs.reserve(traces.size());
-    for (const trace::Trace& each : traces) inputs.push_back(each.path);
+    inputs.reserve(files.recordings.size());
+    for (const auto& each : files.recordings) inputs.push_back(each->trace().path);
     trace::Output output(page, inputs);
     Progress progress("writing the report");
-    const diagnose::Job job(std::move(traces), card, device);
-    const diagnose::Diagnosis diagnosis = job.diagnose(/*always_compare=*/true, progress.meter);
-    output.write(page_of(job, diagnosis));
+    diagnose::Job job(std::move(files.recordings), files.readers);
+    const diagnose::Diagnosis diagnosis = job.diagnose(progress.meter);
+    output.write(page_of(job, diagnosis, progress.meter));
     output.commit();
   }
 };

@@ -27,6 +27,7 @@ add_library(caulk_diagnose STATIC
   history/findings/finding.cpp
   history/findings/fragmentation.cpp
   history/findings/leak.cpp
+  history/findings/peers.cpp
   history/findings/pile.cpp
   history/findings/retained.cpp
   history/findings/spike.cpp
@@ -34,6 +35,7 @@ add_library(caulk_diagnose STATIC
   history/findings/unneeded.cpp
   history/job.cpp
   history/ranking.cpp
+  history/recording.cpp
   moment/frames.cpp
   moment/frameworks.cpp
   moment/messages/environment.cpp

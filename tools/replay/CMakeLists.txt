@@ -1,5 +1,6 @@
 add_library(caulk_replay STATIC
   least_capacity.cpp
+  parallel.cpp
   player.cpp
   policies/bfc.cpp
   policies/caulk.cpp
@@ -14,9 +15,10 @@ add_library(caulk_replay STATIC
   pytorch/pytorch_policy.cpp
   pytorch/settings.cpp
   rerecord.cpp
+  shared_replays.cpp
   study.cpp
   verify.cpp)
-target_link_libraries(caulk_replay PUBLIC caulk_trace absl::btree Threads::Threads)
+target_link_libraries(caulk_replay PUBLIC caulk_trace absl::btree absl::node_hash_map Threads::Threads)
 
 # A policy that someone adds is found here and compiled on its own, so it may use any names.
 file(GLOB added_policies CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} policies/*.cpp)

@@ -1,49 +1,22 @@
-// Runs independent jobs on all cores.
+// Runs independent jobs on the CPUs that the process may use.
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <cstddef>
-#include <exception>
 #include <functional>
-#include <system_error>
-#include <thread>
-#include <vector>
 
-#include "caulk/error.hpp"
+#include "caulk/types.hpp"
 #include "tools/trace/io/input.hpp"
 
 namespace caulk::replay {
 
-// Calls `job` with each index below `count`, counting them on `meter`. It passes on an `Error`. Any
-// other exception is left uncaught, as std::bad_alloc must be.
-template <typename Job>
-void run_in_parallel(std::size_t count, trace::Meter& meter, Job job) {
-  meter.done = 0;
-  meter.total = count;
-  std::atomic<std::size_t> next{0};
-  const auto work = [&](std::exception_ptr& error) {
-    try {
-      for (std::size_t index = next++; index < count; index = next++, ++meter.done) job(index);
-    } catch (const Error&) {
-      error = std::current_exception();
-    }
-  };
-  std::vector<std::exception_ptr> errors(std::max(std::thread::hardware_concurrency(), 1U));
-  {
-    std::vector<std::jthread> helpers;
-    try {
-      for (std::size_t i = 1; i < std::min(count, errors.size()); ++i) {
-        helpers.emplace_back(work, std::ref(errors[i]));
-      }
-    } catch (const std::system_error&) {
-      // The system allows no more threads, so those that have started do it all.
-    }
-    work(errors.front());
-  }
-  for (const std::exception_ptr& error : errors) {
-    if (error != nullptr) std::rethrow_exception(error);
-  }
-}
+// The process's affinity, or its container's quota if that is less.
+std::size_t usable_cpus();
+
+// Calls `job` with each index below `count`, counting them on `meter`. A job may call this in turn,
+// and gets only the CPUs that are idle. It passes on the `Error` of the lowest index that has one.
+// Any other exception is left uncaught, as std::bad_alloc must be.
+void run_in_parallel(std::size_t count, trace::Meter& meter,
+                     const std::function<void(std::size_t)>& job,
+                     std::size_t most_at_once = kUnlimited);
 
 }  // namespace caulk::replay

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tools/diagnose/history/advice/advisers.hpp"
-#include "tools/diagnose/history/evidence/succession.hpp"
 #include "tools/diagnose/history/ranking.hpp"
 #include "tools/diagnose/history/thresholds.hpp"
 
@@ -22,10 +21,10 @@ class Examination {
         recorded_(subject.recorded != nullptr ? *subject.recorded : subject.run),
         meter_(meter) {}
 
-  DeviceDiagnosis finish() && {
+  Examined finish() && {
     take_stock();
     run_.failure != nullptr ? judge_failure() : judge_survivor();
-    return std::move(result_);
+    return {std::move(result_), std::move(aftermath_)};
   }
 
  private:
@@ -37,7 +36,6 @@ class Examination {
         run_.sites.is_windows() ? OperatingSystem::kWindows : OperatingSystem::kUnknown,
         run_.sites.is_notebook()};
     result_.simulated_card = whole.process.simulated_card;
-    result_.is_superseded = case_.sequel != nullptr;
     result_.rescues = whole.process.rescues;
     result_.peak_requested = recorded_.peak_requested;
     result_.peak_reserved = run_.peak_reserved;
@@ -65,7 +63,8 @@ class Examination {
 
   void add_advice(const Run& run, Finding& finding) const {
     const Failure* const failure = result_.failure ? &*result_.failure : nullptr;
-    finding.advice = advise(finding, {run, failure, result_.trials, recorded_, result_.findings});
+    finding.advice =
+        advise(finding, {run, failure, result_.trials, recorded_, result_.findings, case_.replays});
   }
 
   std::vector<Finding> faults() const {
@@ -87,40 +86,30 @@ class Examination {
     const bool is_about_room =
         failure.verdict != Cause::kOversizedRequest && failure.verdict != Cause::kUnexplained;
     if (run_.room && is_about_room)
-      result_.trials = run_trials(recorded_, result_.platform, &failure.need, meter_);
+      result_.trials =
+          run_trials(recorded_, result_.platform, &failure.need, case_.replays, meter_);
     result_.findings = rank_at_failure(run_, failure, result_.occupancy, result_.trials, faults());
     for (Finding& finding : result_.findings)
       add_advice(finding.kind == Cause::kLeak ? recorded_ : run_, finding);
-    if (!failure.is_predicted && !failure.has_overflowed) follow_past(failure);
+    if (!failure.is_predicted && !failure.has_overflowed) follow_past_failure();
   }
 
   // A program may catch the error and go on, as a search for the largest batch does.
-  void follow_past(Failure& failure) {
+  void follow_past_failure() {
     const trace::ProcessNotes& process = run_.whole.process;
     const bool has_notes = !process.id.empty();
     if (has_notes && process.occasion == trace::Occasion::kFatalFailure) return;
-    if (case_.sequel != nullptr && is_same_ending(*case_.sequel, run_)) return;
-    failure.was_survived =
-        case_.sequel != nullptr || (has_notes && process.occasion != trace::Occasion::kFailure);
+    Aftermath& after = aftermath_.emplace(
+        Aftermath{has_notes && process.occasion != trace::Occasion::kFailure, recovery()});
+    if (run_.blocks.empty() || run_.blocks.back().born <= run_.end) return;
 
-    std::optional<Finding> later_leak;
-    if (!run_.blocks.empty() && run_.blocks.back().born > run_.end) {
-      const Run whole(run_.whole, run_.trace, run_.sites, Run::Reach::kWholeHistory);
-      failure.was_survived |= std::ranges::any_of(whole.loops, [&](const Loop& loop) {
-        return loop.starts.size() - 1 - loop.step_of(run_.end) >= thresholds::kStepsOfASurvivor;
-      });
-      if (const std::optional<Growth> growth = find_growth(whole))
-        later_leak = find_leak(whole, *growth);
-      if (later_leak) add_advice(whole, *later_leak);
-    }
-    std::vector<Finding>& findings = result_.findings;
-    const auto has_lasting_fault = [&] {
-      return findings.front().kind == Cause::kLeak || findings.front().kind == Cause::kRetained;
-    };
-    if (failure.was_survived)
-      findings.insert(has_lasting_fault() ? findings.end() : findings.begin(), recovery());
-    if (later_leak && !has_kind(findings, Cause::kLeak))
-      findings.insert(failure.was_survived ? findings.begin() : findings.end(), *later_leak);
+    const Run whole(run_.whole, run_.trace, run_.sites, Run::Reach::kWholeHistory);
+    after.has_gone_on |= std::ranges::any_of(whole.loops, [&](const Loop& loop) {
+      return loop.starts.size() - 1 - loop.step_of(run_.end) >= thresholds::kStepsOfASurvivor;
+    });
+    if (const std::optional<Growth> growth = find_growth(whole))
+      after.later_leak = find_leak(whole, *growth);
+    if (after.later_leak) add_advice(whole, *after.later_leak);
   }
 
   Finding recovery() const {
@@ -143,12 +132,12 @@ class Examination {
     const Occupancy& worst =
         fullest.parts.unusable() > at_peak.parts.unusable() ? fullest : at_peak;
     if (run_.has_history() && (case_.always_compare || may_be_fragmented(worst)))
-      result_.trials = run_trials(run_, result_.platform, nullptr, meter_);
+      result_.trials = run_trials(run_, result_.platform, nullptr, case_.replays, meter_);
     if (std::optional<Finding> finding = find_fragmentation(run_, worst, result_.trials))
       findings.push_back(std::move(*finding));
     rank_by_size(findings);
     for (Finding& finding : findings) add_advice(run_, finding);
-    result_.needless_emptying = find_needless_emptying(run_);
+    result_.needless_emptying = find_needless_emptying(run_, case_.replays);
 
     const Finding recovered = recovery();
     if (const auto& [retries, failures] = std::get<Recovered>(recovered.detail);
@@ -167,12 +156,31 @@ class Examination {
   const Run& recorded_;
   trace::Meter& meter_;
   DeviceDiagnosis result_;
+  std::optional<Aftermath> aftermath_;
 };
 
 }  // namespace
 
-DeviceDiagnosis examine(const Case& subject, trace::Meter& meter) {
+Examined examine(const Case& subject, trace::Meter& meter) {
   return Examination(subject, meter).finish();
+}
+
+DeviceDiagnosis conclude(Examined examined, const Stage& stage, const Stage* sequel) {
+  DeviceDiagnosis result = std::move(examined.diagnosis);
+  result.is_superseded = sequel != nullptr;
+  if (!result.failure || !examined.aftermath) return result;
+  if (sequel != nullptr && is_same_ending(*sequel, stage)) return result;
+
+  const Aftermath& after = *examined.aftermath;
+  const bool was_survived = result.failure->was_survived = sequel != nullptr || after.has_gone_on;
+  std::vector<Finding>& findings = result.findings;
+  const bool has_lasting_fault =
+      result.verdict() == Cause::kLeak || result.verdict() == Cause::kRetained;
+  if (was_survived)
+    findings.insert(has_lasting_fault ? findings.end() : findings.begin(), after.recovery);
+  if (after.later_leak && !has_kind(findings, Cause::kLeak))
+    findings.insert(was_survived ? findings.begin() : findings.end(), *after.later_leak);
+  return result;
 }
 
 }  // namespace caulk::diagnose

@@ -1,14 +1,11 @@
 #include "tools/diagnose/history/job.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <utility>
 
-#include "tools/diagnose/history/evidence/succession.hpp"
-#include "tools/diagnose/history/examination.hpp"
 #include "tools/diagnose/history/thresholds.hpp"
-#include "tools/replay/rerecord.hpp"
+#include "tools/replay/parallel.hpp"
 #include "tools/trace/reject.hpp"
 
 namespace caulk::diagnose {
@@ -54,104 +51,110 @@ std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices
   return odd;
 }
 
-// What the trace shows of the memory outside the allocator still holds.
-void move_to_card(trace::DeviceTrace& device, std::size_t card) {
-  const std::size_t outside =
-      device.card && device.room_at_start ? minus(*device.card, *device.room_at_start) : 0;
-  device.card = device.room_at_start = std::nullopt;
-  if (card > kMaxRequest) return;
-  device.card = card;
-  device.room_at_start = minus(card, outside);
-}
-
 // The folder that all the paths are in, with its last slash.
-std::string_view common_folder(const std::vector<trace::Trace>& traces) {
-  std::string_view common = traces.front().path;
-  for (const trace::Trace& each : traces) {
-    common = {common.begin(), std::ranges::mismatch(common, each.path).in1};
+std::string_view common_folder(const Recordings& recordings) {
+  std::string_view common = recordings.front()->trace().path;
+  for (const auto& each : recordings) {
+    common = {common.begin(), std::ranges::mismatch(common, each->trace().path).in1};
   }
   return common.substr(0, common.rfind('/') + 1);
 }
 
 }  // namespace
 
-Job::Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card,
-         std::optional<int> device)
-    : traces_(std::move(traces)) {
-  for (trace::Trace& trace : traces_) {
-    sites_.emplace_back(trace);
-    for (trace::DeviceTrace& each : trace.devices) {
-      try {
-        if (device.value_or(each.device) == each.device) add(trace, each, card);
-      } catch (const Error& error) {
-        reject("{}: {}", trace.path, error.what());
-      }
+Job::Job(Recordings recordings, std::size_t readers)
+    : recordings_(std::move(recordings)), readers_(readers) {
+  const std::size_t folder = common_folder(recordings_).size();
+  for (std::size_t file = 0; file < recordings_.size(); ++file) {
+    const trace::Trace& trace = recordings_[file]->trace();
+    const std::vector<Summary>& summaries = recordings_[file]->summaries();
+    for (std::size_t i = 0; i < summaries.size(); ++i) {
+      DeviceName name{summaries[i].stage.device,
+                      recordings_.size() > 1 ? trace.path.substr(folder) : ""};
+      members_.push_back({file, i, summaries[i], {std::move(name), summaries[i].requests}});
     }
   }
-  if (!runs_.empty()) return;
-  const std::string& path = traces_.front().path;
-  if (device) reject("{}: nothing was recorded on device {}", path, *device);
+  if (!members_.empty()) return;
+  const std::string& path = recordings_.front()->trace().path;
+  if (const std::optional<int> device = recordings_.front()->inquiry().device)
+    reject("{}: nothing was recorded on device {}", path, *device);
   reject("{}: it holds no GPU memory and no events; take the snapshot while the program runs",
          path);
 }
 
-void Job::add(const trace::Trace& trace, trace::DeviceTrace& device,
-              std::optional<std::size_t> card) {
-  const Sites& sites = sites_.back();
-  Treatment& treatment = treatments_.emplace_back();
-  // A failure is judged on the card where it happened.
-  if (card && device.card && !Refusals(device, sites).failures.empty()) {
-    treatment.has_kept_its_card = std::abs(ratio(*card, *device.card) - 1) > thresholds::kSameCard;
-  } else if (card) {
-    move_to_card(device, *card);
-  }
-  replay::ensure_layout(device);
-  Run run(trace, device, sites);
+Diagnosis Job::diagnose(trace::Meter& meter) {
+  std::vector<const Stage*> stages;
+  stages.reserve(members_.size());
+  for (const Member& member : members_) stages.push_back(&member.summary.stage);
+  const std::vector<const Stage*> sequels = find_sequels(stages);
+  std::vector<Examined> examined = examine_among_peers(sequels, meter);
 
-  // A recording that got through is evidence, unless the question is about another card.
-  const bool is_question = card || (device.layout && device.layout->is_modelled);
-  const trace::DeviceTrace* const smaller = is_question ? replay_that_fails(run) : nullptr;
-  if (smaller == nullptr) {
-    runs_.push_back(std::move(run));
-  } else if (runs_.emplace_back(trace, *smaller, sites).failure != nullptr) {
-    treatment.recorded = &replayed_runs_.emplace_back(std::move(run));
-  }
-}
-
-const trace::DeviceTrace* Job::replay_that_fails(const Run& run) {
-  if (run.failure != nullptr || run.peak_reserved <= run.room.value_or(kUnlimited)) return nullptr;
-  const replay::PolicySpec policy = replay::parse_policy(run.trace.recorded_policy);
-  trace::DeviceTrace smaller = replay::rerecord(run.trace, policy, {run.room.value_or(0)}).trace;
-  return smaller.rooms.empty() ? nullptr : &replays_.emplace_back(std::move(smaller));
-}
-
-Diagnosis Job::diagnose(bool always_compare, trace::Meter& meter) const {
-  const std::size_t folder = common_folder(traces_).size();
-  std::vector<Peer> all;
-  std::vector<const Run*> sequels;
-  for (const Run& run : runs_) {
-    all.emplace_back(
-        DeviceName{run.trace.device, traces_.size() > 1 ? run.whole.path.substr(folder) : ""}, run);
-    const Run* latest = &run;
-    for (const Run& other : runs_) latest = continues(other, *latest) ? &other : latest;
-    sequels.push_back(latest != &run ? latest : nullptr);
-  }
   Diagnosis diagnosis;
-  for (std::size_t i = 0; i < runs_.size(); ++i) {
-    std::vector<const Peer*> peers;
-    for (std::size_t other = 0; other < runs_.size(); ++other) {
-      const bool is_same_time = &runs_[other].whole == &runs_[i].whole ||
-                                (sequels[i] == nullptr && sequels[other] == nullptr);
-      if (other != i && is_same_time) peers.push_back(&all[other]);
-    }
-    DeviceDiagnosis& each = diagnosis.devices.emplace_back(
-        examine({runs_[i], treatments_[i].recorded, peers, sequels[i], always_compare}, meter));
-    each.name = all[i].name;
-    each.gaps.has_kept_its_card = treatments_[i].has_kept_its_card;
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    diagnosis.devices.push_back(conclude(std::move(examined[i]), *stages[i], sequels[i]));
+    diagnosis.devices.back().name = members_[i].peer.name;
   }
   diagnosis.lead = lead_of(diagnosis.devices);
   diagnosis.odd_ones = odd_ones_of(diagnosis.devices, diagnosis.lead);
   return diagnosis;
+}
+
+// Only a device whose request stands out from its peers' is examined a second time.
+std::vector<Examined> Job::examine_among_peers(std::span<const Stage* const> sequels,
+                                               trace::Meter& meter) {
+  std::vector<const Peer*> latest;
+  std::vector<std::vector<const Peer*>> by_file(recordings_.size());
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    if (sequels[i] == nullptr) latest.push_back(&members_[i].peer);
+    by_file[members_[i].file].push_back(&members_[i].peer);
+  }
+  const PeerGroup of_latest(latest);
+  // An earlier snapshot is of the same time as only the rest of its own file.
+  std::map<std::size_t, PeerGroup> of_file;
+
+  std::vector<Examined> examined;
+  std::vector<std::size_t> outliers;
+  std::vector<AskPeers> peers_of_outliers;
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    const Member& member = members_[i];
+    const PeerGroup& group =
+        sequels[i] == nullptr
+            ? of_latest
+            : of_file.try_emplace(member.file, by_file[member.file]).first->second;
+    const auto ask = [&group, &member](const SuspectRequest& suspect) {
+      return group.compare(member.peer, suspect);
+    };
+    examined.push_back(member.summary.alone);
+    if (std::ranges::none_of(member.summary.suspects,
+                             [&](const SuspectRequest& each) { return ask(each).has_value(); }))
+      continue;
+    outliers.push_back(i);
+    peers_of_outliers.emplace_back(ask);
+  }
+  visit_histories(outliers, meter, [&](std::size_t i, const Recording& whole, std::size_t index) {
+    trace::Meter unwatched;
+    examined[outliers[i]] = whole.examine(index, peers_of_outliers[i], unwatched);
+  });
+  return examined;
+}
+
+void Job::visit_histories(std::span<const std::size_t> devices, trace::Meter& meter,
+                          const Visitor& visit) {
+  std::map<std::size_t, std::vector<std::size_t>> by_file;
+  for (std::size_t i = 0; i < devices.size(); ++i) by_file[members_[devices[i]].file].push_back(i);
+  const std::vector<std::pair<std::size_t, std::vector<std::size_t>>> files(by_file.begin(),
+                                                                            by_file.end());
+  const std::size_t first_new = read_again_.size();
+  read_again_.resize(first_new + files.size());
+  const auto visit_file = [&](std::size_t number) {
+    const Recording& kept = *recordings_[files[number].first];
+    std::unique_ptr<Recording>& again = read_again_[first_new + number];
+    if (!kept.has_history()) again = kept.read_again();
+    for (const std::size_t i : files[number].second)
+      visit(i, again ? *again : kept, members_[devices[i]].index);
+    if (again) again->drop_history();
+  };
+  replay::run_in_parallel(files.size(), meter, visit_file, readers_);
 }
 
 }  // namespace caulk::diagnose

@@ -1,45 +1,52 @@
 // All the processes and devices of one job, and the one answer for them.
 #pragma once
 
-#include <deque>
-#include <optional>
+#include <functional>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "tools/diagnose/history/diagnosis.hpp"
-#include "tools/diagnose/history/evidence/run.hpp"
+#include "tools/diagnose/history/recording.hpp"
 #include "tools/trace/io/input.hpp"
 
 namespace caulk::diagnose {
 
+using Recordings = std::vector<std::unique_ptr<Recording>>;
+
 class Job {
  public:
-  // `card` is the size of each GPU. Throws `Error` if there is nothing to diagnose.
-  Job(std::vector<trace::Trace> traces, std::optional<std::size_t> card, std::optional<int> device);
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
+  // There must be a recording, and each must have been summarised. At most `readers` of those with
+  // no history are read again at once. Throws `Error` if there is nothing to diagnose.
+  explicit Job(Recordings recordings, std::size_t readers = 1);
 
-  // The result points into this job. With `always_compare`, each device with a history has trials.
-  Diagnosis diagnose(bool always_compare, trace::Meter& meter) const;
-  // In the order of `Diagnosis::devices`.
-  const std::deque<Run>& runs() const { return runs_; }
+  // The result points into this job.
+  Diagnosis diagnose(trace::Meter& meter);
+
+  // Gets a device's place in the list, its recording with the history, and its index there.
+  using Visitor = std::function<void(std::size_t, const Recording&, std::size_t)>;
+  // Visits the listed devices of `Diagnosis::devices`, from several threads.
+  void visit_histories(std::span<const std::size_t> devices, trace::Meter& meter,
+                       const Visitor& visit);
 
  private:
-  // What became of a recording on its way to a run.
-  struct Treatment {
-    // Set if the run is a replay of the recording, and failed.
-    const Run* recorded = nullptr;
-    bool has_kept_its_card = false;
+  struct Member {
+    std::size_t file = 0;
+    // Among the file's summaries.
+    std::size_t index = 0;
+    const Summary& summary;
+    Peer peer;
   };
 
-  void add(const trace::Trace& trace, trace::DeviceTrace& device, std::optional<std::size_t> card);
-  const trace::DeviceTrace* replay_that_fails(const Run& run);
+  std::vector<Examined> examine_among_peers(std::span<const Stage* const> sequels,
+                                            trace::Meter& meter);
 
-  std::vector<trace::Trace> traces_;
-  std::deque<Sites> sites_;
-  std::deque<trace::DeviceTrace> replays_;
-  std::deque<Run> replayed_runs_;
-  std::deque<Run> runs_;
-  std::vector<Treatment> treatments_;
+  Recordings recordings_;
+  const std::size_t readers_;
+  // In the order of `Diagnosis::devices`.
+  std::vector<Member> members_;
+  // What was found in these points into them.
+  Recordings read_again_;
 };
 
 }  // namespace caulk::diagnose

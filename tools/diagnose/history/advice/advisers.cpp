@@ -46,7 +46,7 @@ std::optional<UseOverflow> advise_on_overflow(const Finding& spike,
       std::ranges::any_of(circumstances.findings, is_lasting))
     return std::nullopt;
   const std::optional<std::size_t> replayed =
-      overflow_needed(circumstances.recorded, thresholds::kLargestOverflow);
+      overflow_needed(circumstances.recorded, thresholds::kLargestOverflow, circumstances.replays);
   if (!replayed) return std::nullopt;
 
   // With no like step to go by, the rest is taken to need as much again as the spike so far.
@@ -62,7 +62,7 @@ std::optional<UseOverflow> advise_on_overflow(const Finding& spike,
 }  // namespace
 
 std::vector<Advice> advise(const Finding& finding, const Circumstances& circumstances) {
-  const auto& [run, failure, trials, recorded, findings] = circumstances;
+  const auto& [run, failure, trials, recorded, findings, replays] = circumstances;
   const Detail& detail = finding.detail;
   if (const auto* const leak = std::get_if<StepLeak>(&detail))
     return {advise_on_leak(run, finding, leak->since)};

@@ -18,6 +18,7 @@ struct Circumstances {
   // The recording: `run` itself, unless `run` is a replay.
   const Run& recorded;
   const std::vector<Finding>& findings;
+  replay::SharedReplays& replays;
 };
 
 // The surest advice comes first.

@@ -1,32 +1,45 @@
 #include "tools/diagnose/history/evidence/succession.hpp"
 
-#include <algorithm>
+#include <map>
+#include <string_view>
+#include <utility>
 
 namespace caulk::diagnose {
 
-bool continues(const Run& later, const Run& earlier) {
-  if (&later.whole == &earlier.whole || later.trace.device != earlier.trace.device) return false;
-  const trace::ProcessNotes& first = earlier.whole.process;
-  const trace::ProcessNotes& second = later.whole.process;
-  if (!first.id.empty() || !second.id.empty())
-    return first.id == second.id && first.order < second.order;
-
-  // With no notes, the sign is the very same failure, and then another.
-  if (earlier.failure == nullptr) return false;
-  return std::ranges::any_of(later.refusals.failures, [&](std::size_t moment) {
-    const trace::Op& refused = later.trace.ops[moment];
-    return moment < later.end && refused.size == earlier.request() &&
-           later.live[moment] == earlier.live[earlier.end] &&
-           later.sites[refused.stack].signature ==
-               earlier.sites[earlier.failure->stack].signature &&
-           later.live[later.end] != later.live[moment];
-  });
+Stage::Stage(const Run& run) : process(run.whole.process), device(run.trace.device) {
+  const auto key_at = [&](std::size_t moment) {
+    const trace::Op& refused = run.trace.ops[moment];
+    return FailureKey{device, refused.size, run.live[moment], run.sites[refused.stack].signature};
+  };
+  if (run.failure != nullptr) failure = key_at(run.end);
+  if (!process.id.empty()) return;
+  for (const std::size_t moment : run.refusals.failures) {
+    if (run.live[moment] != run.live[run.end]) failures_passed.push_back(key_at(moment));
+  }
 }
 
-bool is_same_ending(const Run& later, const Run& earlier) {
-  const trace::ProcessNotes& last = later.whole.process;
-  return last.occasion == trace::Occasion::kFatalFailure && later.failure != nullptr &&
-         last.failures == earlier.whole.process.failures;
+std::vector<const Stage*> find_sequels(std::span<const Stage* const> stages) {
+  std::map<std::pair<std::string_view, int>, const Stage*> latest_of_process;
+  std::map<Stage::FailureKey, const Stage*> passed_by;
+  for (const Stage* const stage : stages) {
+    const Stage*& latest = latest_of_process[{stage->process.id, stage->device}];
+    if (latest == nullptr || latest->process.order < stage->process.order) latest = stage;
+    for (const Stage::FailureKey& key : stage->failures_passed) passed_by[key] = stage;
+  }
+  const auto sequel_of = [&](const Stage& stage) -> const Stage* {
+    if (stage.process.id.empty()) return stage.failure ? passed_by[*stage.failure] : nullptr;
+    const Stage* const latest = latest_of_process.at({stage.process.id, stage.device});
+    return stage.process.order < latest->process.order ? latest : nullptr;
+  };
+  std::vector<const Stage*> sequels;
+  sequels.reserve(stages.size());
+  for (const Stage* const stage : stages) sequels.push_back(sequel_of(*stage));
+  return sequels;
+}
+
+bool is_same_ending(const Stage& later, const Stage& earlier) {
+  return later.process.occasion == trace::Occasion::kFatalFailure && later.failure &&
+         later.process.failures == earlier.process.failures;
 }
 
 }  // namespace caulk::diagnose

@@ -36,17 +36,22 @@ std::vector<PolicyTrial> candidates(const Run& run, const Platform& platform) {
   return trials;
 }
 
-replay::Conditions up_to_the_end(const Run& run, std::size_t capacity) {
-  return {
-      .capacity = capacity, .watch_hazards = false, .most_ops = run.end + 1, .finds_need = true};
-}
+// Replays a run up to its end.
+class Replayer {
+ public:
+  Replayer(const Run& run, replay::SharedReplays& replays)
+      : requests_(run.trace, run.end + 1), replays_(replays) {}
 
-replay::Outcome try_in(const Run& run, const replay::PolicySpec& policy, std::size_t capacity,
-                       replay::EmptyCache empty_cache = replay::EmptyCache::kRecorded) {
-  replay::Conditions conditions = up_to_the_end(run, capacity);
-  conditions.empty_cache = empty_cache;
-  return replay::replay(run.trace, policy, conditions);
-}
+  replay::Fit try_in(const replay::PolicySpec& policy, replay::Conditions conditions) const {
+    conditions.watch_hazards = false;
+    conditions.finds_need = true;
+    return replays_.replay(requests_, policy, conditions);
+  }
+
+ private:
+  const replay::Requests requests_;
+  replay::SharedReplays& replays_;
+};
 
 std::size_t margin_for(const Need& need, std::size_t room) {
   if (need.is_whole) return 0;
@@ -56,44 +61,44 @@ std::size_t margin_for(const Need& need, std::size_t room) {
 }
 
 // The margin is for what follows the failure, and the most may have been needed long before it.
-bool leaves_margin(const Run& run, const replay::PolicySpec& policy, std::size_t needs,
+bool leaves_margin(const Replayer& replayer, const replay::PolicySpec& policy, std::size_t needs,
                    std::size_t margin, std::size_t room) {
   if (needs + margin <= room) return true;
   if (needs + share_of(room, thresholds::kMarginOfAKnownStep) > room) return false;
-  replay::Conditions conditions = up_to_the_end(run, room);
-  conditions.added_to_last_request = margin;
-  return replay::replay(run.trace, policy, conditions).fits();
+  return replayer.try_in(policy, {.capacity = room, .added_to_last_request = margin}).fits;
 }
 
-void test(const Run& run, const Need* need, bool is_recorded, PolicyTrial& trial) {
+void test(const Run& run, const Replayer& replayer, const Need* need, bool is_recorded,
+          PolicyTrial& trial) {
   const replay::PolicySpec policy = replay::parse_policy(trial.policy);
   const std::size_t room = std::min(run.room.value_or(kUnlimited), run.limit);
-  replay::Outcome outcome = try_in(run, policy, room);
+  replay::Fit outcome = replayer.try_in(policy, {room});
   // The run's own calls of empty_cache may be what led to its failure.
-  if (is_recorded && need != nullptr && outcome.fits())
-    outcome = try_in(run, policy, room, replay::EmptyCache::kKeep);
-  trial.fits = outcome.fits();
+  if (is_recorded && need != nullptr && outcome.fits)
+    outcome = replayer.try_in(policy, {room, replay::EmptyCache::kKeep});
+  trial.fits = outcome.fits;
   trial.peak_reserved = outcome.peak_reserved;
-  trial.churn_us = outcome.device.churn_us;
+  trial.churn_us = outcome.churn_us;
 
   const std::size_t least = std::ranges::max(std::span(run.live).first(run.end + 1));
   const std::size_t precision =
       run.end <= thresholds::kLongTrace ? 0 : share_of(least, thresholds::kRoughPrecision);
   trial.needs = replay::estimate_least_capacity(
       std::max(least, need != nullptr ? need->shown : 0), precision,
-      [&](std::size_t capacity) { return try_in(run, policy, capacity).fits(); });
+      [&](std::size_t capacity) { return replayer.try_in(policy, {capacity}).fits; });
   if (need != nullptr && trial.fits && trial.needs && run.room)
-    trial.is_cure = leaves_margin(run, policy, *trial.needs, margin_for(*need, room), room);
+    trial.is_cure = leaves_margin(replayer, policy, *trial.needs, margin_for(*need, room), room);
 }
 
 }  // namespace
 
 std::vector<PolicyTrial> run_trials(const Run& run, const Platform& platform, const Need* need,
-                                    trace::Meter& meter) {
+                                    replay::SharedReplays& replays, trace::Meter& meter) {
+  const Replayer replayer(run, replays);
   std::vector<PolicyTrial> trials = candidates(run, platform);
   replay::run_in_parallel(trials.size(), meter, [&](std::size_t i) {
     try {
-      test(run, need, i == 0, trials[i]);
+      test(run, replayer, need, i == 0, trials[i]);
     } catch (const Error& error) {
       trials[i] = {.policy = trials[i].policy, .error = error.what()};
     }
@@ -102,20 +107,23 @@ std::vector<PolicyTrial> run_trials(const Run& run, const Platform& platform, co
   return trials;
 }
 
-std::optional<std::size_t> overflow_needed(const Run& run, std::size_t limit) {
+std::optional<std::size_t> overflow_needed(const Run& run, std::size_t limit,
+                                           replay::SharedReplays& replays) {
   if (!run.room) return std::nullopt;
   try {
     const replay::PolicySpec policy =
         replay::parse_policy(run.allocator.caulk_with_overflow(limit));
-    const replay::Outcome outcome = try_in(run, policy, std::min(*run.room, run.limit));
-    if (outcome.fits()) return outcome.peak_overflow;
+    const replay::Fit outcome =
+        Replayer(run, replays).try_in(policy, {std::min(*run.room, run.limit)});
+    if (outcome.fits) return outcome.peak_overflow;
   } catch (const Error&) {
     // What cannot be replayed is not advised.
   }
   return std::nullopt;
 }
 
-std::optional<NeedlessEmptying> find_needless_emptying(const Run& run) {
+std::optional<NeedlessEmptying> find_needless_emptying(const Run& run,
+                                                       replay::SharedReplays& replays) {
   if (run.loops.empty() || !(run.allocator.is_pytorch() || run.allocator.is_caulk()))
     return std::nullopt;
   const Loop& loop = *run.loops_of_inputs().front();
@@ -133,12 +141,13 @@ std::optional<NeedlessEmptying> find_needless_emptying(const Run& run) {
 
   // Where the card is unknown, only what the run did reserve is sure to be there.
   const std::size_t room = run.room.value_or(run.peak_reserved);
+  const Replayer replayer(run, replays);
   try {
     const replay::PolicySpec policy = replay::parse_policy(run.trace.recorded_policy);
-    const replay::Outcome with = try_in(run, policy, room, replay::EmptyCache::kKeep);
-    const replay::Outcome without = try_in(run, policy, room, replay::EmptyCache::kIgnore);
-    emptying.driver_us = minus(with.device.churn_us, without.device.churn_us);
-    if (with.fits() && without.fits() && emptying.driver_us > 0) return emptying;
+    const replay::Fit with = replayer.try_in(policy, {room, replay::EmptyCache::kKeep});
+    const replay::Fit without = replayer.try_in(policy, {room, replay::EmptyCache::kIgnore});
+    emptying.driver_us = minus(with.churn_us, without.churn_us);
+    if (with.fits && without.fits && emptying.driver_us > 0) return emptying;
   } catch (const Error&) {
     // What cannot be replayed is not advised.
   }

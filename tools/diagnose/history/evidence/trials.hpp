@@ -8,6 +8,7 @@
 
 #include "tools/diagnose/history/evidence/need.hpp"
 #include "tools/diagnose/moment/platform.hpp"
+#include "tools/replay/shared_replays.hpp"
 #include "tools/trace/io/input.hpp"
 
 namespace caulk::diagnose {
@@ -31,7 +32,7 @@ struct PolicyTrial {
 // The recorded policy, then those that could be used on this platform, PyTorch's own first.
 // `need` is null unless the run fails in its room.
 std::vector<PolicyTrial> run_trials(const Run& run, const Platform& platform, const Need* need,
-                                    trace::Meter& meter);
+                                    replay::SharedReplays& replays, trace::Meter& meter);
 
 // The recorded policy fails in a replay too, so the other trials mean something.
 inline bool is_reproduced(const std::vector<PolicyTrial>& trials) {
@@ -39,7 +40,8 @@ inline bool is_reproduced(const std::vector<PolicyTrial>& trials) {
 }
 
 // The host memory with which Caulk gets through the run in its room, given at most `limit`.
-std::optional<std::size_t> overflow_needed(const Run& run, std::size_t limit);
+std::optional<std::size_t> overflow_needed(const Run& run, std::size_t limit,
+                                           replay::SharedReplays& replays);
 
 // Calls of `empty_cache` in a loop that runs as well without them.
 struct NeedlessEmptying {
@@ -49,6 +51,7 @@ struct NeedlessEmptying {
 };
 
 // For a run that did not fail.
-std::optional<NeedlessEmptying> find_needless_emptying(const Run& run);
+std::optional<NeedlessEmptying> find_needless_emptying(const Run& run,
+                                                       replay::SharedReplays& replays);
 
 }  // namespace caulk::diagnose

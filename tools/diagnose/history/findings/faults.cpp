@@ -26,7 +26,7 @@ bool is_kept_by_exception(const Finding& finding) {
 
 }  // namespace
 
-std::vector<Finding> find_faults(const Run& run, Peers peers) {
+std::vector<Finding> find_faults(const Run& run, const AskPeers& peers) {
   const std::optional<Growth> growth = find_growth(run);
   std::optional<Finding> leak = growth ? find_leak(run, *growth) : std::nullopt;
   const bool is_phase = growth && is_one_phase(run, *growth);

@@ -2,31 +2,20 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "tools/diagnose/history/evidence/failure.hpp"
 #include "tools/diagnose/history/evidence/growth.hpp"
 #include "tools/diagnose/history/evidence/trials.hpp"
 #include "tools/diagnose/history/findings/finding.hpp"
+#include "tools/diagnose/history/findings/peers.hpp"
 
 namespace caulk::diagnose {
-
-// Another device that runs the same program.
-struct Peer {
-  Peer(DeviceName name, const Run& run);
-
-  DeviceName name;
-  // The largest request of each stack, by its signature.
-  absl::flat_hash_map<std::size_t, std::size_t> largest_requests;
-};
-using Peers = std::span<const Peer* const>;
 
 // ---- Faults of the program
 
 // Every fault that holds, less any that another explains.
-std::vector<Finding> find_faults(const Run& run, Peers peers);
+std::vector<Finding> find_faults(const Run& run, const AskPeers& peers);
 
 std::optional<Finding> find_leak(const Run& run, const Growth& growth);
 std::optional<Finding> find_pile(const Run& run);
@@ -34,7 +23,7 @@ std::optional<Finding> find_pile(const Run& run);
 std::optional<Finding> find_retained_activations(const Run& run, const std::vector<bool>& excluded);
 std::optional<Finding> find_unneeded(const Run& run);
 std::optional<Finding> find_failed_attempt(const Run& run);
-std::optional<Finding> find_spike(const Run& run, Peers peers);
+std::optional<Finding> find_spike(const Run& run, const AskPeers& peers);
 std::optional<Finding> find_stray_rank(const Run& run);
 
 // ---- The failure itself

@@ -117,46 +117,22 @@ std::optional<Finding> among_steps(const Run& run, const Loop& loop) {
   return finding;
 }
 
-std::optional<Finding> among_peers(const Run& run, Peers peers) {
-  // Enough to show that they agree.
-  constexpr std::size_t kMostNamed = 4;
+std::optional<Finding> among_peers(const Run& run, const AskPeers& peers) {
   const std::optional<Allocation> culprit = culprit_of(run, 0);
   if (!culprit || run.sites[culprit->stack].signature == 0) return std::nullopt;
-  PeerSpike spike{.place = place_of(run, *culprit), .request = culprit->size};
-  std::vector<std::size_t> sizes;
-  for (const Peer* const peer : peers) {
-    const auto largest = peer->largest_requests.find(run.sites[culprit->stack].signature);
-    if (largest == peer->largest_requests.end()) continue;
-    sizes.push_back(largest->second);
-    if (spike.others.size() < kMostNamed) spike.others.emplace_back(peer->name, largest->second);
-  }
-  if (sizes.empty()) return std::nullopt;
-  std::ranges::sort(sizes);
-  spike.usual_request = sizes[sizes.size() / 2];
-  const std::size_t excess = minus(spike.request, spike.usual_request);
-  if (ratio(spike.request, spike.usual_request) < thresholds::kSpikeFactor ||
-      ratio(excess, run.live[run.focus]) < thresholds::kRequestThatMatters)
-    return std::nullopt;
-  return spike_of(run, *culprit, excess, spike);
+  std::optional<UsualRequest> usual =
+      peers({run.sites[culprit->stack].signature, culprit->size, run.live[run.focus]});
+  if (!usual) return std::nullopt;
+  return spike_of(run, *culprit, culprit->size - usual->size,
+                  PeerSpike{.place = place_of(run, *culprit),
+                            .request = culprit->size,
+                            .usual_request = usual->size,
+                            .others = std::move(usual->examples)});
 }
 
 }  // namespace
 
-Peer::Peer(DeviceName device_name, const Run& run) : name(std::move(device_name)) {
-  std::vector<std::size_t> by_stack(run.sites.size());
-  if (run.failure != nullptr) by_stack[index_of(run.failure->stack)] = run.request();
-  for (const Allocation& block : run.blocks) {
-    std::size_t& largest = by_stack[index_of(block.stack)];
-    largest = std::max(largest, block.size);
-  }
-  for (std::size_t i = 0; i < by_stack.size(); ++i) {
-    if (by_stack[i] == 0) continue;
-    std::size_t& largest = largest_requests[run.sites[static_cast<trace::StackId>(i)].signature];
-    largest = std::max(largest, by_stack[i]);
-  }
-}
-
-std::optional<Finding> find_spike(const Run& run, Peers peers) {
+std::optional<Finding> find_spike(const Run& run, const AskPeers& peers) {
   if (!run.has_history()) return std::nullopt;
   for (const Loop* const loop : run.loops_of_inputs()) {
     if (std::optional<Finding> finding = among_steps(run, *loop)) return finding;
