@@ -35,6 +35,7 @@ measure_all() {
   "$torch_python" bench/torch_empty.py
   PYTHONPATH=python "$torch_python" bench/holders.py
   "$python" bench/reading.py
+  "$python" bench/scaling.py
 }
 
 run_bench() {
