@@ -6,6 +6,7 @@
 #include "caulk/sizes.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/one_run.hpp"
 #include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/diagnose/history/baseline.hpp"
@@ -26,6 +27,7 @@ struct DiagnoseCommand {
   std::string path;
   std::optional<std::size_t> card;
   std::optional<int> device;
+  trace::RunNumber run_number = trace::RunNumber::kLatest;
   std::vector<std::string> forbidden;
   std::optional<std::size_t> budget;
   std::string baseline;
@@ -59,6 +61,11 @@ struct DiagnoseCommand {
   // For the command that the answer suggests next.
   std::string repeated_options() const {
     std::string options = device ? fmt::format(" --device {}", *device) : "";
+    if (run_number == trace::RunNumber::kAll) {
+      options += " --run all";
+    } else if (run_number != trace::RunNumber::kLatest) {
+      options += fmt::format(" --run {}", static_cast<std::size_t>(run_number));
+    }
     if (card == kUnlimited) return options + " --capacity unlimited";
     if (!card) return options;
     return options + (*card % kGiB == 0 ? fmt::format(" --capacity {}GiB", *card / kGiB)
@@ -70,14 +77,17 @@ struct DiagnoseCommand {
     const diagnose::Inquiry inquiry{card, device};
     // A check must not pass because the rank that fails it is unreadable.
     JobFiles files = load_job(path, inquiry, /*needs_all=*/budget || !forbidden.empty());
+    trace::RunChoice choice = take_run(files.recordings, run_number);
     diagnose::Job job(std::move(files.recordings), files.readers);
     std::optional<diagnose::Job> earlier;
     if (!baseline.empty()) {
       JobFiles before = load_job(baseline, inquiry);
+      take_run(before.recordings, trace::RunNumber::kLatest);
       earlier.emplace(std::move(before.recordings), before.readers);
     }
     diagnose::Diagnosis diagnosis = examine(job);
     diagnosis.left_out = std::move(files.left_out);
+    diagnosis.run_choice = std::move(choice);
     if (earlier) diagnosis.comparison = compare(examine(*earlier), diagnosis);
     const auto to_text = is_brief ? report::to_brief_text : report::to_full_text;
     std::cout << (wants_json ? report::to_json(diagnosis)
@@ -96,6 +106,7 @@ void add_diagnose(CLI::App& app, int& status) {
       ->required();
   add_size_option(command, "--capacity", options->card, "The size of the card");
   add_device_option(command, options->device);
+  add_run_option(command, options->run_number);
   command
       .add_option("--fail-on", options->forbidden, "Exit with 1 on such a finding, as in leak,oom")
       ->type_name("KIND")

@@ -3,6 +3,7 @@
 
 #include "tools/cli/commands.hpp"
 #include "tools/cli/inputs.hpp"
+#include "tools/cli/one_run.hpp"
 #include "tools/cli/options.hpp"
 #include "tools/cli/progress.hpp"
 #include "tools/diagnose/history/job.hpp"
@@ -55,6 +56,7 @@ struct ReportCommand {
   std::string page;
   std::optional<std::size_t> card;
   std::optional<int> device;
+  trace::RunNumber run_number = trace::RunNumber::kLatest;
 
   void run() const {
     JobFiles files = load_job(path, {.card = card, .device = device, .always_compare = true});
@@ -62,9 +64,11 @@ struct ReportCommand {
     inputs.reserve(files.recordings.size());
     for (const auto& each : files.recordings) inputs.push_back(each->trace().path);
     trace::Output output(page, inputs);
+    trace::RunChoice choice = take_run(files.recordings, run_number);
     Progress progress("writing the report");
     diagnose::Job job(std::move(files.recordings), files.readers);
-    const diagnose::Diagnosis diagnosis = job.diagnose(progress.meter);
+    diagnose::Diagnosis diagnosis = job.diagnose(progress.meter);
+    diagnosis.run_choice = std::move(choice);
     output.write(page_of(job, diagnosis, progress.meter));
     output.commit();
   }
@@ -83,6 +87,7 @@ void add_report(CLI::App& app) {
       ->required();
   add_size_option(command, "--capacity", options->card, "The size of the card");
   add_device_option(command, options->device);
+  add_run_option(command, options->run_number);
   command.callback([options] { options->run(); });
 }
 

@@ -51,26 +51,22 @@ std::vector<std::size_t> odd_ones_of(const std::vector<DeviceDiagnosis>& devices
   return odd;
 }
 
-// The folder that all the paths are in, with its last slash.
-std::string_view common_folder(const Recordings& recordings) {
-  std::string_view common = recordings.front()->trace().path;
-  for (const auto& each : recordings) {
-    common = {common.begin(), std::ranges::mismatch(common, each->trace().path).in1};
-  }
-  return common.substr(0, common.rfind('/') + 1);
-}
-
 }  // namespace
+
+std::vector<const trace::Trace*> traces_of(const Recordings& recordings) {
+  std::vector<const trace::Trace*> traces;
+  traces.reserve(recordings.size());
+  for (const auto& each : recordings) traces.push_back(&each->trace());
+  return traces;
+}
 
 Job::Job(Recordings recordings, std::size_t readers)
     : recordings_(std::move(recordings)), readers_(readers) {
-  const std::size_t folder = common_folder(recordings_).size();
+  const std::vector<ProcessName> names = process_names(traces_of(recordings_));
   for (std::size_t file = 0; file < recordings_.size(); ++file) {
-    const trace::Trace& trace = recordings_[file]->trace();
     const std::vector<Summary>& summaries = recordings_[file]->summaries();
     for (std::size_t i = 0; i < summaries.size(); ++i) {
-      DeviceName name{summaries[i].stage.device,
-                      recordings_.size() > 1 ? trace.path.substr(folder) : ""};
+      DeviceName name{summaries[i].stage.device, names[file]};
       members_.push_back({file, i, summaries[i], {std::move(name), summaries[i].requests}});
     }
   }

@@ -13,6 +13,7 @@
 namespace caulk::diagnose {
 
 using Recordings = std::vector<std::unique_ptr<Recording>>;
+std::vector<const trace::Trace*> traces_of(const Recordings& recordings);
 
 class Job {
  public:
