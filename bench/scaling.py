@@ -98,9 +98,11 @@ def refusals(count: int, chance: random.Random) -> Lines:
 
 def holes(count: int, _: random.Random) -> Lines:
     yield from opening()
-    yield from (f"alloc x{i} {56 * GIB // count} stack={KEEPER + i % 2}" for i in range(count))
+    yield f"alloc optimizer 40GiB stack={WEIGHTS}"
+    # Small enough to share segments, at either size.
+    yield from (f"alloc x{i} {16 * GIB // count} stack={KEEPER + i % 2}" for i in range(count))
     yield from (f"free x{i}" for i in range(1, count, 2))
-    yield failure(24)
+    yield failure(12)
 
 
 def marks(count: int, chance: random.Random) -> Lines:
@@ -113,14 +115,14 @@ def marks(count: int, chance: random.Random) -> Lines:
 # With the smaller size of each.
 AXES: dict[Callable[[int, random.Random], Lines], int] = {
     steps: 500,
-    leak: 10_000,
-    holders: 5_000,
+    leak: 4_000,
+    holders: 2_000,
     sites: 3_000,
     depth: 5_000,
-    streams: 1_000,
-    pools: 1_000,
+    streams: 400,
+    pools: 500,
     refusals: 300,
-    holes: 10_000,
+    holes: 2_000,
     marks: 10_000,
 }
 SIZES = {axis.__name__: size for axis, size in AXES.items()} | {"ranks": 8}
