@@ -29,6 +29,11 @@ void* Allocator::allocate(std::size_t size, Stream stream, PoolId pool) {
   return pointer_to(engine_->allocate(size, stream, pool));
 }
 
+[[gnu::flatten]] void* Allocator::try_allocate(std::size_t size, Stream stream,
+                                               std::unique_ptr<Shortage>& refusal) {
+  return pointer_to(engine_->allocate(size, stream, std::nullopt, &refusal));
+}
+
 void Allocator::allocate_at(void* pointer, std::size_t size) {
   engine_->change([&](Engine& engine) { engine.allocate_at(address_of(pointer), size); });
 }
@@ -37,10 +42,8 @@ void Allocator::allocate_at(void* pointer, std::size_t size) {
   return engine_->deallocate(address_of(pointer));
 }
 
-void Allocator::deallocate(void* pointer) {
-  // Programs free in destructors, so a damaged allocator ignores a free.
-  if (try_deallocate(pointer) || !is_usable()) return;
-  engine_->use([=](Engine& engine) { engine.throw_bad_pointer("free", address_of(pointer)); });
+[[gnu::flatten]] void Allocator::deallocate(void* pointer) {
+  if (!try_deallocate(pointer)) engine_->refuse_free(address_of(pointer));
 }
 
 bool Allocator::try_record_stream(const void* pointer, Stream stream) {

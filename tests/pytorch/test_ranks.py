@@ -14,7 +14,7 @@ import pytest
 from caulk._base.settings import Settings
 from caulk._recorder import files, identity, rerun
 from caulk._recorder.identity import Place
-from caulk._recorder.snapshot import write
+from caulk._recorder.snapshot import Taken, write
 from conftest import BUILD, caulk, diagnosis, refusal, screen
 from harness import PATIENCE, finish, launch, script, torch, under
 
@@ -99,9 +99,9 @@ def test_a_group_names_the_rank_from_its_making_to_the_exit_but_not_in_a_fork(ru
     assert (first["rank"], last["rank"], last["ranks"], last["id"]) == (1, 5, 8, first["id"])
 
 
-def save(settings, reason, content=None):
+def save(settings, reason):
     with files.claim_snapshot(settings, reason) as path:
-        write(content or {"caulk": {"process": identity.as_notes(settings)}}, path)
+        write(Taken({"caulk": {"process": identity.as_notes(settings)}}, {}), path)
     return path
 
 

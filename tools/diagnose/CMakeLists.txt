@@ -31,6 +31,7 @@ add_library(caulk_diagnose STATIC
   history/findings/peers.cpp
   history/findings/pile.cpp
   history/findings/retained.cpp
+  history/findings/slow_leak.cpp
   history/findings/spike.cpp
   history/findings/stray_rank.cpp
   history/findings/unneeded.cpp

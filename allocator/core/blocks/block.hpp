@@ -25,11 +25,15 @@ enum class BlockState : std::uint8_t {
   kVacant,
 };
 
+// Which of BlockStore's two lists a node is on.
+enum class Noted : std::uint8_t { kNowhere = 0, kInChanges = 1, kInUncounted = 2, kInBoth = 3 };
+
 struct Arena;
 class PageMap;
 
 // A run of addresses. Blocks tile each *span*: a range that the backing got in one piece.
-struct Block {
+// A node fills two cache lines.
+struct alignas(64) Block {
   Address address{};
   std::size_t size = 0;
   // Neighbours within the span.
@@ -42,8 +46,7 @@ struct Block {
   bool has_slow_free = false;
   // While free: which of its arena's indexes it is in.
   bool is_open_ended = false;
-  // Whether the node is on BlockStore's list of changes.
-  bool is_noted = false;
+  Noted noted = Noted::kNowhere;
   // While pending: the streams that it still waits for.
   std::uint32_t awaited_streams = 0;
 
@@ -68,6 +71,8 @@ struct Block {
 
   Address end() const { return address + size; }
   Extent extent() const { return {address, end()}; }
+  bool is_noted(Noted list) const { return noted == list || noted == Noted::kInBoth; }
+  std::size_t live_size() const { return state == BlockState::kLive ? size : 0; }
   bool fills_span() const { return prev == nullptr && next == nullptr; }
   // The part of a free block that can neither move nor go back to the driver, and the rest.
   std::size_t stranded() const { return std::min(size, head + tail); }

@@ -77,9 +77,18 @@ void Engine::apply_backing() {
   for (auto& [id, pool] : pools_.all()) {
     if (!needs_segments(pool.kind)) pool.switch_to(backing_for(pool.kind));
   }
+  for (StreamState& stream : fences_.streams()) stream.usual_arenas = {};
   const bool uses_pages = backing().kind == BackingKind::kPages;
   recorder_.record({.action = uses_pages ? Action::kUsePages : Action::kUseSegments});
   for (const int peer : peers_) enable_peer_access(peer);
+}
+
+PoolArena& Engine::arena_for(Stream stream, std::optional<PoolId> named, std::size_t size) {
+  Pool& pool = named ? pools_.get(*named) : pools_.route(stream);
+  StreamState& state = streams_.get(stream);
+  PoolArena& arena = pool.arena(state, size);
+  if (pool.id == PoolId::kDefault) state.usual_arenas[index_of(band_of(size))] = &arena;
+  return arena;
 }
 
 Answer Engine::try_serve(PendingRequest& pending) {
@@ -90,7 +99,7 @@ Answer Engine::try_serve(PendingRequest& pending) {
   if (fencer && has_yet_to_try_pages()) apply_backing();
 
   const std::size_t size = size_for(pending.request.bytes);
-  PoolArena& arena = arena_for(pending.request, size);
+  PoolArena& arena = arena_for(pending.request.stream, pending.request.pool, size);
   Attempt attempt{arena, size, fencer ? &*fencer : nullptr};
   if (fencer && pending.is_overflow_allowed && may_overflow(arena, size))
     attempt.host = overflow_.get();
@@ -119,19 +128,19 @@ Answer Engine::next_turn(const Attempt& attempt, const PendingRequest& pending) 
   if (attempt.fencer != nullptr && sources_.has_idle_loans()) return NeedsRepayment{};
   const bool can_overflow = pending.stage == Stage::kLastResorts && attempt.host != nullptr;
   if (can_overflow && ledger_.overflow() > 0) return NeedsOverflow{};
-  const Shortage shortage = shortage_for(pending.request.bytes, attempt.fencer == nullptr);
+  Shortage shortage = shortage_for(pending.request.bytes, attempt.fencer == nullptr);
   if (can_overflow) {
     ledger_.enter_shortage(shortage, attempt.size, attempt.arena);
     return NeedsOverflow{shortage};
   }
   ledger_.enter_refusal(shortage, attempt.size, attempt.arena);
-  throw OutOfMemory(shortage);
+  return shortage;
 }
 
 void Engine::slow_free(Block& block) {
   block.has_slow_free = false;
   if (block.arena->rules.is_overflow) end_overflow(block);
-  deferred_.is_shared(block) ? deferred_.defer(block) : recycle(block);
+  if (!deferred_.defer(block)) recycle(block);
 }
 
 void Engine::throw_bad_pointer(const char* verb, Address address) const {
@@ -143,7 +152,7 @@ void Engine::throw_bad_pointer(const char* verb, Address address) const {
 bool Engine::record_stream(Address address, Stream stream) {
   Block* const block = heap_.block_containing(address);
   if (block == nullptr || block->state != BlockState::kLive) return address == Address{};
-  StreamState& state = streams_.get(stream);
+  StreamState& state = streams_.get_sharer(stream);
   if (&arena_of(*block).stream != &state) deferred_.share(*block, state);
   recorder_.record({.action = Action::kRecordStream,
                     .address = block->address,

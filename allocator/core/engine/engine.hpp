@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "allocator/core/accounts/budget.hpp"
+#include "allocator/core/accounts/census.hpp"
 #include "allocator/core/accounts/ledger.hpp"
 #include "allocator/core/backings/overflow/overflow_backing.hpp"
 #include "allocator/core/backings/segments.hpp"
@@ -55,9 +56,9 @@ struct NeedsOverflow {
   std::optional<Shortage> new_spell;
 };
 
-// The block, or else the turn that the program must have before the next try. A `Loan` is what to
-// ask the pool's source for.
-using Answer = std::variant<Address, Loan, NeedsCallbacks, NeedsRepayment, NeedsOverflow>;
+// The block, or the turn that the program must have before the next try, or a `Shortage` when no
+// turn is left. A `Loan` is what to ask the pool's source for.
+using Answer = std::variant<Address, Loan, NeedsCallbacks, NeedsRepayment, NeedsOverflow, Shortage>;
 
 class Engine {
  public:
@@ -69,11 +70,10 @@ class Engine {
   // Null if the cache has no block for it.
   Address take_cached(const Request& request) {
     const std::size_t size = size_for(request.bytes);
-    const PoolArena& arena = arena_for(request, size);
+    const Arena& arena = known_arena_for(request, size);
     Block* const block = arena.find(size);
     return block != nullptr ? hand_out(block, size, request.bytes, arena) : Address{};
   }
-  // Throws `OutOfMemory` when no turn is left.
   Answer try_serve(PendingRequest& pending);
 
   // False for an address that is neither null nor a live block's.
@@ -129,9 +129,16 @@ class Engine {
     return block_size_for(request, options_.divisions);
   }
 
-  PoolArena& arena_for(const Request& request, std::size_t size) {
-    Pool& pool = request.pool ? pools_.get(*request.pool) : pools_.route(request.stream);
-    return pool.arena(streams_.get(request.stream), size);
+  PoolArena& arena_for(Stream stream, std::optional<PoolId> named, std::size_t size);
+  // The same, but with none of the search for a usual request.
+  const Arena& known_arena_for(const Request& request, std::size_t size) {
+    if (!request.pool && !pools_.has_scopes()) [[likely]] {
+      const Arena* const usual = streams_.get(request.stream).usual_arenas[index_of(band_of(size))];
+      if (usual != nullptr) [[likely]] {
+        return *usual;
+      }
+    }
+    return arena_for(request.stream, request.pool, size);
   }
 
   Address hand_out(Block* block, std::size_t size, std::size_t request, const Arena& asked) {
@@ -146,7 +153,6 @@ class Engine {
   void recycle(Block& block) {
     ledger_.enter_free(block);
     heap_.recycle(&block);
-    ledger_.update_stranded_peak();
   }
   void slow_free(Block& block);
 
@@ -166,7 +172,7 @@ class Engine {
   std::vector<Backing*> list_backings();
   Backing& backing_for(PoolKind kind);
 
-  Shortage shortage_for(std::size_t request, bool is_capturing) const;
+  Shortage shortage_for(std::size_t request, bool is_capturing);
   std::size_t pinned_idle() const;
   Options options_in_effect() const;
   void record_present_state(const Recorder& recorder) const;
@@ -178,6 +184,7 @@ class Engine {
   Heap heap_;
   Recorder recorder_{device_->ordinal()};
   Ledger ledger_{heap_, recorder_};
+  Census census_{heap_};
   Budget budget_{*device_, ledger_, options_};
   Fences fences_{*device_, heap_};
   StreamTable streams_{*device_, recorder_, fences_};

@@ -22,7 +22,9 @@ class LockedEngine : public Guarded<Engine> {
         options_(options),
         listener_(listener) {}
 
-  Address allocate(std::size_t bytes, Stream stream, std::optional<PoolId> pool) {
+  // A refusal throws `OutOfMemory`, unless there is a `refusal` to put it in.
+  Address allocate(std::size_t bytes, Stream stream, std::optional<PoolId> pool,
+                   std::unique_ptr<Shortage>* refusal = nullptr) {
     // One comparison catches both: 0 wraps around.
     if (bytes - 1 >= kMaxRequest) [[unlikely]] {
       return allocate_nothing_or_throw(bytes);
@@ -33,13 +35,15 @@ class LockedEngine : public Guarded<Engine> {
     if (address != Address{}) [[likely]] {
       return address;
     }
-    return allocate_after_miss({bytes, stream, pool});
+    return allocate_after_miss({bytes, stream, pool}, refusal);
   }
 
   // False for an address that is no live block's, and for any once the engine is damaged.
   bool deallocate(Address address) {
     return change_or(false, [=](Engine& engine) { return engine.deallocate(address); });
   }
+  // For an address that `deallocate` has turned down.
+  [[gnu::cold]] void refuse_free(Address address);
 
   void empty_cache(Sweep sweep);
   // It takes no lock, so that other threads go on meanwhile.
@@ -58,7 +62,7 @@ class LockedEngine : public Guarded<Engine> {
   };
 
   static Address allocate_nothing_or_throw(std::size_t bytes);
-  Address allocate_after_miss(const Request& request);
+  Address allocate_after_miss(const Request& request, std::unique_ptr<Shortage>* refusal);
   void ask_source(Loan loan, PendingRequest& pending);
   void let_program_free_memory(PendingRequest& pending);
   void announce_overflow(const NeedsOverflow& overflow, PendingRequest& pending);

@@ -58,12 +58,7 @@ struct Pool {
   }
 
   PoolArena& arena(StreamState& stream, std::size_t size) {
-    const Band band = bands_[index_of(band_of(size))];
-    const std::size_t index = place_of(stream, band);
-    if (index < arenas_.size() && arenas_[index] != nullptr) [[likely]] {
-      return *arenas_[index];
-    }
-    return find_or_add(arenas_, stream, band, *backing_);
+    return find_or_add(arenas_, stream, bands_[index_of(band_of(size))], *backing_);
   }
 
   PoolArena& overflow_arena(StreamState& stream, Band band, Backing& overflow) {
@@ -123,15 +118,15 @@ struct Pool {
 
   // Memory that cannot move from one band to another is divided no further than PyTorch's.
   void choose_bands() {
-    bands_ = backing_->reuses_all_idle() && state != PoolState::kPinned ? kAllBands : kTwoBands;
+    const bool has_pages = backing_->rules_for(Band::kSmall).has_pages();
+    bands_ = has_pages && state != PoolState::kPinned ? kAllBands : kTwoBands;
   }
 
   static std::size_t place_of(const StreamState& stream, Band band) {
     return stream.slot * kBands + index_of(band);
   }
 
-  [[gnu::noinline]] PoolArena& find_or_add(Arenas& arenas, StreamState& stream, Band band,
-                                           Backing& source) {
+  PoolArena& find_or_add(Arenas& arenas, StreamState& stream, Band band, Backing& source) {
     const std::size_t index = place_of(stream, band);
     if (index >= arenas.size()) arenas.resize(index + 1);
     if (arenas[index] == nullptr)

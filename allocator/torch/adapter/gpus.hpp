@@ -10,6 +10,7 @@
 
 #include "allocator/torch/adapter/gpu.hpp"
 #include "allocator/torch/adapter/history_feed.hpp"
+#include "allocator/torch/adapter/recorder_feed.hpp"
 
 namespace caulk::torch {
 
@@ -50,11 +51,11 @@ class Gpus {
   // across a wait for a collective, which in turn waits for the calling thread.
   template <typename Test>
   bool any_owner(const void* pointer, Test test) {
-    Gpu* const* each = in_order_of_use_.data();
-    for (std::size_t left = count_.load(std::memory_order_acquire); left > 0; --left, ++each) {
-      if ((left == 1 || (*each)->allocator.may_own(pointer)) && test(**each)) return true;
+    // Most processes use one GPU, however many they see.
+    if (count_.load(std::memory_order_acquire) == 1) [[likely]] {
+      return test(*in_order_of_use_[0]);
     }
-    return false;
+    return any_owner_of_several(pointer, test);
   }
 
   template <typename Body>
@@ -73,6 +74,14 @@ class Gpus {
     is_feeding_history_ = is_wanted;
   }
 
+  // Call it once, when the flight recorder has started.
+  void follow_recorder() {
+    const std::lock_guard lock(mutex_);
+    history_.note_recorder();
+    for_each(feed_recorder);
+    feed_recorder_with_scopes();
+  }
+
   // CUDA does not work in a forked child, and another thread may have held a lock.
   void abandon_after_fork() { is_forked_ = true; }
   bool is_forked() const { return is_forked_; }
@@ -80,6 +89,11 @@ class Gpus {
  private:
   // Every value of a c10::DeviceIndex that is not negative.
   static constexpr std::size_t kMostGpus = 128;
+
+  template <typename Test>
+  [[gnu::noinline]] bool any_owner_of_several(const void* pointer, Test test) {
+    return any([&](Gpu& each) { return each.allocator.may_own(pointer) && test(each); });
+  }
 
   static c10::DeviceIndex ask_cuda() {
     c10::DeviceIndex device = 0;
@@ -96,12 +110,13 @@ class Gpus {
                     is_forked_ ? "Cannot use CUDA in a forked subprocess" : "Invalid device");
   }
 
-  [[gnu::noinline]] Gpu& start(c10::DeviceIndex device) {
+  [[gnu::cold, gnu::noinline]] Gpu& start(c10::DeviceIndex device) {
     const std::lock_guard lock(mutex_);
     if (Gpu* const raced = find(device)) return *raced;
     Gpu& made = *new Gpu(device);
     prepare_(made);
     feed_history(made, is_feeding_history_);
+    if (history_.has_recorder()) feed_recorder(made);
     in_order_of_use_[count_] = &made;
     ++count_;
     by_index_[static_cast<unsigned char>(device)] = &made;

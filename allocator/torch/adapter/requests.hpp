@@ -2,6 +2,7 @@
 // profiler. While neither listens, each costs one comparison.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -46,10 +47,12 @@ class Requests {
   }
 
   void free(void* pointer) {
-    if (pointer == nullptr || gpus_.is_forked()) return;
+    if (pointer == nullptr || gpus_.is_forked()) [[unlikely]] {
+      return;
+    }
     const bool is_freed = has_listeners(RecordContext::ALL)
                               ? free_and_tell(pointer)
-                              : gpus_.any_owner(pointer, [&](Gpu& gpu) {
+                              : gpus_.any_owner(pointer, [=](Gpu& gpu) {
                                   return gpu.allocator.try_deallocate(pointer);
                                 });
     if (!is_freed) refuse_free(pointer);
@@ -92,21 +95,13 @@ class Requests {
 
  private:
   bool has_listeners(RecordContext needed) const {
-    return history_.wants_stack(needed) || c10::memoryProfilingEnabled();
+    return C10_UNLIKELY(history_.wants_stack(needed)) || c10::memoryProfilingEnabled();
   }
 
   [[gnu::always_inline]] void* take(Gpu& gpu, std::size_t size, cudaStream_t stream) {
-    try {
-      return ask(gpu, size, stream);
-    } catch (const OutOfMemory& error) {
-      return refusals_.rescue_or_fail(gpu, error,
-                                      [&gpu, size, stream] { return ask(gpu, size, stream); });
-    }
-  }
-
-  [[gnu::always_inline]] static void* ask(Gpu& gpu, std::size_t size, cudaStream_t stream) {
-    return RegisteredMemory::is_wanted() ? gpu.allocate_registered(size, stream)
-                                         : gpu.allocator.allocate(size, stream);
+    std::unique_ptr<Shortage> refusal;
+    void* const pointer = gpu.try_allocate(size, stream, refusal);
+    return refusal == nullptr ? pointer : refusals_.rescue_or_fail(gpu, stream, *refusal);
   }
 
   [[gnu::noinline]] void* allocate_and_tell(Gpu& gpu, std::size_t size, cudaStream_t stream) {
