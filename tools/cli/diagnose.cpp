@@ -18,9 +18,9 @@
 namespace caulk::cli {
 namespace {
 
-diagnose::Diagnosis examine(const diagnose::Job& job) {
-  Progress progress("diagnosing");
-  return job.diagnose(/*always_compare=*/false, progress.meter);
+diagnose::Diagnosis examine(diagnose::Job& job) {
+  Progress progress("comparing the ranks");
+  return job.diagnose(progress.meter);
 }
 
 struct DiagnoseCommand {
@@ -74,15 +74,16 @@ struct DiagnoseCommand {
 
   bool run() const {
     check_kinds();
+    const diagnose::Inquiry inquiry{card, device};
     // A check must not pass because the rank that fails it is unreadable.
-    JobFiles files = load_job(path, /*needs_all=*/budget || !forbidden.empty());
-    trace::RunChoice choice = take_run(files.traces, run_number);
-    const diagnose::Job job(std::move(files.traces), card, device);
+    JobFiles files = load_job(path, inquiry, /*needs_all=*/budget || !forbidden.empty());
+    trace::RunChoice choice = take_run(files.recordings, run_number);
+    diagnose::Job job(std::move(files.recordings), files.readers);
     std::optional<diagnose::Job> earlier;
     if (!baseline.empty()) {
-      std::vector<trace::Trace> traces = load_job(baseline).traces;
-      take_run(traces, trace::RunNumber::kLatest);
-      earlier.emplace(std::move(traces), card, device);
+      JobFiles before = load_job(baseline, inquiry);
+      take_run(before.recordings, trace::RunNumber::kLatest);
+      earlier.emplace(std::move(before.recordings), before.readers);
     }
     diagnose::Diagnosis diagnosis = examine(job);
     diagnosis.left_out = std::move(files.left_out);

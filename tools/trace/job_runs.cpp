@@ -32,10 +32,10 @@ NotedTime noted_time(std::size_t microseconds) {
 }
 
 // In the order of their starts.
-std::vector<Launch> launches_in(const std::vector<Trace>& traces) {
+std::vector<Launch> launches_in(std::span<const Trace* const> traces) {
   std::map<std::string_view, Launch> by_id;
   for (std::size_t i = 0; i < traces.size(); ++i) {
-    const ProcessNotes& process = traces[i].process;
+    const ProcessNotes& process = traces[i]->process;
     if (process.launch.empty() || process.launched_at_us == 0) continue;
     Launch& launch = by_id[process.launch];
     launch.start = std::min(launch.start, noted_time(process.launched_at_us));
@@ -98,7 +98,7 @@ bool has_run_out(const Trace& trace) { return trace.process.failures > 0; }
 
 }  // namespace
 
-std::vector<JobRun> job_runs_in(const std::vector<Trace>& traces) {
+std::vector<JobRun> job_runs_in(std::span<const Trace* const> traces) {
   const std::vector<Launch> launches = launches_in(traces);
   if (launches.empty()) return {};
   const std::vector<std::size_t> ages = ages_of(launches);
@@ -108,13 +108,13 @@ std::vector<JobRun> job_runs_in(const std::vector<Trace>& traces) {
     run.start = std::min(run.start, launches[i].start);
     for (const std::size_t recording : launches[i].recordings) {
       run.recordings.push_back(recording);
-      run.has_run_out |= has_run_out(traces[recording]);
+      run.has_run_out |= has_run_out(*traces[recording]);
     }
   }
   return runs;
 }
 
-RunChoice keep_one_run(std::vector<Trace>& traces, RunNumber wanted) {
+RunChoice choose_run(std::span<const Trace* const> traces, RunNumber wanted) {
   RunChoice choice{.runs = job_runs_in(traces), .chosen = {}, .unplaced = traces.size()};
   for (const JobRun& run : choice.runs) choice.unplaced -= run.recordings.size();
   if (wanted == RunNumber::kAll) return choice;
@@ -122,18 +122,7 @@ RunChoice keep_one_run(std::vector<Trace>& traces, RunNumber wanted) {
   const std::size_t number =
       wanted == RunNumber::kLatest ? count : static_cast<std::size_t>(wanted);
   if (number > count) reject("there is no run {}; the latest is run {}", number, count);
-  if (count == 1) return choice;
-
-  choice.chosen = number - 1;
-  std::vector<bool> is_of_another(traces.size());
-  for (std::size_t run = 0; run < count; ++run) {
-    for (const std::size_t i : choice.runs[run].recordings) is_of_another[i] = run != choice.chosen;
-  }
-  std::vector<Trace> kept;
-  for (std::size_t i = 0; i < traces.size(); ++i) {
-    if (!is_of_another[i]) kept.push_back(std::move(traces[i]));
-  }
-  traces = std::move(kept);
+  if (count > 1) choice.chosen = number - 1;
   return choice;
 }
 

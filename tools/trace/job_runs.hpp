@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "tools/trace/trace.hpp"
@@ -24,7 +25,7 @@ struct JobRun {
 };
 
 // Oldest first. A recording that does not name its launch is in none.
-std::vector<JobRun> job_runs_in(const std::vector<Trace>& traces);
+std::vector<JobRun> job_runs_in(std::span<const Trace* const> traces);
 
 // Counts runs from 1, or is one of these.
 enum class RunNumber : std::size_t { kLatest = 0, kAll = kUnlimited };
@@ -37,7 +38,7 @@ struct RunChoice {
   std::size_t unplaced = 0;
 };
 
-// Removes the recordings of the other runs. Throws `Error` if there is no such run.
-RunChoice keep_one_run(std::vector<Trace>& traces, RunNumber wanted);
+// Throws `Error` if there is no such run.
+RunChoice choose_run(std::span<const Trace* const> traces, RunNumber wanted);
 
 }  // namespace caulk::trace

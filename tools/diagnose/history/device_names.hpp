@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,6 @@ struct DeviceName {
 };
 
 // One for each trace.
-std::vector<ProcessName> process_names(const std::vector<trace::Trace>& traces);
+std::vector<ProcessName> process_names(std::span<const trace::Trace* const> traces);
 
 }  // namespace caulk::diagnose
