@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from common import CAULK, ON_SIMULATED_GPU, print_table
@@ -25,6 +25,8 @@ SETUPS = {
     "`caulk run`": [str(CAULK), "run", "--"],
 }
 TURNS = 60
+# Such a step may take seconds.
+BUSY_TURNS = 11
 # Each history is full after so many, which make three events each.
 TENSORS_TO_FILL = 700_000
 REFUSALS = 1000
@@ -147,18 +149,20 @@ def print_histories(servers: dict[str, Server], folder: str) -> None:
 
 
 def print_times(servers: dict[str, Server]) -> None:
-    def best(measurement: str, pick: Callable[[tuple[float, ...]], float]) -> list[float]:
-        turns = [[each.ask(measurement) for each in servers.values()] for _ in range(TURNS)]
-        return [pick(column) for column in zip(*turns, strict=True)]
+    def in_turns(measurement: str, count: int) -> Iterable[tuple[float, ...]]:
+        turns = [[each.ask(measurement) for each in servers.values()] for _ in range(count)]
+        return zip(*turns, strict=True)
 
     def cells(times: list[float], unit: float, decimals: int) -> list[str]:
         return [f"{each / unit:,.{decimals}f} ({each / times[0]:.2f}x)" for each in times]
 
+    tensors, steps = (list(map(min, in_turns(each, TURNS))) for each in ("tensor", "step"))
+    # These turn on how often the step must wait for Python's lock, which is partly chance.
+    busy_steps = list(map(statistics.median, in_turns("busy_step", BUSY_TURNS)))
     columns = {
-        "A tensor, 60 frames deep, ns": cells(best("tensor", min), 1e-9, 0),
-        "A step, ms": cells(best("step", min), 1e-3, 2),
-        # It turns on how often the step must wait for Python's lock, which is partly chance.
-        "A step beside a busy thread, ms": cells(best("busy_step", statistics.median), 1e-3, 0),
+        "A tensor, 60 frames deep, ns": cells(tensors, 1e-9, 0),
+        "A step, ms": cells(steps, 1e-3, 2),
+        "A step beside a busy thread, ms": cells(busy_steps, 1e-3, 0),
     }
     rows = map(list, zip(servers, *columns.values(), strict=True))
     print_table("The host's time, and its ratio to plain PyTorch's.", ["Set-up", *columns], rows)

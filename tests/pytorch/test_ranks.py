@@ -44,6 +44,7 @@ def settings(tmp_path, monkeypatch):
         ("", Place()),
         (TORCHRUN, Place(9, 16, 1, 8)),
         (SRUN, Place(17, 20, 1, 4)),
+        (f"{SRUN} SLURM_GPUS_PER_TASK=2", Place(17, 20, None, 4)),
         (SBATCH, Place()),
         (f"{SRUN} {TORCHRUN}", Place(9, 16, 1, 8)),
         (f"{SRUN} {MPIRUN}", Place(3, 4, 1)),
@@ -186,6 +187,8 @@ def test_workers_that_are_killed_still_show_that_a_failure_is_past(start, folder
     finish(start(job, SIZES="1"))
     said = refusal("diagnose", folder)
     assert "has recorded no failure" in said and "which ran out of memory, add --run=1" in said
+    finish(start("import torch; torch.empty(1, device='cuda')"))
+    assert diagnosis(folder, "--fail-on", "oom")["run"] == 3
 
 
 ADDRESSES = ("10.0.0.1", "10.0.0.2")

@@ -78,6 +78,8 @@ def host(settings: Settings) -> str:
 def as_notes(settings: Settings) -> dict[str, int | str]:
     known = {name: number for name, number in asdict(place()).items() if number is not None}
     return {
+        "local_rank": 0,
+        "local_ranks": known.get("local_rank", 0) + 1,
         **known,
         "host": host(settings),
         "launch": settings.launch,
@@ -95,7 +97,10 @@ def _by_launchers() -> Iterator[Place]:
     # sbatch gives its script a SLURM_PROCID too, but no step.
     slurm = _in_variables("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID")
     if (slurm.ranks or 1) > 1:
-        yield replace(slurm, local_ranks=_slurm_tasks_here())
+        # A task with GPUs of its own counts them from 0, so its local rank names none of them.
+        has_own_gpus = "SLURM_GPUS_PER_TASK" in os.environ
+        local_rank = None if has_own_gpus else slurm.local_rank
+        yield replace(slurm, local_rank=local_rank, local_ranks=_slurm_tasks_here())
 
 
 def _is_given_locally() -> bool:

@@ -230,7 +230,7 @@ class Recorder:
             self._process.snapshots += 1
             with files.claim_snapshot(self._settings, reason) as path:
                 snapshot.write(taken, path)
-            rerun.withdraw_start(path)
+            rerun.withdraw_start()
         except Exception as error:
             say(f"could not write a snapshot in {self._settings.folder}: {error}")
             return None
