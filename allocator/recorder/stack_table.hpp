@@ -24,8 +24,8 @@ struct Frame {
 
   bool operator==(const Frame&) const = default;
   template <typename Hash>
-  friend Hash AbslHashValue(Hash hash,
-                            const Frame& frame) {  // NOLINT(readability-identifier-naming)
+  // NOLINTNEXTLINE(readability-identifier-naming): the name is Abseil's.
+  friend Hash AbslHashValue(Hash hash, const Frame& frame) {
     return Hash::combine(std::move(hash), frame.file, frame.function, frame.line);
   }
 };
