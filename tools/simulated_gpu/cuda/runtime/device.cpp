@@ -11,7 +11,21 @@
 namespace caulk::simulated_gpu {
 namespace {
 
-thread_local cudaStream_t configured_stream = nullptr;
+// Between the brackets of a kernel's call and its launch.
+thread_local cudaLaunchConfig_t configured{};
+
+// A real driver refuses a grid that is too large, and a large batch is what makes one.
+cudaError_t launch(dim3 grid, cudaStream_t stream) {
+  return runtime_call([&] {
+    const auto exceeds = [](unsigned blocks, cudaDeviceAttr limit) {
+      return std::cmp_greater(blocks, device_attribute(limit, current_device()));
+    };
+    if (exceeds(grid.x, cudaDevAttrMaxGridDimX) || exceeds(grid.y, cudaDevAttrMaxGridDimY) ||
+        exceeds(grid.z, cudaDevAttrMaxGridDimZ))
+      refuse(cudaErrorInvalidConfiguration);
+    launch_on(stream);
+  });
+}
 
 }  // namespace
 
@@ -26,6 +40,7 @@ CAULK_CUDA_API cudaError_t cudaPeekAtLastError() { return last_error(); }
 CAULK_CUDA_API const char* cudaGetErrorString(cudaError_t error) {
   thread_local std::array<char, 64> text;
   if (error == cudaErrorMemoryAllocation) return "out of memory";
+  if (error == cudaErrorInvalidConfiguration) return "invalid configuration argument";
   if (error == cudaErrorNotSupported) return "not supported by the simulated GPU";
   std::snprintf(text.data(), text.size(), "error %d of the simulated GPU", error);
   return text.data();
@@ -101,34 +116,36 @@ CAULK_CUDA_API cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* bl
   return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, kernel, threads, shared, 0);
 }
 
-CAULK_CUDA_API unsigned __cudaPushCallConfiguration(dim3, dim3, size_t, cudaStream_t stream) {
-  configured_stream = stream;
+CAULK_CUDA_API unsigned __cudaPushCallConfiguration(dim3 grid, dim3, size_t, cudaStream_t stream) {
+  configured.gridDim = grid;
+  configured.stream = stream;
   return 0;
 }
 
-CAULK_CUDA_API cudaError_t __cudaPopCallConfiguration(dim3*, dim3*, size_t*, void* stream) {
-  *static_cast<cudaStream_t*>(stream) = configured_stream;
+CAULK_CUDA_API cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3*, size_t*, void* stream) {
+  *grid = configured.gridDim;
+  *static_cast<cudaStream_t*>(stream) = configured.stream;
   return cudaSuccess;
 }
 
-CAULK_CUDA_API cudaError_t cudaLaunchKernel(const void*, dim3, dim3, void**, size_t,
+CAULK_CUDA_API cudaError_t cudaLaunchKernel(const void*, dim3 grid, dim3, void**, size_t,
                                             cudaStream_t stream) {
-  return runtime_call([&] { launch_on(stream); });
+  return launch(grid, stream);
 }
 
-CAULK_CUDA_API cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void**, size_t,
+CAULK_CUDA_API cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3 grid, dim3, void**, size_t,
                                               cudaStream_t stream) {
-  return runtime_call([&] { launch_on(stream); });
+  return launch(grid, stream);
 }
 
 CAULK_CUDA_API cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void*,
                                                void**) {
-  return runtime_call([&] { launch_on(config->stream); });
+  return launch(config->gridDim, config->stream);
 }
 
-CAULK_CUDA_API cudaError_t cudaLaunchCooperativeKernel(const void*, dim3, dim3, void**, size_t,
+CAULK_CUDA_API cudaError_t cudaLaunchCooperativeKernel(const void*, dim3 grid, dim3, void**, size_t,
                                                        cudaStream_t stream) {
-  return runtime_call([&] { launch_on(stream); });
+  return launch(grid, stream);
 }
 
 CAULK_CUDA_API cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void*, cudaJitOption*,
