@@ -7,6 +7,7 @@ caulk_objects(simulated_gpu_objects
   gaps.cpp
   hooks.cpp
   machine.cpp
+  managed_memory.cpp
   refusals.cpp
   driver/allocation.cpp
   driver/kernels.cpp

@@ -4,6 +4,7 @@
 
 #include "tools/simulated_gpu/cuda/gaps.hpp"
 #include "tools/simulated_gpu/cuda/machine.hpp"
+#include "tools/simulated_gpu/cuda/managed_memory.hpp"
 
 using namespace caulk;  // NOLINT(google-build-using-namespace): the functions are global.
 using namespace caulk::simulated_gpu;  // NOLINT(google-build-using-namespace)
@@ -30,6 +31,10 @@ CAULK_CUDA_API void caulk_simulated_gpu_note_guards() { Machine::note_guards(); 
 CAULK_CUDA_API uint64_t caulk_simulated_gpu_peak(int device) {
   const bool exists = Machine::has_started() && device >= 0 && device < Machine::get().count();
   return exists ? gpu(device).report().peak_used : 0;
+}
+
+CAULK_CUDA_API uint64_t caulk_simulated_gpu_managed_peak(int device) {
+  return ManagedMemory::get().peak(device);
 }
 
 CAULK_CUDA_API const char* caulk_simulated_gpu_uncounted() {

@@ -13,6 +13,8 @@ void caulk_simulated_gpu_note_guards();
 
 // The most memory ever taken, not counting the context. It is 0 for a GPU that is not there.
 std::uint64_t caulk_simulated_gpu_peak(int device);
+// The most managed memory ever held. It may lie on the host, so the peak above leaves it out.
+std::uint64_t caulk_simulated_gpu_managed_peak(int device);
 // Memory that a real GPU would have spent for this process, and that is left out or estimated. The
 // text has one phrase on each line, and lasts until the thread asks again.
 const char* caulk_simulated_gpu_uncounted();

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "tools/simulated_gpu/cuda/driver/pages.hpp"
+#include "tools/simulated_gpu/cuda/managed_memory.hpp"
 #include "tools/simulated_gpu/cuda/runtime/calls.hpp"
 
 // NOLINTBEGIN(readability-*): the parameters are not named as in CUDA's headers.
@@ -142,6 +143,7 @@ CAULK_CUDA_API CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
 }
 
 CAULK_CUDA_API CUresult cuMemFree(CUdeviceptr address) {
+  if (ManagedMemory::get().free(Address{address})) return CUDA_SUCCESS;
   return on_current([&](Device& device) { device.free_segment(Address{address}); });
 }
 

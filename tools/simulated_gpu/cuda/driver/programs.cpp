@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "tools/simulated_gpu/cuda/driver/pages.hpp"
+#include "tools/simulated_gpu/cuda/managed_memory.hpp"
 #include "tools/simulated_gpu/cuda/runtime/calls.hpp"
 
 // NOLINTBEGIN(readability-*): the parameters are not named as in CUDA's headers.
@@ -14,9 +15,10 @@ namespace {
 CUresult as_result(cudaError_t error) { return static_cast<CUresult>(error); }
 
 void answer_query(void* answer, CUpointer_attribute attribute, Address address) {
-  const std::optional<int> owner = Machine::get().owner_of(address);
+  const std::optional<ManagedMemory::Range> managed = ManagedMemory::get().range_at(address);
+  const std::optional<int> owner = managed ? managed->gpu : Machine::get().owner_of(address);
   if (!owner) refuse(kInvalidValue);
-  const Address start = gpu(*owner).mapping_at(address).begin;
+  const Address start = (managed ? managed->extent : gpu(*owner).mapping_at(address)).begin;
   const std::optional<Pages::Facts> page = Pages::get().at(start);
   if (attribute == CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE) {
     *static_cast<int*>(answer) = page ? page->is_for_rdma : Machine::rdma() == "works";
@@ -25,6 +27,12 @@ void answer_query(void* answer, CUpointer_attribute attribute, Address address) 
   } else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {
     const bool confuses = page && Machine::fault() == "alias";
     *static_cast<Address*>(answer) = confuses ? page->first_mapped_at + (address - start) : address;
+  } else if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED) {
+    *static_cast<int*>(answer) = managed.has_value();
+  } else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
+    *static_cast<int*>(answer) = *owner;
+  } else if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+    *static_cast<CUmemorytype*>(answer) = CU_MEMORYTYPE_DEVICE;
   } else {
     refuse(kNotSupported);
   }

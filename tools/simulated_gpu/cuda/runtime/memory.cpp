@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "tools/simulated_gpu/cuda/managed_memory.hpp"
 #include "tools/simulated_gpu/cuda/runtime/calls.hpp"
 #include "tools/simulated_gpu/cuda/runtime/last_upload.hpp"
 
@@ -40,10 +41,15 @@ class PinnedRanges {
 };
 
 // Simulated addresses lie above anything that the host can map.
-bool is_on_device(const void* pointer) { return raw(address_of(pointer)) >> 55 != 0; }
+bool is_on_card(const void* pointer) { return raw(address_of(pointer)) >> 55 != 0; }
+
+// Managed memory counts, or a copy into it would cost the host its whole size.
+bool is_on_device(const void* pointer) {
+  return is_on_card(pointer) || ManagedMemory::get().range_at(address_of(pointer));
+}
 
 void require_mapped(const void* pointer, std::size_t size) {
-  if (!is_on_device(pointer)) return;
+  if (!is_on_card(pointer)) return;
   const std::optional<int> owner = Machine::get().owner_of(address_of(pointer));
   if (!owner || !gpu(*owner).can_access(address_of(pointer), size, *owner))
     refuse(cudaErrorIllegalAddress);
@@ -89,7 +95,7 @@ CAULK_CUDA_API cudaError_t cudaMalloc(void** pointer, size_t size) {
 
 CAULK_CUDA_API cudaError_t cudaFree(void* pointer) {
   return runtime_call([&] {
-    if (pointer == nullptr) return;
+    if (pointer == nullptr || ManagedMemory::get().free(address_of(pointer))) return;
     in_context(Machine::get().owner_of(address_of(pointer)).value_or(current_device()),
                [&](Device& each) {
                  each.synchronize();
@@ -165,6 +171,10 @@ CAULK_CUDA_API cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attri
   attributes->type =
       owner ? cudaMemoryTypeDevice : (is_pinned ? cudaMemoryTypeHost : cudaMemoryTypeUnregistered);
   attributes->device = owner.value_or(0);
+  if (const auto managed = ManagedMemory::get().range_at(address_of(pointer))) {
+    attributes->type = cudaMemoryTypeManaged;
+    attributes->device = managed->gpu;
+  }
   attributes->devicePointer = attributes->hostPointer = const_cast<void*>(pointer);
   return cudaSuccess;
 }

@@ -114,7 +114,9 @@ int device_attribute(int attribute, int device) {
     case cudaDevAttrClockRate: return 1'410'000;
     case cudaDevAttrMemoryClockRate: return 1'215'000;
     case cudaDevAttrGlobalMemoryBusWidth: return 5120;
+    case cudaDevAttrConcurrentManagedAccess:
     case cudaDevAttrCooperativeLaunch:
+    case cudaDevAttrManagedMemory:
     case cudaDevAttrUnifiedAddressing: return 1;
     default: return 0;
   }
