@@ -9,7 +9,9 @@ caulk_objects(simulated_gpu_objects
   machine.cpp
   managed_memory.cpp
   refusals.cpp
+  unsimulated.cpp
   driver/allocation.cpp
+  driver/export_table.cpp
   driver/kernels.cpp
   driver/managed.cpp
   driver/programs.cpp
@@ -19,6 +21,7 @@ caulk_objects(simulated_gpu_objects
   libraries/cudnn_rnn.cpp
   libraries/cufft.cpp
   libraries/cupti.cpp
+  libraries/curand.cpp
   libraries/cusolver.cpp
   libraries/cusparse.cpp
   libraries/nccl.cpp
@@ -29,7 +32,22 @@ caulk_objects(simulated_gpu_objects
   runtime/properties.cpp
   runtime/streams.cpp
   stubs.c)
-target_include_directories(simulated_gpu_objects SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR})
+target_include_directories(simulated_gpu_objects SYSTEM PRIVATE ${CAULK_CUDA_INCLUDE_DIR}
+  ${CMAKE_CURRENT_BINARY_DIR})
+
+# The functions of the driver and the runtime, for unsimulated.cpp. A name with a version counts only
+# where the header makes it the default, since that is the one that `find_driver_function` prefers.
+file(READ ${CAULK_CUDA_INCLUDE_DIR}/cuda.h driver_header)
+file(READ ${CAULK_CUDA_INCLUDE_DIR}/cuda_runtime_api.h runtime_header)
+string(REGEX MATCHALL "(CUresult CUDAAPI|cudaError_t CUDARTAPI)[ \n]+cu[A-Za-z0-9]+ *\\("
+  declared "${driver_header}${runtime_header}")
+string(REGEX MATCHALL "#define cu[A-Za-z0-9]+ +[A-Z_(]*cu[A-Za-z0-9]+_v[0-9]" renamed "${driver_header}")
+set(cuda_functions ${declared} ${renamed})
+list(TRANSFORM cuda_functions REPLACE "^.*[ \n(](cu[A-Za-z0-9_]+)[ (]*$" "CUDA_FUNCTION(\\1)")
+list(REMOVE_DUPLICATES cuda_functions)
+list(JOIN cuda_functions "\n" cuda_functions)
+file(CONFIGURE OUTPUT cuda_functions.inc CONTENT "${cuda_functions}\n")
+set_source_files_properties(unsimulated.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(simulated_gpu SHARED)
 target_link_libraries(simulated_gpu PRIVATE simulated_gpu_objects caulk_base caulk_sim ${CMAKE_DL_LIBS})

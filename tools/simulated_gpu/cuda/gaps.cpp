@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <fstream>
 #include <mutex>
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "tools/simulated_gpu/cuda/card.hpp"
 
 namespace caulk::simulated_gpu {
 namespace {
@@ -47,12 +49,12 @@ void note_uncounted(std::string_view memory) { Gaps::get().uncounted.add(memory)
 
 void note_unsupported(std::string_view feature, std::string_view call) {
   const std::string phrase = std::string(feature) + " (" + std::string(call) + ")";
-  if (Gaps::get().unsupported.add(phrase))
-    std::fprintf(stderr, "caulk: the simulated GPU does not support %s\n", phrase.c_str());
+  if (!Gaps::get().unsupported.add(phrase)) return;
+  std::fprintf(stderr, "caulk: the simulated GPU does not support %s\n", phrase.c_str());
+  if (const char* const path = setting("CAULK_SIMULATED_GPU_UNSUPPORTED", nullptr))
+    std::ofstream(path, std::ios::app) << phrase << '\n';
 }
 
 std::string uncounted_memory() { return Gaps::get().uncounted.lines(); }
-
-std::string unsupported_calls() { return Gaps::get().unsupported.lines(); }
 
 }  // namespace caulk::simulated_gpu

@@ -8,13 +8,12 @@ namespace caulk::simulated_gpu {
 
 // `memory` is a short phrase, such as "cuFFT's plans".
 void note_uncounted(std::string_view memory);
-// Notes a refused call, and prints a line the first time. `feature` is a library's name or a short
-// phrase.
+// Notes a refused call, the first time: on stderr, and as a line at the end of the file that
+// CAULK_SIMULATED_GPU_UNSUPPORTED names, which outlasts a crash. `feature` is a library's name or a
+// short phrase.
 void note_unsupported(std::string_view feature, std::string_view call);
 
 // The phrases of `note_uncounted`, one on each line, in the order that they were met.
 std::string uncounted_memory();
-// What `note_unsupported` was told of, one on each line, in the order that they were met.
-std::string unsupported_calls();
 
 }  // namespace caulk::simulated_gpu

@@ -42,11 +42,6 @@ CAULK_CUDA_API const char* caulk_simulated_gpu_uncounted() {
   return kept_in(text, uncounted_memory());
 }
 
-CAULK_CUDA_API const char* caulk_simulated_gpu_unsupported() {
-  thread_local std::string* text = nullptr;
-  return kept_in(text, unsupported_calls());
-}
-
 CAULK_CUDA_API void caulk_simulated_gpu_begin_block(int device, void* block, size_t size,
                                                     CUstream_st* stream) {
   gpu(device).begin_block(address_of(block), size, stream);

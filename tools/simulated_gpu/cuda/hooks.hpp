@@ -18,9 +18,6 @@ std::uint64_t caulk_simulated_gpu_managed_peak(int device);
 // Memory that a real GPU would have spent for this process, and that is left out or estimated. The
 // text has one phrase on each line, and lasts until the thread asks again.
 const char* caulk_simulated_gpu_uncounted();
-// The calls that were refused because they are not simulated. The text has one on each line, and
-// lasts until the thread asks again.
-const char* caulk_simulated_gpu_unsupported();
 
 // The size of the group that this thread's next ncclCommSplit makes, which real peers would settle.
 void caulk_simulated_gpu_expect_split(int ranks);

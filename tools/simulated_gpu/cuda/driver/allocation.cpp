@@ -62,10 +62,6 @@ CAULK_CUDA_API CUresult cuGetErrorString(CUresult error, const char** text) {
   return CUDA_SUCCESS;
 }
 
-CAULK_CUDA_API CUresult cuGetExportTable(const void**, const CUuuid*) {
-  return CUDA_ERROR_NOT_SUPPORTED;
-}
-
 CAULK_CUDA_API CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return driver_call([&] { *device = gpu(ordinal).ordinal(); });
 }

@@ -44,6 +44,10 @@ CAULK_CUDA_API CUresult cuDriverGetVersion(int* version) {
   return as_result(cudaDriverGetVersion(version));
 }
 
+CAULK_CUDA_API CUresult cuGetErrorName(CUresult error, const char** name) {
+  return cuGetErrorString(error, name);
+}
+
 CAULK_CUDA_API CUresult cuDeviceGetName(char* name, int length, CUdevice) {
   std::snprintf(name, static_cast<size_t>(length), "%s", Machine::get().card().name.c_str());
   return CUDA_SUCCESS;
