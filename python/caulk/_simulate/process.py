@@ -84,7 +84,6 @@ class SimulatedProcess:
         report.guessed_at = dict(self._lines.steered)
         report.numbers_read_at = dict(self._lines.told)
         report.uncounted = _lines_of(self._simulated_gpu.caulk_simulated_gpu_uncounted)
-        report.unsupported = _lines_of(self._simulated_gpu.caulk_simulated_gpu_unsupported)
         report.write(self._simulation.folder)
 
 

@@ -39,7 +39,6 @@ class ProcessReport:
     numbers_read_at: dict[str, int] = field(default_factory=dict)
     tracks_values: bool = False
     uncounted: list[str] = field(default_factory=list)
-    unsupported: list[str] = field(default_factory=list)
     # Why this process cannot be simulated at all.
     obstacle: str | None = None
 

@@ -22,6 +22,7 @@ from .downloads import keep_downloads
 from .machine import SimulatedMachine, real_gpu_files, simulated_machine
 from .report import Peak, ProcessReport, read_reports
 from .shadow import Change, Job, Shadow
+from .unsupported import unsupported, unsupported_environment
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Trial:
     abandoned: list[str]
     # Lines that may tell why it failed, if it did.
     clues: list[str]
+    # What the simulated GPU refused, even if the program went on without it.
+    unsupported: list[str]
 
     @property
     def has_run_out(self) -> bool:
@@ -138,6 +141,7 @@ def run_trial(
             job.refused,
             abandoned,
             clues,
+            unsupported(shared),
         )
 
 
@@ -148,6 +152,7 @@ def _is_users(output: Path) -> bool:
 
 def _environment(machine: SimulatedMachine, shared: Path) -> dict[str, str]:
     environment = machine.environment | effects.logger_environment(shared)
+    environment |= unsupported_environment(shared)
     # The program may well move its home or its caches, and would then compile the adapter again.
     environment["CAULK_CACHE_DIR"] = str(cache_folder().absolute())
     return environment

@@ -40,8 +40,8 @@ def warning(card: Card, has_real_saves: bool) -> str:
 
 
 def how_it_failed(trial: Trial) -> str:
-    if unsupported := _distinct(name for each in trial.reports for name in each.unsupported):
-        return f"used what the simulated GPU does not support: {', '.join(unsupported)}"
+    if trial.unsupported:
+        return f"used what the simulated GPU does not support: {', '.join(trial.unsupported)}"
     if trial.status < 0:
         return f"was ended by {signal.Signals(-trial.status).name}"
     return f"failed with status {trial.status}"
@@ -53,7 +53,7 @@ def verdict(trial: Trial) -> Iterator[str]:
         yield f"It does not fit {card}."
     elif trial.refused and not trial.peak.reserved:
         yield f"No answer: the program needs {trial.refused[0]}."
-    elif not trial.has_succeeded:
+    elif not trial.has_succeeded or (trial.unsupported and not trial.peak.reserved):
         yield f"No answer: the program {how_it_failed(trial)}."
     elif not trial.peak.reserved:
         yield "No answer: the program put nothing on the GPU through PyTorch."
@@ -116,6 +116,8 @@ def side_effects(trial: Trial) -> Iterator[str]:
     by_kind = changes_worth_telling(trial.changes or [])
     if deeds := [f"{kind} {_first_few(names)}" for kind, names in by_kind.items() if names]:
         yield f"None of your files changed. A real run would have {'; '.join(deeds)}."
+    if trial.unsupported and (trial.reports or deeds):
+        yield f"Not supported, and so refused: {', '.join(trial.unsupported)}."
 
 
 def refusal(trial: Trial) -> str:
