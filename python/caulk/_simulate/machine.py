@@ -56,6 +56,9 @@ def simulated_machine(card: Card, gpus: int = 1) -> Iterator[SimulatedMachine]:
             "TORCHINDUCTOR_AUTOTUNE_REMOTE_CACHE": "0",
             "TORCHINDUCTOR_BUNDLED_AUTOTUNE_REMOTE_CACHE": "0",
             "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE": "0",
+            "CUPY_CACHE_DIR": str(folder / "cupy"),
+            # CuPy's CUB has NVIDIA's own runtime built in. Its other kernels give the same arrays.
+            "CUPY_ACCELERATORS": "",
             # Or Triton would prefer a driver that is installed.
             "TRITON_LIBCUDA_PATH": str(driver),
         }
