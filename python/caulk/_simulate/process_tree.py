@@ -39,6 +39,12 @@ def descendants_of(ancestor: int) -> list[Process]:
     return found
 
 
+def cpu_seconds_below(pid: int) -> float:
+    """Of a process and its descendants."""
+    family = (_read(Path(f"/proc/{pid}")), *descendants_of(pid))
+    return sum(each.cpu_seconds for each in family if each)
+
+
 def send(number: int, pids: Iterable[int]) -> None:
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):

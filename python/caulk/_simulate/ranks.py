@@ -9,6 +9,9 @@ from typing import Any
 
 import torch.distributed as dist
 
+from .effects.patching import Function, wrap
+from .held_ranks import tell_other_ranks
+
 
 def play_first_rank(gpus: int, on_playing: Callable[[int], None]) -> None:
     """`on_playing` is told how many ranks there are. A job without NCCL runs all of its own."""
@@ -27,10 +30,10 @@ def play_first_rank(gpus: int, on_playing: Callable[[int], None]) -> None:
             if _chosen(given, "rank", otherwise=0) != 0:
                 os._exit(0)
             ranks = _chosen(given, "world_size", otherwise=gpus)
-            for name, value in (("RANK", 0), ("LOCAL_RANK", 0), ("WORLD_SIZE", ranks)):
-                os.environ.setdefault(name, str(value))
+            _stand_in_for_launcher(ranks)
             given.update(init_method=None, store=dist.HashStore(), rank=0, world_size=ranks)
             on_playing(ranks)
+        tell_other_ranks(given["world_size"] if is_playing else None)
         start(**given)
 
     @functools.wraps(form_group)
@@ -45,6 +48,34 @@ def play_first_rank(gpus: int, on_playing: Callable[[int], None]) -> None:
     dist.distributed_c10d._new_process_group_helper = form_group_alone
     for module in (dist, dist.distributed_c10d, dist.device_mesh):
         module.init_process_group = start_alone
+    _launch_what_shards(gpus)
+
+
+def _stand_in_for_launcher(ranks: int) -> None:
+    place = {"RANK": 0, "LOCAL_RANK": 0, "WORLD_SIZE": ranks}
+    # Libraries insist on an address, though nothing listens there.
+    for name, value in (place | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 29500}).items():
+        os.environ.setdefault(name, str(value))
+
+
+def _launch_what_shards(gpus: int) -> None:
+    """These libraries make a group only under a launcher, and FSDP and DeepSpeed need one."""
+
+    def launch_if(is_sharded: object) -> None:
+        if is_sharded and gpus > 1:
+            _stand_in_for_launcher(gpus)
+
+    def check_arguments(check: Function, arguments: Any) -> Any:
+        launch_if(getattr(arguments, "fsdp", None) or getattr(arguments, "deepspeed", None))
+        return check(arguments)
+
+    def make_plugin(make: Function, /, *arguments: Any, **options: Any) -> Any:
+        launch_if(True)
+        return make(*arguments, **options)
+
+    wrap("transformers.training_args:TrainingArguments.__post_init__", check_arguments)
+    for plugin in ("DeepSpeedPlugin", "FullyShardedDataParallelPlugin"):
+        wrap(f"accelerate.utils.dataclasses:{plugin}.__post_init__", make_plugin)
 
 
 def _chosen(given: dict[str, Any], parameter: str, otherwise: int) -> int:
