@@ -13,6 +13,8 @@ from .._base.imports import after_import
 from .._base.library import CaulkError
 from .._base.settings import Simulation
 from . import downloads, effects, tensor_files
+from .bindings import redirect_bindings
+from .held_ranks import hold_other_ranks
 from .machine import SIMULATED_GPU
 from .report import ProcessReport
 
@@ -29,6 +31,7 @@ def start() -> None:
             "files. Put caulk run --simulate inside that launcher's command"
         )
     folder = simulation.folder
+    hold_other_ranks(folder)
     if is_shadowed:
         effects.stop_uploads()
         tensor_files.save_one_by_one()
@@ -39,6 +42,7 @@ def start() -> None:
     # It is preloaded already, unless a static program on the way has replaced LD_PRELOAD.
     simulated_gpu = ctypes.CDLL(str(SIMULATED_GPU), mode=ctypes.RTLD_GLOBAL)
     simulated_gpu.caulk_simulated_gpu_note_guards()
+    redirect_bindings(simulated_gpu)
 
     def simulate(torch: ModuleType) -> None:
         if torch.version.cuda is None:

@@ -15,6 +15,7 @@ from .._allocator import install
 from .._base.callbacks import without_gc_signals_or_compile
 from .._base.settings import Simulation
 from .._recorder import ending, identity, start
+from .held_ranks import seconds_held
 from .peaks import Peaks
 from .ranks import play_first_rank
 from .report import ProcessReport
@@ -45,7 +46,7 @@ class SimulatedProcess:
 
     def _on_cuda_start(self) -> None:
         # A forked worker is another process than the one that imported PyTorch.
-        self._report.pid, self._report.started_at = os.getpid(), time.time()
+        self._report.pid, self._report.started_at = os.getpid(), time.time() - seconds_held()
         self._report.allocator = install.allocator_in_force()
         if self._simulation.tracks_values and hook.is_possible():
             hook.track_values(self._lines)
