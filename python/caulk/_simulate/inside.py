@@ -14,6 +14,7 @@ from .._base.library import CaulkError
 from .._base.settings import Simulation
 from . import downloads, effects, tensor_files
 from .bindings import redirect_bindings
+from .deepspeed_kernels import skip_deepspeed_kernels
 from .held_ranks import hold_other_ranks
 from .machine import SIMULATED_GPU
 from .report import ProcessReport
@@ -39,6 +40,7 @@ def start() -> None:
         _keep_bytecode()
     effects.silence_loggers(folder)
     effects.keep_ray_local()
+    skip_deepspeed_kernels()
     # It is preloaded already, unless a static program on the way has replaced LD_PRELOAD.
     simulated_gpu = ctypes.CDLL(str(SIMULATED_GPU), mode=ctypes.RTLD_GLOBAL)
     simulated_gpu.caulk_simulated_gpu_note_guards()
