@@ -4,6 +4,7 @@
 
 #include "tools/simulated_gpu/cuda/gaps.hpp"
 #include "tools/simulated_gpu/cuda/machine.hpp"
+#include "tools/simulated_gpu/cuda/managed_memory.hpp"
 
 using namespace caulk;  // NOLINT(google-build-using-namespace): the functions are global.
 using namespace caulk::simulated_gpu;  // NOLINT(google-build-using-namespace)
@@ -32,14 +33,13 @@ CAULK_CUDA_API uint64_t caulk_simulated_gpu_peak(int device) {
   return exists ? gpu(device).report().peak_used : 0;
 }
 
+CAULK_CUDA_API uint64_t caulk_simulated_gpu_managed_peak(int device) {
+  return ManagedMemory::get().peak(device);
+}
+
 CAULK_CUDA_API const char* caulk_simulated_gpu_uncounted() {
   thread_local std::string* text = nullptr;
   return kept_in(text, uncounted_memory());
-}
-
-CAULK_CUDA_API const char* caulk_simulated_gpu_unsupported() {
-  thread_local std::string* text = nullptr;
-  return kept_in(text, unsupported_calls());
 }
 
 CAULK_CUDA_API void caulk_simulated_gpu_begin_block(int device, void* block, size_t size,

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "tools/simulated_gpu/cuda/driver/pages.hpp"
+#include "tools/simulated_gpu/cuda/managed_memory.hpp"
 #include "tools/simulated_gpu/cuda/runtime/calls.hpp"
 
 // NOLINTBEGIN(readability-*): the parameters are not named as in CUDA's headers.
@@ -59,10 +60,6 @@ CAULK_CUDA_API CUresult cuInit(unsigned) {
 CAULK_CUDA_API CUresult cuGetErrorString(CUresult error, const char** text) {
   *text = cudaGetErrorString(static_cast<cudaError_t>(error));
   return CUDA_SUCCESS;
-}
-
-CAULK_CUDA_API CUresult cuGetExportTable(const void**, const CUuuid*) {
-  return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 CAULK_CUDA_API CUresult cuDeviceGet(CUdevice* device, int ordinal) {
@@ -142,6 +139,7 @@ CAULK_CUDA_API CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
 }
 
 CAULK_CUDA_API CUresult cuMemFree(CUdeviceptr address) {
+  if (ManagedMemory::get().free(Address{address})) return CUDA_SUCCESS;
   return on_current([&](Device& device) { device.free_segment(Address{address}); });
 }
 
