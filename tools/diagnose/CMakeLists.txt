@@ -15,6 +15,7 @@ add_library(caulk_diagnose STATIC
   history/evidence/places.cpp
   history/evidence/projection.cpp
   history/evidence/refusals.cpp
+  history/evidence/roles.cpp
   history/evidence/run.cpp
   history/evidence/sites.cpp
   history/evidence/steps.cpp

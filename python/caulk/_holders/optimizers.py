@@ -89,6 +89,4 @@ def _state_bytes_of(optimizer: object) -> int | None:
 def _bytes_of(value: object) -> int:
     if not inert.is_a(value, torch.Tensor):
         return 0
-    # A DTensor has no memory but its shard's.
-    shard = dict(inert.slots(value)).get("_local_tensor", value)
-    return sum(piece.shown for piece in tensors.pieces_of(shard))
+    return sum(piece.shown for part in tensors.parts_of(value) for piece in tensors.pieces_of(part))

@@ -175,7 +175,8 @@ class Search:
     def _claim(self, found: list[Root], through: Through | None = None) -> None:
         """The more direct a name's hold on a storage is, the earlier it claims it."""
         modules = [root for root in found if inert.is_a(root[0], torch.nn.Module)]
-        weights = [root for root in weights_of(modules, self.module_names) if _is_tensor(root)]
+        wholes = filter(_is_tensor, weights_of(modules, self.module_names))
+        weights = [(part, path) for whole, path in wholes for part in tensors.parts_of(whole)]
         plain = [root for root in found if _is_tensor(root)]
         # The gradients of weights come before the lists that an optimizer's step makes of them.
         for named in (weights, plain):

@@ -49,7 +49,28 @@ def is_on_gpu(tensor: Any) -> bool:
 
 
 def is_trained(tensor: Any) -> bool:
-    return bool(_Base.requires_grad.__get__(tensor) and _Base.is_leaf.__get__(tensor))
+    return bool(_Base.requires_grad.__get__(tensor) and _is_leaf(tensor))
+
+
+def _is_leaf(tensor: Any) -> bool:
+    try:
+        return bool(_Base.is_leaf.__get__(tensor))
+    except RuntimeError:
+        # A view whose base has since been changed in place, as FSDP's weights are.
+        return False
+
+
+def parts_of(tensor: Any) -> list[Any]:
+    """It, and if it has no memory of its own, as a DTensor has none, the tensors that it wraps."""
+    parts, seen = [tensor], {id(tensor)}
+    # The list grows as it is read.
+    for whole in parts:
+        if is_on_gpu(whole) and not pieces_of(whole):
+            for _, member in [*dict.items(inert.attributes(whole)), *inert.slots(whole)]:
+                if inert.is_a(member, _Base) and id(member) not in seen:
+                    seen.add(id(member))
+                    parts.append(member)
+    return parts
 
 
 def pieces_of(tensor: Any) -> list[Piece]:
@@ -78,7 +99,7 @@ def _piece_of(tensor: Any) -> Piece:
 
 def gradient_of(tensor: Any) -> Any:
     # Asking any other tensor prints a warning.
-    may_have_one = _Base.is_leaf.__get__(tensor) or _Base.retains_grad.__get__(tensor)
+    may_have_one = _is_leaf(tensor) or _Base.retains_grad.__get__(tensor)
     return _Base.grad.__get__(tensor) if may_have_one else None
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/diagnose/history/advice/advisers.hpp"
+#include "tools/diagnose/history/evidence/roles.hpp"
 #include "tools/diagnose/history/ranking.hpp"
 #include "tools/diagnose/history/thresholds.hpp"
 

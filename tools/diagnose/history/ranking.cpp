@@ -12,12 +12,12 @@ bool is_cause(const Finding& fault, const Failure& failure) {
   if (fault.kind == Cause::kSpike) return true;
   if (failure.verdict == Cause::kUnexplained) return false;
   const std::size_t relief = fault.bytes + (fault.includes_request ? failure.request : 0);
-  std::size_t lacking = failure.shortfall();
+  std::size_t lacking = failure.excess();
   // Letting go of one thing must also make room for the rest of the step.
   if (std::holds_alternative<Unneeded>(fault.detail)) {
     const std::size_t peak = failure.projection ? failure.projection->peak : 0;
     lacking = std::max(lacking, minus(peak, failure.room()));
-    lacking = std::max(lacking, failure.estimated_shortfall());
+    lacking = std::max(lacking, failure.estimated_excess());
   }
   return relief >= lacking && ratio(relief, failure.need.shown) >= thresholds::kSmallestCause;
 }
@@ -32,7 +32,7 @@ bool is_fragmented_without_outsiders(const Failure& failure) {
 bool does_fragmentation_lead(const Failure& failure, const Occupancy& occupancy,
                              const std::vector<PolicyTrial>& trials,
                              const std::vector<Finding>& causes) {
-  if (failure.verdict != Cause::kFragmentation || failure.estimated_shortfall() > 0) return false;
+  if (failure.verdict != Cause::kFragmentation || failure.estimated_excess() > 0) return false;
   const bool is_curable = std::ranges::any_of(trials, &PolicyTrial::is_cure);
   const std::size_t need = failure.need.estimated + failure.need.growth_to_come;
   if (!is_curable && need > share_of(failure.room(), thresholds::kUsableRoom)) return false;

@@ -25,17 +25,17 @@ std::string need_against_room(const diagnose::Failure& failure, bool knows_room)
   if (failure.need.is_whole) {
     return fmt::format(
         "The whole recording needs {} at its peak, and there is room for {}{}.", need, room,
-        failure.shortfall() > 0 ? fmt::format(", so it is short by {}", Bytes{failure.shortfall()})
-                                : "");
+        failure.excess() > 0 ? fmt::format(", so it is short by {}", Bytes{failure.excess()}) : "");
   }
-  if (failure.shortfall() > 0) {
+  if (failure.excess() > 0) {
     return fmt::format(
         "It needed {} at that moment and had room for {}, so it is short by at least {}.", need,
-        room, Bytes{failure.shortfall()});
+        room, Bytes{failure.excess()});
   }
   return fmt::format(
-      "It needed {} at that moment, {} of its room of {}, and the step was not over.", need,
-      percent(need.count, room.count), room);
+      "It needed {} at that moment, {} of its room of {}. With what could not be used of that, it "
+      "is short by at least {}, and the step was not over.",
+      need, percent(need.count, room.count), room, Bytes{failure.shortfall()});
 }
 
 std::optional<std::string> where_stranded(const diagnose::Breakdown& parts) {

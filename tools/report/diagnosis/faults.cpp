@@ -197,12 +197,12 @@ void AnswerWriter::write(const diagnose::StepSpike& spike) {
                   spike.usual_request > 0
                       ? fmt::format(", and at most {} in any other", Bytes{spike.usual_request})
                       : "")};
-  if (is_cut_short && failure().shortfall() > 0) {
+  if (is_cut_short && failure().excess() > 0) {
     answer_.evidence.push_back(fmt::format(
         failure().need.is_whole
             ? fmt::runtime("It is short by {}.")
             : fmt::runtime("It was short by at least {}; the rest of the step may need more."),
-        Bytes{failure().shortfall()}));
+        Bytes{failure().excess()}));
   }
   answer_.advice.insert(
       answer_.advice.begin(),

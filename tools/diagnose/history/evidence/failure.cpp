@@ -72,6 +72,11 @@ Failure examine_failure(const Run& run, const Run* recorded, const Platform& pla
   failure.platform = platform;
   failure.shortage = shortage_of(run, occupancy.parts);
   failure.largest_gap = occupancy.largest_gap;
+  const Breakdown& parts = occupancy.parts;
+  const std::size_t free = minus(failure.room(), parts.reserved - parts.releasable);
+  // The driver gives no less at a time.
+  failure.lacking_for_request =
+      std::max(minus(failure.request, free + failure.largest_gap), pytorch_sizes::kSmallSegment);
   failure.need = estimate_need(run, recorded);
   failure.verdict = verdict_of_moment(run, failure);
   if (run.room) failure.projection = project(run, recorded, failure.need, failure.room());

@@ -18,6 +18,8 @@ struct Failure : Moment {
   Site site;
 
   std::size_t largest_gap = 0;
+  // What the request lacked, even if it could have joined that gap to all that was free.
+  std::size_t lacking_for_request = 0;
   Need need;
   std::optional<Projection> projection;
 
@@ -28,9 +30,11 @@ struct Failure : Moment {
   // There was no error: the snapshot was taken just before the request went into host memory.
   bool has_overflowed = false;
 
-  // A lower bound on what the job lacked.
-  std::size_t shortfall() const { return minus(need.shown, room()); }
-  std::size_t estimated_shortfall() const { return minus(need.estimated, room()); }
+  // By how much the tensors alone were more than the room. It is 0 if waste made them fail.
+  std::size_t excess() const { return minus(need.shown, room()); }
+  std::size_t estimated_excess() const { return minus(need.estimated, room()); }
+  // A lower bound on what the job lacked, which is never 0.
+  std::size_t shortfall() const { return excess() > 0 ? excess() : lacking_for_request; }
 };
 
 // For a run that failed. If that was in a replay, `recorded` is the run that got through.

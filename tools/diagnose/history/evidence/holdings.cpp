@@ -27,16 +27,6 @@ std::vector<Holding> holdings_by_place(const Run& run, const BlockFilter& is_wan
   return holdings;
 }
 
-std::vector<std::pair<Role, std::size_t>> bytes_by_role(const Run& run) {
-  std::map<Role, std::size_t> by_role;
-  for (const Allocation& block : run.blocks) {
-    if (block.is_live_at(run.focus)) by_role[run.role_of(block)] += block.size;
-  }
-  std::vector<std::pair<Role, std::size_t>> roles(by_role.begin(), by_role.end());
-  std::ranges::stable_sort(roles, std::greater(), [](const auto& each) { return each.second; });
-  return roles;
-}
-
 std::size_t live_bytes(const Run& run, const BlockFilter& is_wanted) {
   std::size_t bytes = 0;
   for (const Allocation& block : run.blocks) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
 #include <vector>
 
 #include "tools/diagnose/history/evidence/names.hpp"
@@ -19,8 +18,6 @@ struct Holding {
 
 // Largest first.
 std::vector<Holding> holdings_by_place(const Run& run, const BlockFilter& is_wanted);
-// Largest first.
-std::vector<std::pair<Role, std::size_t>> bytes_by_role(const Run& run);
 
 std::size_t live_bytes(const Run& run, const BlockFilter& is_wanted);
 std::size_t bytes_in_role(const Run& run, Role role);

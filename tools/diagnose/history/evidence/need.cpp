@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tools/diagnose/history/evidence/holdings.hpp"
+#include "tools/diagnose/history/evidence/roles.hpp"
 #include "tools/diagnose/history/evidence/training.hpp"
 #include "tools/diagnose/history/thresholds.hpp"
 #include "tools/diagnose/moment/arithmetic.hpp"
@@ -14,12 +14,13 @@ namespace {
 // Sorts the memory at the run's focus, and its request, by what they are for.
 class Uses {
  public:
-  explicit Uses(const Run& run) : run_(run), weights_(run) {
+  explicit Uses(const Run& run) {
+    const Roles roles(run);
     for (const Allocation& block : run.blocks) {
-      if (block.is_live_at(run.focus)) add(role_of(block), block.size);
+      if (block.is_live_at(run.focus)) add(roles.of(block), block.size);
     }
     if (run.failure == nullptr) return;
-    const Role failing = run.sites[run.failure->stack].role;
+    const Role failing = roles.of_request();
     add(failing == Role::kOther && activations > 0 ? Role::kActivations : failing, run.request());
   }
 
@@ -30,31 +31,16 @@ class Uses {
   std::size_t unknown = 0;
 
  private:
-  // A name knows better than a stack: weights may be made anywhere, and a graph holds activations.
-  Role role_of(const Allocation& block) const {
-    const trace::NamedHolder* const holder = holder_of(run_, block);
-    if (holder == nullptr) return run_.role_of(block);
-    if (holder->through == trace::Through::kGradient) return Role::kGradients;
-    if (holder->kind == trace::HolderKind::kWeights) return Role::kParameters;
-    if (holder->kind == trace::HolderKind::kOptimizerState) return Role::kOptimizer;
-    return holder->through == trace::Through::kGraph ? Role::kActivations : run_.role_of(block);
-  }
-
   void add(Role role, std::size_t size) {
     switch (role) {
       case Role::kParameters: parameters += size; break;
       case Role::kOptimizer: optimizer += size; break;
       case Role::kActivations: activations += size; break;
       case Role::kUnknown: unknown += size; break;
+      case Role::kGradients: gradients += size; break;
       case Role::kOther: break;
-      case Role::kGradients:
-        // The backward pass also makes a gradient for each activation.
-        (parameters == 0 || weights_.has_copy(size) ? gradients : activations) += size;
     }
   }
-
-  const Run& run_;
-  const WeightSizes weights_;
 };
 
 FirstStep trained_weights(const Run& run, const Uses& uses) {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tools/diagnose/history/evidence/holdings.hpp"
+#include "tools/diagnose/history/evidence/roles.hpp"
 #include "tools/diagnose/history/evidence/training.hpp"
 #include "tools/diagnose/history/thresholds.hpp"
 #include "tools/diagnose/moment/arithmetic.hpp"

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/hash/hash.h"
+#include "tools/logs/patterns.hpp"
 
 namespace caulk::diagnose {
 namespace {
@@ -36,8 +37,29 @@ bool builds_model(const Frame& frame, const Origin& origin) {
            (origin.path.starts_with("torch/nn/") &&
             is_one_of(frame.function, {"__init__", "_apply", "load_state_dict", "__deepcopy__"}));
   }
-  return is_one_of(frame.function, {"from_pretrained", "load_model", "load_weights", "load_file",
-                                    "set_module_tensor_to_device"});
+  // These load on threads of their own, whose stacks show no caller.
+  return is_one_of(origin.path, {"transformers/core_model_loading.py",
+                                 "diffusers/models/model_loading_utils.py"}) ||
+         is_one_of(frame.function, {"from_pretrained", "get_peft_model", "load_model",
+                                    "load_weights", "load_file", "set_module_tensor_to_device"});
+}
+
+// These libraries keep shards and flat copies, most of them in native code or under no module.
+std::optional<Role> buffer_made_in(const Frame& frame, const Origin& origin) {
+  using enum Role;
+  static const logs::Patterns<Role> makers = {
+      // The inputs, which a wrapper moves to its GPU.
+      {kOther, R"(torch/distributed/utils\.py:_(to_kwargs|recursive_to))"},
+      {kGradients, R"(torch/nn/parallel/distributed\.py:_(ddp_init_helper|pre_forward))"},
+      {kGradients, "torch/distributed/fsdp/.*:_?(post_backward|foreach_reduce)"},
+      {kParameters, "torch/distributed/fsdp/.*:(.*unshard|__init__|_?reshard|.*lazy_init)"},
+      {kOptimizer, "deepspeed/runtime/zero/.*:(.*step|_create_fp32_partitions)"},
+      {kGradients, "deepspeed/runtime/zero/.*:(.*grad|get_flat_partition|_setup_for_real_optim)"},
+      {kParameters, "deepspeed/runtime/zero/(partition|.*:(_create_fp16|flatten_dense_tensors))"},
+      // The copy of the weights in float32.
+      {kOptimizer, R"(deepspeed/runtime/zero/stage_1_and_2\.py:__init__)"},
+  };
+  return makers.first_in(origin.path + ":" + std::string(frame.function), RE2::ANCHOR_START);
 }
 
 Maker maker_of(const Frame& frame, const Origin& origin) {
@@ -64,6 +86,7 @@ Sites::Sites(const trace::Trace& trace) : stacks_(trace.stacks), facts_(stacks_.
     const bool is_native = origin.owner == Owner::kNative;
     phases_.push_back(is_native ? Phases() : Phases(origin.path, frame.function));
     frameworks_.push_back(is_native ? Framework::kNone : framework_of_path(origin.path));
+    buffers_.push_back(is_native ? std::nullopt : buffer_made_in(frame, origin));
     if (is_native) continue;
     has_python_ = true;
     is_windows_ |= frame.file.find('\\') != std::string_view::npos;
@@ -125,11 +148,21 @@ Role Sites::role_of(std::span<const FrameId> frames) const {
   return has_python_ ? Role::kGradients : Role::kUnknown;
 }
 
+std::optional<Role> Sites::buffer_of(std::span<const FrameId> frames) const {
+  for (const FrameId id : frames) {
+    if (buffers_[index_of(id)]) return buffers_[index_of(id)];
+    // What the model makes is its own, whatever wraps it.
+    if (enters_module(stacks_[id])) break;
+  }
+  return std::nullopt;
+}
+
 StackFacts Sites::examine(StackId stack, trace::Stacks& calls) const {
   const std::span<const FrameId> frames = stacks_[stack];
   const auto owner_of = [&](FrameId id) { return origins_[index_of(id)].owner; };
   StackFacts facts;
   facts.role = role_of(frames);
+  facts.buffer = buffer_of(frames);
   std::vector<FrameId> outer;
   for (const FrameId id : frames) {
     const Frame& frame = stacks_[id];

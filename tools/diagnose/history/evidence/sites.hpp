@@ -51,7 +51,10 @@ struct Maker {
 
 struct StackFacts {
   std::vector<trace::Frame> site;
+  // What the program was doing.
   Role role = Role::kUnknown;
+  // Set if a library for parallel training made it as a buffer for memory of this role.
+  std::optional<Role> buffer;
   // Numbers the line that calls the model. All that the line does, in any module, has one number.
   std::uint32_t call = 0;
   // Where the line that calls the model is in `site`.
@@ -82,13 +85,15 @@ class Sites {
  private:
   void adopt_application();
   Role role_of(std::span<const trace::FrameId> frames) const;
+  std::optional<Role> buffer_of(std::span<const trace::FrameId> frames) const;
   StackFacts examine(trace::StackId stack, trace::Stacks& calls) const;
 
   const trace::Stacks& stacks_;
-  // Indexed by frame, as `phases_` and `frameworks_` are.
+  // Indexed by frame, as the next three are.
   std::vector<Origin> origins_;
   std::vector<Phases> phases_;
   std::vector<Framework> frameworks_;
+  std::vector<std::optional<Role>> buffers_;
   std::vector<trace::StackId> used_;
   std::vector<StackFacts> facts_;
   bool has_python_ = false;

@@ -68,13 +68,4 @@ bool has_backward_since(const Run& run, std::size_t moment) {
   });
 }
 
-WeightSizes::WeightSizes(const Run& run) {
-  for (const Allocation& block : run.blocks) {
-    const trace::NamedHolder* const holder = holder_of(run, block);
-    if (run.role_of(block) == Role::kParameters ||
-        (holder != nullptr && holder->kind == trace::HolderKind::kWeights))
-      sizes_.insert(block.size);
-  }
-}
-
 }  // namespace caulk::diagnose

@@ -75,10 +75,10 @@ std::vector<Finding> find_in_moment(const Run& run, const Failure& failure) {
 }
 
 Finding describe_too_large(const Run& run, const Failure& failure) {
-  Finding finding =
-      at_failure(failure, Cause::kTooLarge, failure.estimated_shortfall(),
-                 TooLarge{early_phase_of(run, failure.need),
-                          failure.need.growth_to_come > 0 || steps_keep_growing(run)});
+  Finding finding = at_failure(
+      failure, Cause::kTooLarge, std::max(failure.estimated_excess(), failure.shortfall()),
+      TooLarge{early_phase_of(run, failure.need),
+               failure.need.growth_to_come > 0 || steps_keep_growing(run)});
   if (has_names_of_failure(run)) finding.held_by = names_of(run);
   return finding;
 }

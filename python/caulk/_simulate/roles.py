@@ -1,0 +1,33 @@
+"""What the memory of a run was for, at its peak."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from .._base.library import COMMAND, CaulkError
+
+# In the order in which an answer gives them.
+ROLES = ("weights", "gradients", "optimizer", "activations", "other")
+_FROM_DIAGNOSIS = {"parameters": "weights", "unknown": "other"}
+
+
+def roles_at_peak(snapshot: Path, gpu: int) -> dict[str, int]:
+    """For a run with no failure. The roles that have any bytes, in the order of `ROLES`.
+
+    They add up to the most that the tensors asked for at once, before the allocator's rounding.
+    """
+    run = subprocess.run(
+        [COMMAND, "diagnose", "--json", "--", snapshot],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if run.returncode != 0:
+        raise CaulkError(f"could not read {snapshot}: {run.stderr.strip()}")
+    totals = dict.fromkeys(ROLES, 0)
+    for device in json.loads(run.stdout)["devices"]:
+        if device["device"] == gpu:
+            for role, size in device["roles"].items():
+                totals[_FROM_DIAGNOSIS.get(role, role)] += size
+    return {role: size for role, size in totals.items() if size}
