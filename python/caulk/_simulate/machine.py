@@ -48,6 +48,7 @@ def simulated_machine(card: Card, gpus: int = 1) -> Iterator[SimulatedMachine]:
             "CAULK_SIMULATED_GPU_CONTEXT": str(card.context),
             "CAULK_SIMULATED_GPU_CAPABILITY": card.capability,
             "CAULK_SIMULATED_GPU_PROCESSORS": str(card.processors),
+            "CAULK_SIMULATED_GPU_LINK": card.link,
             # Kernels that were tuned where none runs must not reach the caches of real runs.
             "TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"),
             "TRITON_CACHE_DIR": str(folder / "triton"),

@@ -38,6 +38,14 @@ std::size_t size_setting(const char* name, const char* otherwise) {
   }
 }
 
+Link link_setting(const char* name) {
+  const std::string_view word = setting(name, "nvlink");
+  if (word == "pcie") return Link::kPcie;
+  if (word == "host") return Link::kHost;
+  if (word != "nvlink") reject(name, "nvlink, pcie or host");
+  return Link::kNvlink;
+}
+
 ProcessorLimits limits_of(int capability) {
   if (capability < 75) return {2048, 32, 96, 96};
   if (capability < 80) return {1024, 16, 64, 64};
@@ -93,6 +101,7 @@ CardSettings CardSettings::from_environment() {
       10 * number_setting("CAULK_SIMULATED_GPU_CAPABILITY", "8.0", 7, 12.9, "from 7.0 to 12.9")));
   card.processors = static_cast<int>(number_setting("CAULK_SIMULATED_GPU_PROCESSORS", "108", 1,
                                                     kMostProcessors, "from 1 to 10000"));
+  card.link = link_setting("CAULK_SIMULATED_GPU_LINK");
   card.limits = limits_of(card.capability);
   card.cache_mib = cache_mib_of(card.capability);
   card.visible = visible_of(card.count);

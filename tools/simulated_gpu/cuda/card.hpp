@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct ProcessorLimits {
   int shared_kib_per_block = 0;
 };
 
+// How one card reaches another's memory, as far as NCCL is concerned.
+enum class Link : std::uint8_t { kNvlink, kPcie, kHost };
+
 struct CardSettings {
   // Ends the process, with a line that says why, if a setting makes no sense.
   static CardSettings from_environment();
@@ -25,6 +29,8 @@ struct CardSettings {
   std::size_t context = 0;   // CAULK_SIMULATED_GPU_CONTEXT: the part of it in use from the start.
   int capability = 0;        // CAULK_SIMULATED_GPU_CAPABILITY, with 8.6 as 86.
   int processors = 0;        // CAULK_SIMULATED_GPU_PROCESSORS
+  // CAULK_SIMULATED_GPU_LINK: "nvlink", "pcie" or "host".
+  Link link = Link::kNvlink;
   ProcessorLimits limits;
   // The L2 cache. Inductor allocates as much to flush it while it tunes a kernel.
   int cache_mib = 0;
