@@ -107,7 +107,7 @@ def test_one_rank_plays_a_job_over_nccl(tmp_path, wrapper, through, kept):
     job = TRAINS_IN_PARALLEL.format(wrapper)
     run = simulate(tmp_path, job, "--gpus=4", card="4GiB", through=through)
     assert (run.returncode, run.stdout) == (0, f"4 {kept}\n"), run.stderr
-    assert "Only rank 0 of 4 ran." in run.stderr and "NCCL's buffers" in run.stderr
+    assert "Only rank 0 of 4 ran." in run.stderr and "NCCL's buffers" not in run.stderr
 
 
 def test_what_is_not_supported_is_named(tmp_path):

@@ -21,6 +21,7 @@ caulk_objects(simulated_gpu_objects
   libraries/cusolver.cpp
   libraries/cusparse.cpp
   libraries/nccl.cpp
+  libraries/nccl_buffers.cpp
   libraries/nvml.cpp
   runtime/device.cpp
   runtime/entry_points.cpp

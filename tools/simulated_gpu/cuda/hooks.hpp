@@ -13,6 +13,10 @@ void caulk_simulated_gpu_note_guards();
 
 // The most memory ever taken, not counting the context. It is 0 for a GPU that is not there.
 std::uint64_t caulk_simulated_gpu_peak(int device);
+// The most that NCCL has held of it at once. The peak above counts NCCL's memory too.
+std::uint64_t caulk_simulated_gpu_nccl_peak(int device);
+// How often NCCL has found no room on a card. No observer of PyTorch's allocator sees that.
+std::uint64_t caulk_simulated_gpu_nccl_failures();
 // Memory that a real GPU would have spent for this process, and that is left out or estimated. The
 // text has one phrase on each line, and lasts until the thread asks again.
 const char* caulk_simulated_gpu_uncounted();
