@@ -1,0 +1,1 @@
+"""Scores the simulated GPU against tables that others measured on real ones."""
