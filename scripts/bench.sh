@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# ./dev bench and ./dev programs. Each script in bench/ prints tables in Markdown.
+# ./dev bench, programs and score. Each script in bench/ prints tables in Markdown.
 
 readonly bench_output=build/benchmarks
 
@@ -54,4 +54,11 @@ run_programs() {
   need_libraries
   cmake --build build
   PYTHONPATH=$root/python:$(dirname "$torch_dir") "$libraries_python" bench/programs.py "$@"
+}
+
+run_score() {
+  need_packages git
+  need_libraries
+  run_build >&2
+  PYTHONPATH=$root/bench:$(dirname "$torch_dir") "$libraries_python" -m score "$@"
 }

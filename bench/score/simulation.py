@@ -1,0 +1,33 @@
+"""Runs a job of jobs/ through `caulk run --simulate`."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import CAULK, Result
+
+# Otherwise transformers goes to the network.
+OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "USE_HUB_KERNELS": "NO"}
+# Otherwise a library that looks for a GPU as it is imported starts CUDA, which no fork survives.
+FORKABLE = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+
+
+def simulate(job: str, card: str, cases: list[Result]) -> list[Result]:
+    """What the job measured for each case. One that it could not run has only a `failure`."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "cases.json").write_text(json.dumps(cases))
+        program = [sys.executable, "-m", f"score.jobs.{job}", "cases.json"]
+        done = subprocess.run(
+            [CAULK, "run", "--simulate", card, "--allocator", "pytorch", "--", *program],
+            cwd=folder,
+            env=os.environ | OFFLINE | FORKABLE,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    if done.returncode != 0:
+        raise SystemExit(done.stderr)
+    return [json.loads(line) for line in done.stdout.splitlines()]
