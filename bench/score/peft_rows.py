@@ -37,7 +37,9 @@ def score(is_tuning: bool) -> None:
         header += ["Allocated between steps", "Simulated", "Error"]
         print_table(f"PEFT's {table} on an {card}, in MiB:", header, lines)
         if failures:
-            print_table(f"{len(failures)} of its {len(rows)} did not run:", ["Row", "Why"], failures)
+            print_table(
+                f"{len(failures)} of its {len(rows)} did not run:", ["Row", "Why"], failures
+            )
     print_summary("PEFT:", groups)
 
 

@@ -9,10 +9,16 @@ from pathlib import Path
 
 from common import CAULK, Result
 
-# Otherwise transformers goes to the network.
-OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "USE_HUB_KERNELS": "NO"}
-# Otherwise a library that looks for a GPU as it is imported starts CUDA, which no fork survives.
-FORKABLE = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
+ENVIRONMENT = {
+    # Otherwise transformers goes to the network.
+    "HF_HUB_OFFLINE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "USE_HUB_KERNELS": "NO",
+    # Otherwise a library that looks for a GPU at its import starts CUDA, which no fork survives.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    # The tables come from older versions of PyTorch, which keep cuBLAS's workspaces.
+    "TORCH_CUBLAS_WORKSPACE_CACHE": "1",
+}
 
 
 def simulate(job: str, card: str, cases: list[Result]) -> list[Result]:
@@ -23,7 +29,7 @@ def simulate(job: str, card: str, cases: list[Result]) -> list[Result]:
         done = subprocess.run(
             [CAULK, "run", "--simulate", card, "--allocator", "pytorch", "--", *program],
             cwd=folder,
-            env=os.environ | OFFLINE | FORKABLE,
+            env=os.environ | ENVIRONMENT,
             capture_output=True,
             text=True,
             check=False,

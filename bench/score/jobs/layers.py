@@ -1,6 +1,7 @@
 """Runs one stock layer at several sizes, and gives the peak allocated at each."""
 
 import copy
+import statistics
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,6 +17,8 @@ from .cases import Case, measure_each
 
 # What is measured. It keeps alive all that is on the card meanwhile.
 Pass = Callable[[], object]
+# The table has the median of so many.
+PASSES = 10
 
 
 def _input(shape: tuple[int, ...], settings: Case) -> Tensor:
@@ -65,7 +68,9 @@ def embedding(s: Case) -> Pass:
 
 
 def gated_mlp(s: Case) -> Pass:
-    config = LlamaConfig(**{key: s[key] for key in ("hidden_size", "intermediate_size", "hidden_act")})
+    config = LlamaConfig(
+        **{key: s[key] for key in ("hidden_size", "intermediate_size", "hidden_act")}
+    )
     layer = llama.LlamaMLP(config).to(s["dtype"])
     x = _input((s.get("bsz") or s["B"], s["T"], s["hidden_size"]), s)
     # The layer was timed first, which left cuBLAS a workspace in the backward pass's thread too.
@@ -150,11 +155,12 @@ def _peak(layer: str, settings: Case) -> int:
     dtype = getattr(torch, settings.get("dtype", "torch.float32").removeprefix("torch."))
     with torch.device("cuda"):
         run = LAYERS[layer](settings | {"dtype": dtype})
-    # The table has the median of ten passes, and all but the first find gradients already there.
-    run()
-    torch.cuda.reset_peak_memory_stats()
-    run()
-    return torch.cuda.max_memory_allocated()
+    peaks: list[int] = []
+    for _ in range(PASSES):
+        torch.cuda.reset_peak_memory_stats()
+        run()
+        peaks.append(torch.cuda.max_memory_allocated())
+    return statistics.median_low(peaks)
 
 
 def measure(case: Case) -> Case:
