@@ -1,22 +1,26 @@
 """Moves what a run downloaded from the shadow to the real download caches, for the next run.
 
-Only a file whose hash proves it to be the download goes there, and none replaces a real one.
+Only a file whose hash proves it to be the download goes there, and none replaces a real one. Of
+a model with hollow weights only the blobs do, or a real run would take its snapshot for whole.
 """
 
 import hashlib
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from .._base.library import say
 from .effects.patching import Function, wrap
 from .shadow import Change
+from .weights import hollow_files
 
 # Hugging Face's cache names each file after its SHA-256, or its Git object's SHA-1.
 _HUB_FILE = re.compile(r"(.*/(?:models|datasets)--[^/]+)/(blobs|snapshots|refs)/.+")
+# What huggingface_hub keeps beside the repositories.
+_HUB_HOUSEKEEPING = (".locks", "blobs", "CACHEDIR.TAG")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _BYTES_PER_READ = 1 << 20
 
@@ -48,7 +52,8 @@ def note_torch_downloads(folder: Path) -> None:
 
 
 def keep_downloads(changes: Sequence[Change], store: Path, folder: Path) -> list[Change]:
-    """In the launcher, after the run. Returns the changes that are still only in the shadow."""
+    """In the launcher, after the run. Returns the changes that are not about downloads."""
+    hollow = hollow_files(folder)
     # A backing outside the store is a real file that the program has renamed, and must not move.
     written = (each for each in changes if each.backing.parent == store.resolve())
     made = {each.path: each.backing for each in written if each.kind == "made"}
@@ -57,14 +62,42 @@ def keep_downloads(changes: Sequence[Change], store: Path, folder: Path) -> list
             receipt = _receipt_for(path, folder)
             if receipt.exists() and receipt.read_text() == _digest(backing, "sha256"):
                 _move_in(backing, path)
-        # Each kind of file in the Hub's cache refers to the kind before it.
-        for kind, keep in (("blobs", _keep_blob), ("snapshots", _keep_link), ("refs", _keep_ref)):
-            for path in made:
-                if (match := _HUB_FILE.fullmatch(str(path))) and match[2] == kind:
-                    keep(path, made, Path(match[1]))
+        _keep_hub_files(made, hollow)
     except OSError as error:
         say(f"could not keep a download for the next run: {error}")
-    return [each for each in changes if each.kind != "made" or not os.path.lexists(each.path)]
+    repositories = _repositories_of(made)
+    housekeeping = {each.parent / name for each in repositories for name in _HUB_HOUSEKEEPING}
+    untold = hollow | repositories | housekeeping
+    return [
+        each
+        for each in changes
+        if each.path not in hollow
+        and not (each.kind == "made" and (os.path.lexists(each.path) or _is_in(each.path, untold)))
+    ]
+
+
+def _is_in(path: Path, places: set[Path]) -> bool:
+    return not places.isdisjoint((path, *path.parents))
+
+
+def _repositories_of(paths: Iterable[Path]) -> set[Path]:
+    return {Path(match[1]) for path in paths if (match := _HUB_FILE.fullmatch(str(path)))}
+
+
+def _keep_hub_files(made: dict[Path, Path], hollow: set[Path]) -> None:
+    incomplete = _repositories_of(hollow)
+    # Each kind of file in the Hub's cache refers to the kind before it.
+    for kind, keep in (("blobs", _keep_blob), ("snapshots", _keep_link), ("refs", _keep_ref)):
+        for path in made:
+            match = _HUB_FILE.fullmatch(str(path))
+            # A hollow file would fail its hash too, but only after minutes.
+            if match is None or match[2] != kind or path in hollow:
+                continue
+            if kind == "blobs" or Path(match[1]) not in incomplete:
+                keep(path, made, Path(match[1]))
+    # Without this folder, huggingface_hub calls a repository corrupted.
+    for repository in filter(Path.is_dir, incomplete):
+        (repository / "snapshots").mkdir(exist_ok=True)
 
 
 def _target_of(link: Path, backing: Path) -> Path:

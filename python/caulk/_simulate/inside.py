@@ -1,6 +1,7 @@
 """Starts in every Python process of a simulated program, before the program does."""
 
 import ctypes
+import functools
 import importlib.util
 import os
 import sys
@@ -12,7 +13,7 @@ from .._allocator.adapter import UnavailableError, cache_folder, supported_versi
 from .._base.imports import after_import
 from .._base.library import CaulkError
 from .._base.settings import Simulation
-from . import downloads, effects, tensor_files
+from . import downloads, effects, tensor_files, weights
 from .machine import SIMULATED_GPU
 from .report import ProcessReport
 
@@ -33,6 +34,7 @@ def start() -> None:
         effects.stop_uploads()
         tensor_files.save_one_by_one()
         downloads.note_torch_downloads(folder)
+        weights.leave_hollow(folder, refuse=functools.partial(_give_up, folder))
         _keep_bytecode()
     effects.silence_loggers(folder)
     effects.keep_ray_local()

@@ -59,6 +59,12 @@ def _pretend_to_commit(_: Function, api: Any, *arguments: Any, **options: Any) -
     return api.run_as_future(commit) if options.get("run_as_future") else commit()
 
 
+def _convert_only_if_needed(original: Function, /, *arguments: Any, **options: Any) -> Any:
+    """Having loaded a .bin file, transformers has the Hub open a pull request to convert it."""
+    is_in_background = options.get("ignore_errors_during_conversion")
+    return None if is_in_background else original(*arguments, **options)
+
+
 def _renew_shortcuts(module: ModuleType) -> None:
     """`huggingface_hub.upload_file` and the like are methods that were bound during the import."""
     for name, value in list(vars(module).items()):
@@ -73,5 +79,6 @@ def stop_uploads() -> None:
     for name in _OTHER_CHANGES:
         skip(f"{_API}:HfApi.{name}")
     when_imported(_API, _renew_shortcuts)
+    wrap("transformers.safetensors_conversion:auto_conversion", _convert_only_if_needed)
     for target in _PUSHES:
         skip(target)
