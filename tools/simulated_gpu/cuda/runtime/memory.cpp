@@ -1,4 +1,6 @@
 // The runtime API: memory and copies.
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -49,6 +51,16 @@ void require_mapped(const void* pointer, std::size_t size) {
     refuse(cudaErrorIllegalAddress);
 }
 
+// A page that is only read costs the host nothing, so neither does a model that is moved there.
+void clear(void* start, std::size_t size) {
+  static constexpr std::array<char, 4096> kZeros{};
+  for (std::size_t offset = 0; offset < size; offset += kZeros.size()) {
+    char* const block = static_cast<char*>(start) + offset;
+    const std::size_t length = std::min(kZeros.size(), size - offset);
+    if (std::memcmp(block, kZeros.data(), length) != 0) std::memset(block, 0, length);
+  }
+}
+
 // Device memory holds no values, so it reads as zeros.
 void copy(void* to, const void* from, std::size_t size, Stream stream) {
   if (size == 0) return;
@@ -58,7 +70,7 @@ void copy(void* to, const void* from, std::size_t size, Stream stream) {
   if (is_on_device(to)) {
     if (!is_on_device(from)) LastUpload::of_this_thread().note_upload(to, from, size);
   } else if (is_on_device(from)) {
-    std::memset(to, 0, size);
+    clear(to, size);
     LastUpload::of_this_thread().restore(to, from, size);
   } else {
     std::memmove(to, from, size);
