@@ -5,6 +5,7 @@ import gc
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from torch._C._dynamo import eval_frame
 from torch._C._dynamo.eval_frame import set_eval_frame
 
 from .signal_hold import holding_signals
@@ -39,3 +40,11 @@ def without_gc_signals_or_compile(
                 gc.enable()
 
     return wrapper
+
+
+def never_compile(function: Callable[..., object], nor_its_calls: bool = False) -> None:
+    """Or torch.compile would compile it, when it is called between two graphs."""
+    actions = eval_frame._FrameAction
+    calls = actions.SKIP if nor_its_calls else actions.DEFAULT
+    strategy = eval_frame._FrameExecStrategy(actions.SKIP, calls)
+    eval_frame.set_code_exec_strategy(function.__code__, strategy)

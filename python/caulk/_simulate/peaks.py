@@ -11,30 +11,67 @@ import torch
 from .._allocator import install
 from .._recorder import cards
 from .report import Peak
+from .trend import StepEnd
+
+_GAUGES = ("allocated_bytes", "active_bytes", "inactive_split_bytes", "reserved_bytes")
 
 
 class Peaks:
     def __init__(self, simulated_gpu: ctypes.CDLL) -> None:
-        self._reserved = simulated_gpu.caulk_simulated_gpu_peak
-        self._reserved.restype = ctypes.c_uint64
-        self._allocated: dict[int, int] = collections.defaultdict(int)
+        self._simulated_gpu = simulated_gpu
+        # By GPU, the peak of each gauge.
+        self._most: dict[int, collections.Counter[str]] = collections.defaultdict(
+            collections.Counter
+        )
         for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):
             if hasattr(torch._C, name):
                 setattr(torch._C, name, self._after_a_look(getattr(torch._C, name)))
 
-    def so_far(self) -> list[Peak]:
+    def figure(self, name: str, *gpu: int) -> int:
+        """One that the simulated GPU keeps. tools/simulated_gpu/cuda/hooks.hpp lists them."""
+        function = getattr(self._simulated_gpu, f"caulk_simulated_gpu_{name}")
+        function.restype = ctypes.c_uint64
+        return int(function(*gpu))
+
+    def so_far(self, idle_in_pools: collections.Counter[int]) -> list[Peak]:
         self._look()
-        gpus = range(torch.cuda.device_count())
-        peaks = (Peak(gpu, self._reserved(gpu), self._allocated.get(gpu)) for gpu in gpus)
+        peaks = (self._peak_of(gpu, idle_in_pools[gpu]) for gpu in range(torch.cuda.device_count()))
         return [each for each in peaks if each.reserved or each.allocated is not None]
 
     def requested(self) -> int:
-        return sum(each["requested_bytes"]["all"]["allocated"] for each in _stats().values())
+        return _total(_stats(), "requested_bytes", "allocated")
 
-    def _look(self) -> None:
-        for gpu, stats in _stats().items():
-            peak = stats["allocated_bytes"]["all"]["peak"]
-            self._allocated[gpu] = max(self._allocated[gpu], peak)
+    def at_end_of_step(self, has_evaluated: bool) -> StepEnd:
+        stats = self._look()
+        return StepEnd(
+            in_use=_total(stats, "allocated_bytes", "current"),
+            blocks=_total(stats, "allocation", "current"),
+            peak=sum(each["allocated_bytes"] for each in self._most.values()),
+            requested=_total(stats, "requested_bytes", "allocated"),
+            has_evaluated=has_evaluated,
+        )
+
+    def _peak_of(self, gpu: int, idle_in_pools: int) -> Peak:
+        reserved, nccl = self.figure("peak", gpu), self.figure("nccl_peak", gpu)
+        managed = self.figure("managed_peak", gpu)
+        if (most := self._most.get(gpu)) is None:
+            return Peak(gpu, reserved, None, reserved, nccl, managed)
+        stranded = most["inactive_split_bytes"]
+        if install.allocator_in_force() == "pytorch":
+            # Its holes are largest while few tensors are alive. At the peak, one that is larger
+            # than any request would have been filled.
+            stranded = min(stranded, self.figure("largest_segment"))
+        of_other_libraries = max(nccl, reserved - most["reserved_bytes"])
+        needed = most["active_bytes"] + stranded + idle_in_pools + of_other_libraries
+        return Peak(gpu, reserved, most["allocated_bytes"], min(reserved, needed), nccl, managed)
+
+    def _look(self) -> cards.Stats:
+        stats = _stats()
+        for gpu, each in stats.items():
+            self._most[gpu] |= collections.Counter(
+                {gauge: each[gauge]["all"]["peak"] for gauge in _GAUGES}
+            )
+        return stats
 
     def _after_a_look(self, reset: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(reset)
@@ -45,5 +82,18 @@ class Peaks:
         return look_and_reset
 
 
+def idle_in_private_pools() -> collections.Counter[int]:
+    """By GPU. A CUDA graph's pool lends nothing, and gives nothing back while the graph lives."""
+    idle: collections.Counter[int] = collections.Counter()
+    for segment in torch.cuda.memory_snapshot() if _stats() else ():
+        if any(segment["segment_pool_id"]):
+            idle[segment["device"]] += segment["total_size"] - segment["active_size"]
+    return idle
+
+
 def _stats() -> cards.Stats:
     return cards.stats_in_use() if install.has_statistics() else {}
+
+
+def _total(stats: cards.Stats, gauge: str, figure: str) -> int:
+    return sum(each[gauge]["all"][figure] for each in stats.values())

@@ -1,10 +1,12 @@
 """One process of a simulated program, from when it has imported PyTorch."""
 
+import collections
 import contextlib
 import ctypes
 import faulthandler
 import multiprocessing
 import os
+import re
 import sys
 import time
 from typing import NoReturn
@@ -16,9 +18,10 @@ from .._base.callbacks import without_gc_signals_or_compile
 from .._base.settings import Simulation
 from .._recorder import ending, identity, start
 from .held_ranks import seconds_held
-from .peaks import Peaks
+from .peaks import Peaks, idle_in_private_pools
+from .placement import Placement
 from .ranks import play_first_rank
-from .report import ProcessReport
+from .report import ProcessReport, Stop
 from .snapshots import mark_snapshots
 from .steps import StepCounter
 from .values import hook
@@ -32,6 +35,8 @@ class SimulatedProcess:
         self._report = ProcessReport(os.getpid())
         self._peaks = Peaks(simulated_gpu)
         self._lines = GuessedLines()
+        self._placement = Placement()
+        self._refusals = 0
 
     def start(self) -> None:
         # If a library that is not simulated crashes, this names the line that called it.
@@ -39,8 +44,7 @@ class SimulatedProcess:
         mark_snapshots(self._simulation.card)
         self._recorder = start.start(is_quiet=True)
         play_first_rank(self._simulation.gpus, self._note_ranks)
-        if self._simulation.steps is not None:
-            StepCounter(self._simulation.steps, self._stop_after).watch()
+        StepCounter(self._simulation, self._peaks, self._placement, self._stop).watch()
         # By then the program has loaded the libraries whose operators are to be followed.
         torch.cuda._lazy_call(self._on_cuda_start)
 
@@ -48,6 +52,8 @@ class SimulatedProcess:
         # A forked worker is another process than the one that imported PyTorch.
         self._report.pid, self._report.started_at = os.getpid(), time.time() - seconds_held()
         self._report.allocator = install.allocator_in_force()
+        capabilities = re.findall(r"sm_(\d+)", torch._C._cuda_getArchFlags() or "")
+        self._report.least_capability = min(map(int, capabilities), default=0)
         if self._simulation.tracks_values and hook.is_possible():
             hook.track_values(self._lines)
             self._report.tracks_values = True
@@ -62,26 +68,31 @@ class SimulatedProcess:
 
     @without_gc_signals_or_compile
     def _on_failure(self, *_: int) -> None:
-        self._report.failures += 1
-        self._write_report()
+        self._refusals += 1
+        # The job is too large whatever its pools hold, and may fail many times over.
+        self._write_report(collections.Counter())
         if self._simulation.stops_at_failure:
             _leave(1)
 
     def _on_end(self, error: BaseException | None) -> None:
         self._report.has_run_out |= ending.failure_behind(error) is not None
-        self._write_report()
+        self._write_report(idle_in_private_pools())
 
-    def _stop_after(self, steps: str, growth: int) -> None:
-        self._report.stopped_after, self._report.growth = steps, growth
-        self._write_report()
+    def _stop(self, stop: Stop) -> None:
+        self._report.stop = stop
+        self._write_report(idle_in_private_pools())
         if self._recorder is not None:
             self._recorder.finish()
         _leave(0)
 
-    def _write_report(self) -> None:
-        report = self._report
+    def _write_report(self, idle_in_pools: collections.Counter[int]) -> None:
+        report, peaks = self._report, self._peaks
         report.rank, report.written_at = identity.place().rank, time.time()
-        report.peaks, report.requested = self._peaks.so_far(), self._peaks.requested()
+        report.peaks, report.requested = peaks.so_far(idle_in_pools), peaks.requested()
+        report.failures = self._refusals + peaks.figure("nccl_failures")
+        report.largest_convolution = peaks.figure("largest_convolution")
+        report.off_gpu = self._placement.off_gpu
+        report.has_guessed_sizes = self._lines.has_guessed_sizes
         report.guessed_at = dict(self._lines.steered)
         report.numbers_read_at = dict(self._lines.told)
         report.uncounted = _lines_of(self._simulated_gpu.caulk_simulated_gpu_uncounted)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -12,6 +13,29 @@ class Peak:
     reserved: int
     # None where the allocator keeps no statistics.
     allocated: int | None
+    # The part of `reserved` that it could not have given back on a smaller card.
+    needed: int
+    # A part of both.
+    nccl: int = 0
+    # A part of neither, since the driver moves it to the host to make room.
+    managed: int = 0
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Where a program was stopped, and how its steps had gone."""
+
+    steps: int
+    # As in "3 steps".
+    after: str
+    is_training: bool
+    has_evaluated: bool
+    # The bytes that each of the last steps added.
+    growth: int
+    # The share by which the smallest step asked for less than the largest.
+    spread: float
+    # At the end of any step.
+    least_in_use: int
 
 
 @dataclass
@@ -28,15 +52,19 @@ class ProcessReport:
     requested: int = 0
     failures: int = 0
     has_run_out: bool = False
-    # Where it was stopped, as in "3 steps", and how much more the last of them left than the one
-    # before it.
-    stopped_after: str | None = None
-    growth: int = 0
+    stop: Stop | None = None
+    # By model, the bytes of its parameters that were not on the GPU with the rest.
+    off_gpu: dict[str, int] = field(default_factory=dict)
+    # Its input, filter and output, in bytes.
+    largest_convolution: int = 0
+    # The oldest that its PyTorch has kernels for, with 7.5 as 75.
+    least_capability: int = 0
     # How many ranks there are, if it played one of them for all.
     played_ranks: int | None = None
     # By line, how often an integer, a truth or a size was guessed, and how often a number was.
     guessed_at: dict[str, int] = field(default_factory=dict)
     numbers_read_at: dict[str, int] = field(default_factory=dict)
+    has_guessed_sizes: bool = False
     tracks_values: bool = False
     uncounted: list[str] = field(default_factory=list)
     # Why this process cannot be simulated at all.
@@ -48,10 +76,12 @@ class ProcessReport:
         partial.replace(folder / f"{self.pid}.report")
 
 
+def _report_from(record: dict[str, Any]) -> ProcessReport:
+    record["peaks"] = [Peak(**each) for each in record["peaks"]]
+    record["stop"] = record["stop"] and Stop(**record["stop"])
+    return ProcessReport(**record)
+
+
 def read_reports(folder: Path) -> list[ProcessReport]:
-    records = (json.loads(path.read_text()) for path in folder.glob("*.report"))
-    reports = [
-        ProcessReport(**each | {"peaks": [Peak(**peak) for peak in each["peaks"]]})
-        for each in records
-    ]
+    reports = (_report_from(json.loads(path.read_text())) for path in folder.glob("*.report"))
     return sorted(reports, key=lambda each: (each.rank or 0, each.started_at))

@@ -4,6 +4,7 @@ import collections
 import functools
 import re
 import sys
+import warnings
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -12,66 +13,137 @@ import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from .._base.callbacks import without_gc_signals_or_compile
+from .._base.callbacks import never_compile, without_gc_signals_or_compile
+from .._base.settings import Simulation
+from .peaks import Peaks
+from .placement import Placement
+from .report import Stop
+from .trend import Trend
 
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
+# A job that still grows after this many times the steps that were asked for will not settle soon.
+_PATIENCE = 10
 
 
 class StepCounter:
-    """A step is an optimizer's. Until there is one, it is a call of a model by the program itself.
+    """A step is an optimizer's, if a pass has run since its last: ZeRO steps once for each shard.
 
-    Calls from a library do not count, since `generate()` makes one for each token of one answer.
+    Until there is an optimizer, it is a call of a model by the program itself. Calls from a library
+    do not count, since `generate()` makes one for each token of one answer.
     """
 
-    def __init__(self, limit: int, stop: Callable[[str, int], None]) -> None:
-        """`stop` is told what was counted, and how much memory the last step added."""
-        self._limit = limit
+    def __init__(
+        self,
+        simulation: Simulation,
+        peaks: Peaks,
+        placement: Placement,
+        stop: Callable[[Stop], None],
+    ) -> None:
+        self._simulation = simulation
+        self._peaks = peaks
+        self._placement = placement
         self._stop = stop
-        # By optimizer or model, the bytes in use at each of its steps.
-        self._in_use: dict[int, list[int]] = collections.defaultdict(list)
+        # These two are by optimizer or model.
+        self._trends: dict[int, Trend] = collections.defaultdict(Trend)
+        self._seen_at_last_step: dict[int, tuple[int, int]] = {}
+        self._passes = 0
+        self._evaluations = 0
+        self._has_optimizer = False
+        self._has_run_backward = False
+        self._call_hook: torch.utils.hooks.RemovableHandle | None = None
 
     def watch(self) -> None:
-        register_optimizer_step_post_hook(self._after_step)
-        calls = register_module_forward_pre_hook(self._before_call)
-        construct = torch.optim.Optimizer.__init__
+        warnings.filterwarnings("ignore", "Using `torch.compile.module.` when there are global")
+        self._watch_calls()
+        if self._simulation.steps is not None:
+            register_optimizer_step_post_hook(self._after_step)
+            _before(torch.autograd, "_engine_run_backward", self._note_backward)
+            _before(torch.cuda.CUDAGraph, "replay", self._note_backward)
+            _before(torch.nn.Module, "train", self._note_mode)
+        _before(torch.optim.Optimizer, "__init__", self._note_optimizer)
 
-        @functools.wraps(construct)
-        def construct_and_notice(*arguments: Any, **options: Any) -> None:
-            calls.remove()
-            construct(*arguments, **options)
+    def _watch_calls(self) -> None:
+        self._call_hook = self._call_hook or register_module_forward_pre_hook(self._before_call)
 
-        torch.optim.Optimizer.__init__ = construct_and_notice
+    def _note_optimizer(self, *_: object, **__: object) -> None:
+        self._has_optimizer = True
 
-    def _after_step(self, optimizer: object, *_: object) -> None:
+    def _note_backward(self, *_: object, **__: object) -> None:
+        self._passes += 1
+        self._has_run_backward = True
+
+    def _note_mode(self, model: torch.nn.Module, mode: bool = True) -> None:
+        # Loading a model ends with eval(), and a frozen one may be put in that mode at any time.
+        if not mode and self._has_run_backward and model.training:
+            self._evaluations += any(each.requires_grad for each in model.parameters())
+
+    def _before_call(self, model: torch.nn.Module, *_: object) -> None:
         if not torch.compiler.is_compiling():
-            self._count(optimizer, self._limit, "step", "")
-
-    def _before_call(self, model: object, *_: object) -> None:
-        if not torch.compiler.is_compiling() and _is_called_by_program():
-            # A step ends where the next begins, so that it includes any backward pass.
-            self._count(model, self._limit + 1, "call", f" of {type(model).__name__}")
+            self._note_call(model)
 
     @without_gc_signals_or_compile
-    def _count(self, stepper: object, last: int, unit: str, suffix: str) -> None:
-        if not torch.cuda.is_initialized():
+    def _note_call(self, model: torch.nn.Module) -> None:
+        self._passes += 1
+        self._placement.look_at(model)
+        if self._has_optimizer and self._call_hook is not None:
+            # One call shows the pass, and a hook on every module would slow the rest of it.
+            self._call_hook.remove()
+            self._call_hook = None
+        elif self._simulation.steps is not None and _is_called_by_program():
+            # A step ends where the next begins, so that it includes any backward pass.
+            if id(model) in self._seen_at_last_step:
+                self._end_step(model, "call", f" of {type(model).__name__}")
+            self._seen_at_last_step[id(model)] = self._passes, self._evaluations
+
+    def _after_step(self, optimizer: object, *_: object) -> None:
+        if torch.compiler.is_compiling():
             return
-        in_use = self._in_use[id(stepper)]
-        in_use.append(_bytes_in_use())
-        if len(in_use) == last:
-            # The first step sets things up, so growth shows from the second to the third.
-            growth = in_use[-1] - in_use[-2] if len(in_use) > 2 else 0
-            self._stop(f"{self._limit} {unit}{'s' * (self._limit != 1)}{suffix}", max(0, growth))
+        if self._passes > self._seen_at_last_step.get(id(optimizer), (0, 0))[0]:
+            self._end_step(optimizer, "step")
+            self._seen_at_last_step[id(optimizer)] = self._passes, self._evaluations
+        if not self._has_run_backward:
+            self._watch_calls()
+
+    @without_gc_signals_or_compile
+    def _end_step(self, stepper: object, unit: str, suffix: str = "") -> None:
+        least = self._simulation.steps
+        if least is None or not torch.cuda.is_initialized():
+            return
+        _, evaluations = self._seen_at_last_step.get(id(stepper), (0, 0))
+        trend = self._trends[id(stepper)]
+        trend.add(self._peaks.at_end_of_step(has_evaluated=self._evaluations > evaluations))
+        if trend.steps < least:
+            return
+        goes_on = self._simulation.goes_on_while_growing
+        if goes_on and trend.rise() and trend.steps < least * _PATIENCE:
+            return
+        self._stop(
+            Stop(
+                steps=trend.steps,
+                after=f"{trend.steps} {unit}{'s' * (trend.steps != 1)}{suffix}",
+                is_training=self._has_optimizer,
+                has_evaluated=self._evaluations > 0,
+                growth=trend.rise() if goes_on else trend.steady_rise(),
+                spread=trend.spread(),
+                least_in_use=trend.least_in_use,
+            )
+        )
 
 
-def _bytes_in_use() -> int:
-    try:
-        return sum(map(torch.cuda.memory_allocated, range(torch.cuda.device_count())))
-    except RuntimeError:
-        # PyTorch's hooks for other allocators keep no statistics.
-        return 0
+def _before(owner: object, name: str, note: Callable[..., None]) -> None:
+    original = getattr(owner, name)
+    note = without_gc_signals_or_compile(note)
+
+    @functools.wraps(original)
+    def note_and_call(*arguments: Any, **options: Any) -> Any:
+        if not torch.compiler.is_compiling():
+            note(*arguments, **options)
+        return original(*arguments, **options)
+
+    never_compile(note_and_call)
+    setattr(owner, name, note_and_call)
 
 
-@without_gc_signals_or_compile
 def _is_called_by_program() -> bool:
     call = torch.nn.Module._wrapped_call_impl.__code__
     callers = []

@@ -20,16 +20,16 @@ from .cards import Card
 from .clues import clues_to_failure
 from .downloads import keep_downloads
 from .machine import SimulatedMachine, real_gpu_files, simulated_machine
-from .report import Peak, ProcessReport, read_reports
+from .report import Peak, ProcessReport, Stop, read_reports
 from .shadow import Change, Job, Shadow
 from .unsupported import unsupported, unsupported_environment
+from .weights import hollow_models
 
 
 @dataclass(frozen=True)
 class Trial:
     card: Card
     wants_caulk: bool
-    stops_at_failure: bool
     # As `subprocess` gives it: negative for a signal.
     status: int
     reports: list[ProcessReport]
@@ -42,6 +42,8 @@ class Trial:
     clues: list[str]
     # What the simulated GPU refused, even if the program went on without it.
     unsupported: list[str]
+    # The models that had no real weights.
+    hollow: list[str]
 
     @property
     def has_run_out(self) -> bool:
@@ -49,22 +51,24 @@ class Trial:
         return any(each.has_run_out or (each.failures and self.status) for each in self.reports)
 
     @property
-    def stopped(self) -> ProcessReport | None:
-        return next((each for each in self.reports if each.stopped_after), None)
+    def stop(self) -> Stop | None:
+        return next((each.stop for each in self.reports if each.stop), None)
 
     @property
     def has_succeeded(self) -> bool:
         """A launcher may well fail once its worker has been stopped."""
-        return not self.has_run_out and (self.status == 0 or self.stopped is not None)
+        return not self.has_run_out and (self.status == 0 or self.stop is not None)
 
     @property
-    def is_too_large(self) -> bool:
-        """To a search, even a failure that the program would survive shows that it does not fit."""
-        return self.has_run_out or (self.stops_at_failure and self.failures > 0)
+    def has_crashed(self) -> bool:
+        """It ended for another reason than memory, before it had shown what it needs."""
+        if self.has_succeeded:
+            return not self.peak.reserved and bool(self.refused or self.unsupported)
+        return not self.has_run_out
 
     @property
-    def has_answer(self) -> bool:
-        return self.is_too_large or (self.has_succeeded and self.peak.reserved > 0)
+    def allocator(self) -> str:
+        return "caulk" if self.wants_caulk and not self.has_fallen_back else "pytorch"
 
     @property
     def has_fallen_back(self) -> bool:
@@ -80,7 +84,11 @@ class Trial:
     def peak(self) -> Peak:
         """On the fullest GPU."""
         peaks = (peak for each in self.reports for peak in each.peaks)
-        return max(peaks, key=lambda each: each.reserved, default=Peak(0, 0, None))
+        return max(peaks, key=lambda each: each.needed, default=Peak(0, 0, None, 0))
+
+    @property
+    def off_gpu(self) -> dict[str, int]:
+        return {name: size for each in self.reports for name, size in each.off_gpu.items()}
 
 
 def run_trial(
@@ -134,7 +142,6 @@ def run_trial(
         return Trial(
             card,
             settings.uses_caulk,
-            simulation.stops_at_failure,
             status,
             reports,
             changes,
@@ -142,6 +149,7 @@ def run_trial(
             abandoned,
             clues,
             unsupported(shared),
+            hollow_models(shared),
         )
 
 

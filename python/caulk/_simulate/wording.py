@@ -1,40 +1,41 @@
-"""What a simulated run says about its card, its peak and its own limits."""
+"""What a simulated run says about its card, its answer and its own limits."""
 
 import collections
-import itertools
 import os
 import signal
 from collections.abc import Iterable, Iterator, Mapping
 
-from .._base.sizes import MIB, format_size
+from .._base.sizes import format_size
+from .answer import Answer
 from .cards import Card
 from .changes import changes_worth_telling
-from .report import Peak, ProcessReport
+from .margin import margin_for, sharers_of
+from .report import Peak, ProcessReport, Stop
 from .trial import Trial
 
+ALLOCATORS = {"caulk": "Caulk's allocator", "pytorch": "PyTorch's allocator"}
 # As many as fit a line.
 _PLACES_SHOWN = 3
-# Less than this for each step is more likely a list of losses than a danger.
-_GROWTH_WORTH_SAYING = MIB
+
+
+def name_of(card: Card) -> str:
+    return f"{card.article} {card.name}" if card.context else f"a card of {card.name}"
 
 
 def describe(card: Card) -> str:
-    if not card.context:
-        return f"a card of {card.name}"
-    # By the sound of the first letter.
-    article = "an" if card.name[0] in "ahlr" else "a"
-    sizes = f"{format_size(card.total)}, less {format_size(card.context)} for CUDA"
-    return f"{article} {card.name} ({sizes})"
+    sizes = f" ({format_size(card.total)}, less {format_size(card.context)} for CUDA)"
+    return name_of(card) + sizes * bool(card.context)
 
 
-def spare(trial: Trial) -> str:
-    return f"{format_size(trial.card.room - trial.peak.reserved)} to spare"
+def spare(answer: Answer) -> str:
+    return f"{format_size(answer.spare)} to spare"
 
 
-def warning(card: Card, has_real_saves: bool) -> str:
+def warning(card: Card | None, has_real_saves: bool) -> str:
+    gpu = describe(card) if card else "a GPU"
     saves = "Its saves are real." if has_real_saves else "None of your files will change."
     return (
-        f"simulating {describe(card)}. No kernel runs, so the program's numbers mean nothing.\n"
+        f"simulating {gpu}. No kernel runs, so the program's numbers mean nothing.\n"
         f"caulk: {saves} Online loggers are off, but it can still use the network."
     )
 
@@ -47,20 +48,46 @@ def how_it_failed(trial: Trial) -> str:
     return f"failed with status {trial.status}"
 
 
-def verdict(trial: Trial) -> Iterator[str]:
-    card = describe(trial.card)
+def no_answer(trial: Trial) -> str:
+    if trial.refused and not trial.peak.reserved:
+        return f"No answer: the program needs {trial.refused[0]}."
+    return f"No answer: the program {how_it_failed(trial)}."
+
+
+def verdict(answer: Answer) -> str:
+    trial, card = answer.trial, describe(answer.trial.card)
+    match answer.word:
+        case "fits":
+            return f"It fits {card}, with {spare(answer)}."
+        case "tight":
+            return f"It is tight on {card}: {why_tight(answer)}."
+        case "unknown":
+            return f"Whether it fits is unknown: {why_unknown(answer)}."
     if trial.has_run_out:
-        yield f"It does not fit {card}."
-    elif trial.refused and not trial.peak.reserved:
-        yield f"No answer: the program needs {trial.refused[0]}."
-    elif not trial.has_succeeded or (trial.unsupported and not trial.peak.reserved):
-        yield f"No answer: the program {how_it_failed(trial)}."
-    elif not trial.peak.reserved:
-        yield "No answer: the program put nothing on the GPU through PyTorch."
-    elif trial.failures:
-        yield f"It ran out of memory {_counted(trial.failures, 'time')} on {card}, but went on."
-    else:
-        yield f"It fits {card}, with {spare(trial)}."
+        return f"It does not fit {card}."
+    times = _counted(trial.failures, "time")
+    return f"No, a request failed. It ran out of memory {times} on {card}, but went on."
+
+
+def why_tight(answer: Answer) -> str:
+    margin = format_size(answer.margin)
+    ran = f"it ran here with {spare(answer)}"
+    if answer.given_margin is not None:
+        return f"{ran}, which is less than your margin of {margin}"
+    reason = next(iter(margin_for(answer.trial, answer.trial.card)))
+    return f"{ran}, but a real card may need {margin} more, chiefly for {reason}"
+
+
+def why_unknown(answer: Answer) -> str:
+    stop = answer.trial.stop
+    if stop is None or not answer.is_unsettled:
+        return "the program put nothing on the GPU through PyTorch"
+    if not stop.growth:
+        return "one step is too few, as the next runs beside the optimizer's state"
+    return f"its memory was still growing, by {format_size(stop.growth)} a step"
+
+
+def peaks(trial: Trial) -> Iterator[str]:
     places = [(report, peak) for report in trial.reports for peak in report.peaks]
     for report, peak in places:
         where = f" {_place(report, peak, len(trial.reports) > 1)}" if len(places) > 1 else ""
@@ -76,17 +103,28 @@ def _place(report: ProcessReport, peak: Peak, has_others: bool) -> str:
 
 def uncounted(trial: Trial) -> list[str]:
     names = _distinct(name for each in trial.reports for name in each.uncounted)
-    pairs = itertools.combinations(trial.reports, 2)
-    return names + ["that processes share a GPU"] * any(itertools.starmap(_share_a_gpu, pairs))
-
-
-def _share_a_gpu(one: ProcessReport, other: ProcessReport) -> bool:
-    overlap = one.started_at < other.written_at and other.started_at < one.written_at
-    return overlap and bool({each.gpu for each in one.peaks} & {each.gpu for each in other.peaks})
+    return names + ["that processes share a GPU"] * bool(sharers_of(trial))
 
 
 def guessed_lines(trial: Trial) -> collections.Counter[str]:
     return _summed(each.guessed_at for each in trial.reports)
+
+
+def off_the_card(trial: Trial) -> Iterator[str]:
+    for model, size in trial.off_gpu.items():
+        yield f"Part of the model was put on the CPU: {format_size(size)} of {model}'s weights."
+    if managed := trial.peak.managed:
+        yield (
+            f"It also has {format_size(managed)} of managed memory, "
+            "which moves to the host, and is slow, when the card is full."
+        )
+
+
+def _about_steps(stop: Stop) -> Iterator[str]:
+    unreached = " It had not reached an evaluation." * (stop.is_training and not stop.has_evaluated)
+    yield f"It was stopped after {stop.after}, so later work is not counted.{unreached}"
+    if stop.spread:
+        yield f"Its steps differ in size, by {stop.spread:.0%}, so a later one may be larger."
 
 
 def limits(trial: Trial) -> Iterator[str]:
@@ -95,10 +133,10 @@ def limits(trial: Trial) -> Iterator[str]:
     yield f"This is a simulation: no kernel ran.{not_counted}"
     if (ranks := max((each.played_ranks or 0 for each in trial.reports), default=0)) > 1:
         yield f"Only rank 0 of {ranks} ran. The others were taken to be like it."
-    if stopped := trial.stopped:
-        yield f"It was stopped after {stopped.stopped_after}, so later work is not counted."
-        if stopped.growth >= _GROWTH_WORTH_SAYING:
-            yield f"Its memory was still growing, by {format_size(stopped.growth)} in the last one."
+    if trial.hollow:
+        yield f"Hollow weights stood in for those of {_first_few(trial.hollow)}."
+    if trial.stop:
+        yield from _about_steps(trial.stop)
     if not all(each.tracks_values for each in trial.reports):
         yield "Values were not tracked: the GPU's memory read as zeros, which may change sizes."
     if guessed := guessed_lines(trial):

@@ -1,127 +1,58 @@
-"""`caulk fit`: the largest number that fits, under Caulk and under PyTorch's allocator."""
+"""`caulk fit`: whether a job fits a card, which cards it fits, or the largest batch that does."""
 
 import json
 import os
 import re
-import tempfile
-import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 
 from .._allocator.options import VARIABLES
-from .._base.library import CaulkError, say, write_error
-from .._base.settings import Settings, Simulation
-from .._base.sizes import format_size
+from .._base.library import write_error
+from .._base.settings import Simulation
+from .._base.sizes import GIB, format_size
 from .._simulate import wording
-from .._simulate.cards import Card
-from .._simulate.search import SizeSearch
-from .._simulate.trial import Trial, run_trial
+from .._simulate.answer import Answer, Word
+from .._simulate.cards import Card, card_named
+from .._simulate.fitting import ROOMY, CrashError, Fitting, Largest, Measure, roomy_like
 from . import simulation
 from .parser import Parser, whole_number
 
-# The first step makes the optimizer's state, the second is the first to run beside it, and the
-# third starts from the cache that a whole step leaves.
-_STEPS = 3
+# The first makes the optimizer's state, and a cache takes a few more to settle.
+_STEPS = 10
 # One is no place to start, since batch normalization refuses it.
 _FIRST = 2
-# A number that has grown this many times over with no effect will never have one.
-_GROWTH_WITHOUT_EFFECT = 16
-# Enough for a traceback, but not for all that the program printed before it.
-_ERROR_LINES_SHOWN = 60
-# Snapshots are written there in the shadow, and so are dropped with it.
-_UNSEEN_OUTPUT = Path(tempfile.gettempdir(), f".caulk-fit-{os.getpid()}")
-_ALLOCATORS = {"caulk": "Caulk", "pytorch": "PyTorch's allocator"}
-_EXAMPLE = "caulk fit --card 24GiB -- python train.py --batch {}"
+# 2 is for bad usage, and for a program that crashes.
+_STATUSES: dict[Word, int] = {"fits": 0, "no": 1, "tight": 3, "unknown": 4}
+_EXAMPLES = """\
+  caulk fit -- python train.py                            what does it need, and which card has it?
+  caulk fit --card h100 -- python train.py                does it fit?
+  caulk fit --card h100 -- python train.py --batch {}     what is the largest batch that does?
+
+Exit status: 0 fits, 1 does not fit, 2 crashed or bad usage, 3 tight, 4 unknown."""
 
 
-@dataclass
-class _Fit:
-    """One allocator's search."""
-
-    program: Sequence[str]
-    card: Card
-    request: Simulation
-    allocator: str
-    # Only multiples of this are tried.
-    unit: int
-    trials: dict[int, Trial] = field(default_factory=dict)
-    largest: int | None = None
-
-    def search(self, first: int) -> "_Fit":
-        units = SizeSearch(self.card.room).largest(
-            lambda units: self._need_of(units * self.unit), max(1, first // self.unit)
-        )
-        self.largest = units and units * self.unit
-        return self
-
-    @property
-    def deciding_trial(self) -> Trial:
-        return self.trials[self.largest or self.unit]
-
-    def _need_of(self, number: int) -> int | None:
-        started_at = time.monotonic()
-        trial = self.trials[number] = self._try(number)
-        result = "does not fit"
-        if not trial.is_too_large:
-            result = f"fits, in {format_size(trial.peak.reserved)}"
-        seconds = time.monotonic() - started_at
-        say(f"{number} under {_ALLOCATORS[self.allocator]}: {result} ({seconds:.0f} s)")
-        if trial.is_too_large:
-            return None
-        self._check_effect(number)
-        # Idle cache would bend the line, and Caulk gives it up when it must.
-        is_reserved_needed = self.allocator == "pytorch" or trial.peak.allocated is None
-        return trial.peak.reserved if is_reserved_needed else trial.peak.allocated
-
-    def _try(self, number: int) -> Trial:
-        with tempfile.TemporaryFile() as log:
-            command = [each.replace("{}", str(number)) for each in self.program]
-            settings = Settings(self.allocator == "caulk", _UNSEEN_OUTPUT)
-            trial = run_trial(
-                command, settings, self.card, self.request, keeps_recordings=False, log=log
-            )
-            if trial.has_answer and not trial.has_fallen_back:
-                return trial
-            log.seek(0)
-            last_lines = log.read().decode(errors="replace").splitlines()[-_ERROR_LINES_SHOWN:]
-        write_error("".join(f"{line}\n" for line in last_lines + trial.clues))
-        if trial.has_answer:
-            raise CaulkError(
-                "Caulk's allocator could not be used, so there is no answer for it. For PyTorch's, "
-                f"use: caulk run --simulate {self.card.name} --allocator pytorch"
-            )
-        if trial.refused:
-            raise CaulkError(wording.refusal(trial))
-        if trial.has_succeeded:
-            raise CaulkError(f"with {number}, the program put nothing on the GPU through PyTorch")
-        raise CaulkError(
-            f"with {number}, the program {wording.how_it_failed(trial)}. "
-            "That was not for lack of memory, so the search stops"
-        )
-
-    def _check_effect(self, number: int) -> None:
-        work = _work(self.trials[number])
-        same = [each for each, trial in self.trials.items() if _work(trial) == work]
-        if number >= _GROWTH_WITHOUT_EFFECT * min(same):
-            raise CaulkError(
-                f"{min(same)} and {number} both fit, and allocate exactly the same, so there is no "
-                "largest number. Either {} sets no size, or the data has no more to give"
-            )
-
-
-def _work(trial: Trial) -> tuple[int, int]:
-    return sum(each.requested for each in trial.reports), trial.peak.reserved
+@dataclass(frozen=True)
+class _Finding:
+    lines: list[str]
+    word: Word
+    word_with_pytorch: Word | None
+    # The run that the card and the limits are taken from.
+    deciding: Answer
+    # A run that shows what the job needs, if any did, and the cards that have it.
+    needed: Measure | None
+    cards: list[Card]
+    largest: tuple[int | None, int | None] = (None, None)
 
 
 def _parser() -> Parser:
     parser = Parser(
         "caulk fit [OPTIONS] -- PROGRAM [ARGUMENT...]",
-        "Find the largest batch that fits a card, with no GPU",
-        f"Put {{}} where the number goes:\n  {_EXAMPLE}",
+        "Say whether a job fits a card, or find the largest batch that does, with no GPU",
+        _EXAMPLES,
     )
-    simulation.add_options(parser, "--card", "the card, which is required", _STEPS)
-    parser.option("--multiple-of N", "try only multiples of N", 1, type=whole_number())
+    steps = f"stop after N steps (default: {_STEPS}, and more while memory grows)"
+    simulation.add_options(parser, "--card", "the card", steps)
+    parser.option("--multiple-of N", "try only multiples of N", type=whole_number())
     parser.flag("--json", "print one JSON object, with sizes in bytes")
     return parser
 
@@ -129,59 +60,196 @@ def _parser() -> Parser:
 def main(words: Sequence[str]) -> int:
     parser = _parser()
     given, program = parser.parse_with_program(words)
-    card, unit = given.card, given.multiple_of
-    if card is None:
-        parser.error("--card is required")
-    if not any("{}" in each for each in program):
-        parser.error(f"give a command after --, with {{}} for the number, as in: {_EXAMPLE}")
+    has_number = any("{}" in each for each in program)
+    if not program:
+        parser.error("name a command after --, as in: caulk fit -- python train.py")
+    if has_number and given.card is None:
+        parser.error("the largest number for {} depends on the card, so give --card")
+    if given.multiple_of and not has_number:
+        parser.error("--multiple-of needs {} in the command, where the number goes")
     parser.check_caulk_conf()
-    simulation.begin(card, has_real_saves=False)
-    request = Simulation(given.gpus or 1, given.steps, stops_at_failure=True)
-    caulk = _Fit(program, card, request, "caulk", unit).search(_FIRST)
-    pytorch = _Fit(program, card, request, "pytorch", unit).search(caulk.largest or unit)
+    simulation.begin(given.card, has_real_saves=False)
+    request = Simulation(
+        given.gpus or 1,
+        given.steps or _STEPS,
+        goes_on_while_growing=given.steps is None,
+        stops_at_failure=True,
+    )
+    fitting = Fitting(program, request, given.margin)
+    try:
+        if has_number:
+            finding = _largest_number(fitting, given.card, given.multiple_of or 1)
+        else:
+            finding = _on_card(fitting, given.card) if given.card else _which_card(fitting)
+    except CrashError as crash:
+        crash.show_output()
+        raise
     if given.json:
-        print(json.dumps(_as_json(caulk, pytorch), indent=2))
+        print(json.dumps(_as_json(finding, fitting.runs), indent=2))
     else:
         write_error("\n")
-        trial = caulk.deciding_trial
+        trial = finding.deciding.trial
         limits = [*wording.limits(trial), *wording.side_effects(trial)]
-        print(*_answer(caulk, pytorch), "", *limits, sep="\n")
-    return 0 if caulk.largest else 1
+        print(*finding.lines, *wording.off_the_card(trial), "", *limits, sep="\n")
+    return _STATUSES[finding.word]
 
 
-def _as_json(caulk: _Fit, pytorch: _Fit) -> dict[str, object]:
-    trial = caulk.deciding_trial
-    guessed = wording.guessed_lines(trial)
+def _on_card(fitting: Fitting, card: Card) -> _Finding:
+    measure = fitting.measure(card)
+    answer, pytorch = measure.answer, fitting.answer(card, "pytorch")
+    lines = [wording.verdict(answer), _about_pytorch(pytorch, answer.word)]
+    if answer.word == "no" and card.total < ROOMY:
+        measure = _measure_if_it_runs(fitting, roomy_like(card)) or measure
+    cards = measure.answer.cards()
+    if measure.answer is not answer or answer.has_run:
+        lines += _about_needs(measure, fitting.simulation.gpus)
+    if answer.word != "fits" and measure.answer.has_run:
+        # A trial outranks what another run implies.
+        cards = [each for each in cards if each.total > card.total]
+        lines.append(_about_cards(cards))
+    return _Finding(lines, answer.word, pytorch.word, answer, measure, cards)
+
+
+def _measure_if_it_runs(fitting: Fitting, card: Card) -> Measure | None:
+    """It may get further on a larger card, and crash there. The answer on the smaller stands."""
+    try:
+        return fitting.measure(card)
+    except CrashError:
+        return None
+
+
+def _which_card(fitting: Fitting) -> _Finding:
+    measure = fitting.measure(roomy_like(card_named("a100-80gb")))
+    roomy = measure.answer
+    lines = list(_about_needs(measure, fitting.simulation.gpus))
+    cards, smallest = fitting.cards_for(roomy)
+    if roomy.has_run:
+        lines.append(_about_cards(cards))
+    if smallest is None:
+        word: Word = "unknown" if roomy.word == "unknown" else "no"
+        return _Finding(lines, word, None, roomy, measure, cards)
+    pytorch = fitting.answer(cards[0], "pytorch")
+    lines.append(_about_pytorch(pytorch, "fits", f" {wording.name_of(cards[0])}"))
+    return _Finding(lines, "fits", pytorch.word, smallest, measure, cards)
+
+
+def _largest_number(fitting: Fitting, card: Card, unit: int) -> _Finding:
+    caulk = fitting.largest(card, "caulk", unit, _FIRST)
+    pytorch = fitting.largest(card, "pytorch", unit, caulk.number or unit)
+    answer = caulk.deciding
+    lines = list(_about_largest(caulk, pytorch, _noun_for_number(fitting.program)))
+    # The search under PyTorch's allocator starts at Caulk's number.
+    with_pytorch = pytorch.answers[caulk.number or unit].word
+    numbers = caulk.number, pytorch.number
+    measure = Measure(answer, {})
+    return _Finding(lines, answer.word, with_pytorch, answer, measure, answer.cards(), numbers)
+
+
+def _noun_for_number(program: Sequence[str]) -> str:
+    """The words around the braces are the only sign of what the number is."""
+    before = " ".join(program).partition("{}")[0]
+    return "Batch " if re.search(r"(batch|\bbs\b|\bbsz\b)[\w.-]*[ =]$", before, re.I) else ""
+
+
+def _about_largest(caulk: Largest, pytorch: Largest, noun: str) -> Iterator[str]:
+    answer, unit = caulk.deciding, caulk.unit
+    card = wording.describe(answer.trial.card)
+    if caulk.number:
+        following = caulk.answers[caulk.number + unit]
+        why_not = {
+            "no": "does not",
+            "tight": f"is tight: {wording.why_tight(following)}",
+            "unknown": f"is unknown: {wording.why_unknown(following)}",
+        }[following.word]
+        fits = f"{noun}{caulk.number} fits {card}, with {wording.spare(answer)}"
+        yield f"{fits}; {caulk.number + unit} {why_not}."
+    elif answer.word == "no":
+        yield f"Not even {noun.lower()}{unit} fits {card}."
+        yield f"To see why, run it with {unit} under: caulk run --simulate {answer.trial.card.name}"
+    else:
+        yield f"At {noun.lower()}{unit}: {wording.verdict(answer)}"
+    if pytorch.number:
+        yield f"With {_peer()}, {pytorch.number} fits{' too' * (pytorch.number == caulk.number)}."
+    elif caulk.number:
+        yield f"With {_peer()}, not even {unit} fits."
+
+
+def _peer() -> str:
+    """With one of PyTorch's variables set, it is not the default that was tried."""
+    setting = next(filter(None, map(os.environ.get, VARIABLES)), None)
+    return f"PyTorch's allocator and {setting}" if setting else "PyTorch's default allocator"
+
+
+def _about_pytorch(pytorch: Answer, with_caulk: Word, card: str = "") -> str:
+    phrase = {
+        "fits": f"it fits{card}",
+        "tight": f"it is tight{card and ' on' + card}",
+        "no": f"it does not fit{card}",
+        "unknown": "that is unknown",
+    }[pytorch.word]
+    too = (" either" if pytorch.word == "no" else " too") * (pytorch.word == with_caulk)
+    return f"That is under Caulk's allocator. With {_peer()}, {phrase}{too}."
+
+
+def _about_needs(measure: Measure, gpus: int) -> Iterator[str]:
+    answer = measure.answer
+    if answer.word == "no":
+        yield f"It needs more than {format_size(answer.trial.card.total)}."
+    elif answer.word == "unknown":
+        yield f"What it needs is unknown: {wording.why_unknown(answer)}."
+    else:
+        where = f" on each of {gpus} GPUs" if gpus > 1 else ""
+        # The parts are in the unit of the whole.
+        unit = GIB if answer.needs >= GIB else GIB >> 10
+        parts = [f"{name} {size / unit:.1f}" for name, size in _parts(measure).items()]
+        shown = ", ".join(each for each in parts if not each.endswith(" 0.0"))
+        yield f"It needs {format_size(answer.needs)}{where}: {shown}."
+
+
+def _parts(measure: Measure) -> dict[str, int]:
+    """They add up to what it needs."""
+    trial = measure.answer.trial
+    parts = dict(measure.roles) or {"tensors": trial.peak.allocated or 0}
+    parts["CUDA and NCCL" if trial.peak.nccl else "CUDA"] = trial.card.context + trial.peak.nccl
+    return parts | {"overhead": max(0, measure.answer.needs - sum(parts.values()))}
+
+
+def _about_cards(cards: list[Card]) -> str:
+    if not cards:
+        return "No card that Caulk knows has room for that."
+    names = [each.name for each in cards if each.is_common or each is cards[0]]
+    rest = len(cards) - len(names)
+    return f"It fits: {', '.join(names)}{f', and {rest} more that --json lists' * bool(rest)}."
+
+
+def _as_json(finding: _Finding, runs: int) -> dict[str, object]:
+    trial = finding.deciding.trial
+    needed = finding.needed if finding.needed and finding.needed.answer.has_run else None
+    has_card = trial.card.total != ROOMY or not trial.card.context
+    guessed, stop = wording.guessed_lines(trial), trial.stop
     return {
-        "card": caulk.card.name,
-        "room": caulk.card.room,
-        "largest": caulk.largest,
-        "peak_reserved": trial.peak.reserved if caulk.largest else None,
-        "peak_allocated": trial.peak.allocated if caulk.largest else None,
-        "largest_with_pytorch": pytorch.largest,
+        "answer": finding.word,
+        "answer_with_pytorch": finding.word_with_pytorch,
+        "card": trial.card.name if has_card else None,
+        "room": trial.card.room if has_card else None,
+        "needs": needed and needed.answer.needs,
+        "margin": needed and needed.answer.margin,
+        "roles": needed and needed.roles,
+        "cards": [each.name for each in finding.cards],
+        "largest": finding.largest[0],
+        "largest_with_pytorch": finding.largest[1],
+        "peak_reserved": needed and needed.answer.trial.peak.reserved,
+        "peak_allocated": needed and needed.answer.trial.peak.allocated,
+        "steps": stop and stop.steps,
+        "growth": stop and stop.growth,
+        "steps_differ": stop and stop.spread > 0,
+        "has_evaluated": stop and stop.has_evaluated,
+        "on_cpu": sum(trial.off_gpu.values()),
+        "managed": trial.peak.managed,
+        "hollow_weights": trial.hollow,
         "guesses": len(guessed),
         "guessed_at": list(guessed),
         "not_counted": wording.uncounted(trial),
-        "runs": len(caulk.trials) + len(pytorch.trials),
+        "unsupported": trial.unsupported,
+        "runs": runs,
     }
-
-
-def _answer(caulk: _Fit, pytorch: _Fit) -> Iterator[str]:
-    card = wording.describe(caulk.card)
-    # The words around the braces are the only sign of what the number is.
-    place = next(index for index, each in enumerate(caulk.program) if "{}" in each)
-    before = " ".join(caulk.program[: place + 1]).partition("{}")[0]
-    noun = "Batch " if re.search(r"(batch|\bbs\b|\bbsz\b)[\w.-]*[ =]$", before, re.I) else ""
-    if caulk.largest:
-        margin, following = wording.spare(caulk.deciding_trial), caulk.largest + caulk.unit
-        yield f"{noun}{caulk.largest} fits {card}, with {margin}; {following} does not."
-    else:
-        yield f"Not even {noun.lower()}{caulk.unit} fits {card}."
-        yield f"To see why, run it with {caulk.unit} under: caulk run --simulate {caulk.card.name}"
-    # With one of PyTorch's variables set, it is not the default that was tried.
-    is_tuned = next(filter(None, map(os.environ.get, VARIABLES)), None)
-    peer = f"PyTorch's allocator and {is_tuned}" if is_tuned else "PyTorch's default allocator"
-    if pytorch.largest:
-        yield f"With {peer}, {pytorch.largest} fits{' too' * (pytorch.largest == caulk.largest)}."
-    elif caulk.largest:
-        yield f"With {peer}, not even {caulk.unit} fits."

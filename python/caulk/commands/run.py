@@ -13,7 +13,7 @@ from .._base.library import COMMAND, CaulkError, write_error
 from .._base.settings import Settings, Simulation
 from .._recorder import files, rerun
 from .._simulate import wording
-from .._simulate.cards import Card
+from .._simulate.answer import Answer
 from .._simulate.trial import Trial, run_trial
 from . import SIGNALLED, simulation
 from .parser import Parser, whole_number
@@ -33,15 +33,17 @@ def _parser() -> Parser:
     parser.flag("--dump-at-exit", "write a snapshot at exit too")
     parser.flag("--no-names", "leave names, lines of source and annotations out of snapshots")
     parser.flag("--trace", "also record the whole run in Caulk's own format")
-    simulation.add_options(parser, "--simulate", "use no GPU, but simulate this one", steps=None)
+    simulation.add_options(
+        parser, "--simulate", "use no GPU, but simulate this one", "stop the program after N steps"
+    )
     parser.flag("--real-saves", "let a simulated run change real files, with meaningless numbers")
     parser.flag("--no-values", "let simulated memory read as zeros, which is faster")
     return parser
 
 
 def _check_usage(parser: Parser, given: argparse.Namespace, program: Sequence[str]) -> None:
-    for name in ("gpus", "steps", "real_saves", "no_values"):
-        if getattr(given, name) and not given.card:
+    for name in ("gpus", "steps", "margin", "real_saves", "no_values"):
+        if getattr(given, name) != parser.get_default(name) and not given.card:
             parser.error(f"--{name.replace('_', '-')} needs --simulate")
     if not program:
         parser.error("name a command after --, as in: caulk run -- python train.py")
@@ -83,17 +85,28 @@ def main(words: Sequence[str]) -> int:
     )
     if given.card is None:
         parser.error(f"cannot run {program[0]}: {become(program, settings)}")
-    request = Simulation(given.gpus or 1, given.steps, given.real_saves, not given.no_values)
-    return _simulate(program, settings, given.card, request)
+    request = Simulation(
+        given.gpus or 1,
+        given.steps,
+        has_real_saves=given.real_saves,
+        tracks_values=not given.no_values,
+    )
+    simulation.begin(given.card, request.has_real_saves)
+    return _conclude(run_trial(program, settings, given.card, request), settings, given.margin)
 
 
-def _simulate(program: Sequence[str], settings: Settings, card: Card, request: Simulation) -> int:
-    simulation.begin(card, request.has_real_saves)
-    trial = run_trial(program, settings, card, request)
-    verdict = list(wording.verdict(trial))
-    if trial.has_fallen_back:
-        verdict.append("That is under PyTorch's allocator, since Caulk's could not be used.")
-    clues = [] if trial.has_answer else trial.clues
+def _verdict(trial: Trial, margin: int | None) -> list[str]:
+    if trial.has_crashed:
+        return [wording.no_answer(trial), *wording.peaks(trial)]
+    whose = f" That is under {wording.ALLOCATORS[trial.allocator]}"
+    whose += ", since Caulk's could not be used." if trial.has_fallen_back else "."
+    verdict = wording.verdict(Answer(trial, margin)) + whose * bool(trial.reports)
+    return [verdict, *wording.peaks(trial), *wording.off_the_card(trial)]
+
+
+def _conclude(trial: Trial, settings: Settings, margin: int | None) -> int:
+    verdict = _verdict(trial, margin)
+    clues = trial.clues if trial.has_crashed or not trial.reports else []
     paragraphs = ["\n".join(each) for each in (clues, verdict) if each]
     limits = [*(wording.limits(trial) if trial.reports else ()), *wording.side_effects(trial)]
     if limits:

@@ -5,6 +5,7 @@ import signal
 import sys
 
 from .._base.library import CaulkError, say
+from .._base.sizes import parse_size
 from .._simulate import wording
 from .._simulate.cards import Card, UnknownCardError, parse_card
 from .._simulate.machine import SIMULATED_GPU
@@ -23,14 +24,22 @@ def _card(text: str) -> Card:
         raise argparse.ArgumentTypeError(error) from None
 
 
-def add_options(parser: Parser, card_option: str, card_help: str, steps: int | None) -> None:
+def _size(text: str) -> int:
+    try:
+        return parse_size(text.strip())
+    except CaulkError as error:
+        raise argparse.ArgumentTypeError(error) from None
+
+
+def add_options(parser: Parser, card_option: str, card_help: str, steps_help: str) -> None:
     card_help += ": a size such as 24GiB, or a name such as h100"
     parser.option(f"{card_option} CARD", card_help, dest="card", type=_card)
     parser.option("--gpus N", "how many such cards there are", type=whole_number(most=_MOST_GPUS))
-    parser.option("--steps N", "stop the program after N steps", steps, type=whole_number())
+    parser.option("--steps N", steps_help, type=whole_number())
+    parser.option("--margin SIZE", "the room that must be left, in place of Caulk's", type=_size)
 
 
-def begin(card: Card, has_real_saves: bool) -> None:
+def begin(card: Card | None, has_real_saves: bool) -> None:
     # Exceptions, unlike the default, let the temporary folders go.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(SIGNALLED + number))

@@ -19,6 +19,10 @@ std::uint64_t caulk_simulated_gpu_managed_peak(int device);
 std::uint64_t caulk_simulated_gpu_nccl_peak(int device);
 // How often NCCL has found no room on a card. No observer of PyTorch's allocator sees that.
 std::uint64_t caulk_simulated_gpu_nccl_failures();
+// The largest block that cudaMalloc has given, on any GPU.
+std::uint64_t caulk_simulated_gpu_largest_segment();
+// The input, filter and output of the largest convolution that cuDNN has planned, in bytes.
+std::uint64_t caulk_simulated_gpu_largest_convolution();
 // Memory that a real GPU would have spent for this process, and that is left out or estimated. The
 // text has one phrase on each line, and lasts until the thread asks again.
 const char* caulk_simulated_gpu_uncounted();

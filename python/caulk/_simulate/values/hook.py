@@ -12,8 +12,8 @@ from types import ModuleType, TracebackType
 from typing import Any
 
 import torch
-from torch._C._dynamo import eval_frame
 
+from ..._base.callbacks import never_compile
 from ..._base.imports import after_import
 from . import collectives
 from .evaluator import Evaluator
@@ -110,9 +110,7 @@ def _override(name: str, operator: Operator, handler: Handler) -> None:
             error.__traceback__ = _beyond_this_package(error.__traceback__)
             raise
 
-    # Or torch.compile would compile it, when it is called between two graphs.
-    skip = eval_frame._FrameAction.SKIP
-    eval_frame.set_code_exec_strategy(kernel.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    never_compile(kernel, nor_its_calls=True)
     if operator.namespace not in _libraries:
         _libraries[operator.namespace] = torch._C._dispatch_library("IMPL", operator.namespace, "")
     _libraries[operator.namespace].impl(name, "CUDA", kernel, True)

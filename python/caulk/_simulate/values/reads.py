@@ -28,6 +28,8 @@ class GuessedLines:
         self.steered: collections.Counter[str] = collections.Counter()
         # Floating numbers, which most often are only printed.
         self.told: collections.Counter[str] = collections.Counter()
+        # Most guesses are truths, such as that a loss is finite, and those change no size.
+        self.has_guessed_sizes = False
 
 
 def _line() -> str:
@@ -96,6 +98,7 @@ class Reads:
         are_guessed = any(map(self._mirrors.is_guessed, inputs))
         if are_guessed:
             self._lines.steered[_line()] += 1
+            self._lines.has_guessed_sizes = True
         result = self._run_replaced(call)
         source = inputs[0]
         if operator.name == "nonzero" and source.numel() > MOST_GUESSED and are_guessed:
@@ -117,6 +120,7 @@ class Reads:
         if self._mirrors.is_guessed(tensor) and not self._thread.is_in_replaced_kernel:
             is_number = tensor.is_floating_point() or tensor.is_complex()
             (self._lines.told if is_number else self._lines.steered)[_line()] += 1
+            self._lines.has_guessed_sizes |= not is_number and tensor.dtype != torch.bool
 
     def _values_of(self, tensor: torch.Tensor) -> torch.Tensor:
         if self._mirrors.has(tensor):

@@ -6,6 +6,8 @@
 #include <map>
 #include <mutex>
 
+#include "tools/simulated_gpu/cuda/high_water.hpp"
+#include "tools/simulated_gpu/cuda/hooks.hpp"
 #include "tools/simulated_gpu/cuda/managed_memory.hpp"
 #include "tools/simulated_gpu/cuda/runtime/calls.hpp"
 #include "tools/simulated_gpu/cuda/runtime/last_upload.hpp"
@@ -93,7 +95,13 @@ void require_reachable(const void* to, const void* from, std::size_t size) {
   }
 }
 
+HighWater largest_segment;
+
 }  // namespace
+
+CAULK_CUDA_API std::uint64_t caulk_simulated_gpu_largest_segment() {
+  return largest_segment.mark();
+}
 
 CAULK_CUDA_API cudaError_t cudaMalloc(void** pointer, size_t size) {
   return runtime_call([&] {
@@ -102,6 +110,7 @@ CAULK_CUDA_API cudaError_t cudaMalloc(void** pointer, size_t size) {
     in_context(current_device(), [&](Device& each) {
       *pointer = pointer_to(or_out_of_memory(each.allocate_segment(size)));
     });
+    largest_segment.reach(size);
   });
 }
 
