@@ -59,6 +59,8 @@ run_programs() {
 run_score() {
   need_packages git
   need_libraries
+  # What timm's tables were measured with.
+  [[ " $* " =~ peft|liger && " $* " != *timm* ]] || need_venv timm torch==2.9.1 torchvision==0.24.1 timm==1.0.24
   run_build >&2
-  PYTHONPATH=$root/bench:$(dirname "$torch_dir") "$libraries_python" -m score "$@"
+  PYTHONPATH=$root/bench:$root/python:$(dirname "$torch_dir") "$libraries_python" -m score "$@"
 }
