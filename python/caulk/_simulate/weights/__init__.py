@@ -1,8 +1,8 @@
 """Spares a simulation the weights, whose values no kernel would read.
 
-A hollow safetensors file has a true header, and holes for its tensors. It is made from the headers
-on the `hub`, or by the `loaders` from a config, and `notes` tell the launcher of it. On the `host`,
-large weights are left as `pages` that were never touched.
+A hollow file says what tensors it has, and has holes for them. It is made from the `headers` of a
+file on the `hub`, or as `checkpoints` from a config for the `loaders`, and `notes` tell the
+launcher of it. On the `host`, large weights are left as `pages` that were never touched.
 """
 
 from collections.abc import Callable

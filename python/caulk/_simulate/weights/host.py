@@ -4,6 +4,7 @@ One thing changes a value: a large parameter that would be filled at random is l
 else is exact. A copy of what is known to be zeros is made by giving the target's pages back.
 """
 
+import errno
 import functools
 import os
 import warnings
@@ -22,10 +23,10 @@ _LEAST_BYTES = 1 << 20
 # A program with no more weights than this is left alone, and keeps PyTorch's own kernels.
 _ALLOWANCE = 128 << 20
 # In these types, zero is all zero bytes. Quantized weights are packed in the integers.
-_PLAIN_TYPES = frozenset(
-    getattr(torch, name)
-    for name in "float64 float32 float16 bfloat16 float8_e4m3fn float8_e5m2 int32 int8 uint8".split()
-)
+_PLAIN_TYPES = {
+    *(torch.float64, torch.float32, torch.float16, torch.bfloat16),
+    *(torch.float8_e4m3fn, torch.float8_e5m2, torch.int32, torch.int8, torch.uint8),
+}
 _TYPES_OF_NUMBERS = {bool: torch.bool, int: None, float: torch.float64, complex: torch.complex128}
 # They go on to compute with what they have drawn, which would touch every page.
 _INITIALISERS = (
@@ -63,11 +64,19 @@ class HostWeights:
             self._storages.add(parameter.untyped_storage())
             self._count(parameter.nbytes)
 
-    def _map_file(self, original: Function, /, filename: Any, *rest: Any, **options: Any) -> Any:
-        storage = original(filename, *rest, **options)
+    def _map_file(
+        self, from_file: Function, /, filename: Any, shared: bool = False, nbytes: int = 0
+    ) -> Any:
         # A shared mapping is there to be written, by other processes too.
-        if not (rest[0] if rest else options.get("shared")):
-            self._count(pages.note_holes(storage, os.fspath(filename)))
+        if shared:
+            return from_file(filename, shared, nbytes)
+        try:
+            storage = from_file(filename, shared, nbytes)
+        except RuntimeError as error:
+            if os.strerror(errno.ENOMEM) not in str(error):
+                raise
+            storage = pages.map_unreserved(filename, nbytes)
+        self._count(pages.note_holes(storage, filename))
         return storage
 
     def _count(self, size: int) -> None:
@@ -132,10 +141,18 @@ def _copy(original: Function, /, target: torch.Tensor, source: Any, *rest: Any) 
 
 def _concatenate(original: Function, /, tensors: list[torch.Tensor], dim: int = 0) -> Any:
     """Loaders join the weights of experts, or of queries, keys and values."""
-    if tensors and all(_is_large(each) and pages.is_blank(each) for each in tensors):
-        joined = torch.empty_like(
-            torch.cat([each.to("meta") for each in tensors], dim), device="cpu"
-        )
-        if pages.make_blank(joined):
+    if _can_join(tensors, dim) and all(map(pages.is_blank, tensors)):
+        shape = list(tensors[0].shape)
+        shape[dim] = sum(each.shape[dim] for each in tensors)
+        if pages.make_blank(joined := tensors[0].new_empty(shape)):
             return joined
     return original(tensors, dim)
+
+
+def _can_join(tensors: list[torch.Tensor], dim: int) -> bool:
+    """Whether they are large, and their join has their own type and a contiguous layout."""
+    if not all(_is_large(each) and -each.dim() <= dim < each.dim() for each in tensors):
+        return False
+    kinds = {(each.dtype, each.select(dim, 0).shape) for each in tensors}
+    # Only from four dimensions on can they have their channels last.
+    return len(kinds) == 1 and all(each.dim() < 4 or each.is_contiguous() for each in tensors)

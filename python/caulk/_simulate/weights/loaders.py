@@ -71,10 +71,11 @@ class Loaders:
 
         name, config = _name_of(source), json.loads((source / "config.json").read_bytes())
         if quantization := _setting(config, "quantization_config"):
+            # The oldest configs name no method, since there was only one.
+            method = quantization.get("quant_method", "bitsandbytes")
             self._refuse(
-                f"{name!r} is quantized with {quantization.get('quant_method', 'bitsandbytes')}, and "
-                "a config alone does not say what such a checkpoint holds. Load it by its name on "
-                "the Hub, online, where its headers do"
+                f"{name!r} is quantized with {method}, and a config alone does not say what such a "
+                "checkpoint holds. Its headers do: load it by its name on the Hub, online"
             )
         stated = _setting(config, "dtype") or _setting(config, "torch_dtype")
         dtype = getattr(torch, str(_DTYPES_OF_VARIANTS.get(variant or "", stated)), torch.float32)

@@ -14,14 +14,23 @@ _PAGE = mmap.PAGESIZE
 # /proc/self/pagemap has a word for each page. Its top two bits say: in memory, or swapped out.
 _ENTRY_BYTES = 8
 _TOUCHED = re.compile(rb"[\x40-\xff]+")
+# Python names it only from 3.13 on.
+_MAP_NORESERVE = 0x4000
 # Real data shows within the first block that is compared.
 _ZEROS = bytes(1 << 16)
 
 _libc = ctypes.CDLL(None)
 _libc.madvise.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
 
-# For each sparse file that is mapped, the addresses of its holes.
-_holes: "weakref.WeakKeyDictionary[torch.UntypedStorage, list[range]]" = weakref.WeakKeyDictionary()
+# The holes of each sparse file that is mapped, all by address.
+_holes: dict[int, list[range]] = {}
+
+
+def map_unreserved(file: str, size: int) -> torch.UntypedStorage:
+    """As PyTorch maps a file privately, but then Linux allows more than the host's memory."""
+    with open(file, "rb") as stream:
+        mapping = mmap.mmap(stream.fileno(), size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    return torch.frombuffer(mapping, dtype=torch.uint8).untyped_storage()
 
 
 def note_holes(mapped: torch.UntypedStorage, file: str) -> int:
@@ -31,7 +40,8 @@ def note_holes(mapped: torch.UntypedStorage, file: str) -> int:
         offsets = _holes_in(stream.fileno(), mapped.nbytes())
         holes = [range(start + each.start, start + each.stop) for each in offsets]
     if holes:
-        _holes[mapped] = holes
+        _holes[start] = holes
+        weakref.finalize(mapped, _holes.pop, start, None)
     return sum(map(len, holes))
 
 
@@ -101,7 +111,7 @@ def _is_on_heap(tensor: torch.Tensor) -> bool:
 
 
 def _is_in_hole(pages: range) -> bool:
-    holes = (each for reference in _holes.keyrefs() for each in _holes.get(reference(), ()))
+    holes = (each for of_file in list(_holes.values()) for each in of_file)
     return any(each.start <= pages.start and pages.stop <= each.stop for each in holes)
 
 
