@@ -54,6 +54,7 @@ class StepCounter:
 
     def watch(self) -> None:
         warnings.filterwarnings("ignore", "Using `torch.compile.module.` when there are global")
+        never_compile(self._note_call, nor_its_calls=True)
         self._watch_calls()
         if self._simulation.steps is not None:
             register_optimizer_step_post_hook(self._after_step)
@@ -81,7 +82,6 @@ class StepCounter:
         if not torch.compiler.is_compiling():
             self._note_call(model)
 
-    @without_gc_signals_or_compile
     def _note_call(self, model: torch.nn.Module) -> None:
         self._passes += 1
         self._placement.look_at(model)
@@ -132,7 +132,6 @@ class StepCounter:
 
 def _before(owner: object, name: str, note: Callable[..., None]) -> None:
     original = getattr(owner, name)
-    note = without_gc_signals_or_compile(note)
 
     @functools.wraps(original)
     def note_and_call(*arguments: Any, **options: Any) -> Any:
@@ -140,6 +139,7 @@ def _before(owner: object, name: str, note: Callable[..., None]) -> None:
             note(*arguments, **options)
         return original(*arguments, **options)
 
+    never_compile(note, nor_its_calls=True)
     never_compile(note_and_call)
     setattr(owner, name, note_and_call)
 
