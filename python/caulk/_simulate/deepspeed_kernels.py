@@ -1,15 +1,24 @@
-"""Spares DeepSpeed the compiling of its optimizers' kernels, which would not run.
+"""Spares DeepSpeed the compiling of its optimizers' kernels, whose results would mean nothing.
 
-That needs nvcc, which a machine with no GPU seldom has, and in the shadow it is repeated in each run.
+That takes minutes of every run, since the shadow keeps no cache, and for the GPU's it needs nvcc.
 """
 
-from types import SimpleNamespace
+from collections.abc import Callable
 from typing import Any
 
 from .effects.patching import Function, wrap
 
-# By the name of its extension. They work in place, and allocate nothing.
-_KERNELS = {"fused_adam": "multi_tensor_adam", "fused_lion": "multi_tensor_lion"}
+# These extensions work in place, and allocate nothing on the GPU.
+_OPTIMIZERS = frozenset(["cpu_adagrad", "cpu_adam", "cpu_lion", "fused_adam", "fused_lion"])
+
+
+class _IdleExtension:
+    """Asked whether it has some faster way, it says no."""
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return lambda *_, **__: 0
 
 
 def skip_deepspeed_kernels() -> None:
@@ -17,6 +26,4 @@ def skip_deepspeed_kernels() -> None:
 
 
 def _load(load: Function, builder: Any, /, *arguments: Any, **options: Any) -> Any:
-    if builder.name not in _KERNELS:
-        return load(builder, *arguments, **options)
-    return SimpleNamespace(**{_KERNELS[builder.name]: lambda *_: None})
+    return _IdleExtension() if builder.name in _OPTIMIZERS else load(builder, *arguments, **options)
