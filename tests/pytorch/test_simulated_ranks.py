@@ -75,12 +75,13 @@ def test_trainer_with_plain_python_replicates_unless_it_is_told_to_shard(tmp_pat
     job = """
         import torch, transformers
         sizes = dict(hidden_size=64, intermediate_size=64, num_attention_heads=2, vocab_size=99)
+        config = transformers.LlamaConfig(num_hidden_layers=1, **sizes)
         rows = [{"input_ids": torch.arange(8), "labels": torch.arange(8)}] * 8
         for fsdp in (None, True):
             arguments = transformers.TrainingArguments(
                 "out", fsdp=fsdp, max_steps=1, per_device_train_batch_size=1, save_strategy="no"
             )
-            model = transformers.LlamaForCausalLM(transformers.LlamaConfig(num_hidden_layers=1, **sizes))
+            model = transformers.LlamaForCausalLM(config)
             trainer = transformers.Trainer(model, arguments, train_dataset=rows)
             trainer.train()
             print("GPUs and ranks:", arguments.n_gpu, arguments.world_size, trainer.is_fsdp_enabled)

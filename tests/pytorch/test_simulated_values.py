@@ -148,3 +148,13 @@ def test_an_exception_from_a_signal_handler_is_not_taken_for_a_kernels_refusal(t
             ids + 1
 
     tracked(program)
+
+
+@pytest.mark.parametrize("convert", ["to_sparse", "to_sparse_csr"])
+def test_a_sparse_tensor_has_as_many_elements_as_on_a_gpu(convert):
+    def program():
+        dense = torch.eye(9, device="cuda")
+        sparse = getattr(dense, convert)()
+        return sparse._nnz(), (sparse @ dense).shape
+
+    assert tracked(program)[0] == (9, (9, 9))

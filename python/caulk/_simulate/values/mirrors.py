@@ -85,7 +85,7 @@ class Mirrors:
         limit = _LIMITS.get(tensor.dtype, -1)
         # This comes first, since a storage that Python has seen has one more reference, and
         # autograd adds gradients in place only where there is no other.
-        if tensor.nbytes > limit:
+        if tensor.layout != torch.strided or tensor.nbytes > limit:
             return False
         if _key(tensor) in self._by_storage:
             return True
@@ -134,7 +134,11 @@ class Mirrors:
 
 
 def _key(tensor: torch.Tensor) -> int:
-    return int(torch._C._storage_address(tensor))
+    """A sparse tensor has no storage of its own, and so gets a key that no mirror has."""
+    try:
+        return int(torch._C._storage_address(tensor))
+    except NotImplementedError:
+        return 0
 
 
 def _is_whole(tensor: torch.Tensor, mirror: _Mirror) -> bool:
