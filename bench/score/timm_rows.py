@@ -21,7 +21,7 @@ from common import print_table
 from .tables import Repository, is_kept_apart
 
 TIMM = Repository("huggingface/pytorch-image-models", "aa4b5850c1543fa488abf260f18390eda46cf85d")
-# ./dev installs it, with the tables' PyTorch: where that keeps cuBLAS's workspace decides many rows.
+# It has the tables' PyTorch, since where that keeps cuBLAS's workspace decides many rows.
 PYTHON = Path(__file__).resolve().parents[2] / ".deps/timm/bin/python"
 JOB = Path(__file__).with_name("jobs") / "classify_images.py"
 # Of the 800 or so, so that a rerun takes half an hour of one core.

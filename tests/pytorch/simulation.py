@@ -38,6 +38,11 @@ def fit(folder, source, *options, card="1GiB"):
     return _launch(["fit", "--card", card, *options], folder, source, ["--batch", "{}"], (), {})
 
 
+def ask(folder, source, *options):
+    """`caulk fit`, with no number to find."""
+    return _launch(["fit", *options], folder, source, (), (), {})
+
+
 def torchrun(ranks):
     options = ["--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={ranks}"]
     return ["-m", "torch.distributed.run", *options]

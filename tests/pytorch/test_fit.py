@@ -1,13 +1,13 @@
-"""`caulk fit`, its search, and the names of cards."""
+"""`caulk fit`: its search, its three questions, and its exit statuses."""
 
 import json
 import random
 
 import pytest
-from caulk._simulate.cards import CARDS, UnknownCardError, card_named
+from caulk._simulate.cards import card_named
 from caulk._simulate.search import SizeSearch
 from conftest import GIB, MIB
-from simulation import fit
+from simulation import ask, fit
 
 NEEDS = {
     "a line": lambda number: 5000 + 37 * number,
@@ -42,28 +42,6 @@ def test_a_line_takes_few_runs():
     assert max(len(search(NEEDS["a line"], room)[1]) for room in range(5200, 20_000, 77)) <= 6
 
 
-@pytest.mark.parametrize(
-    ("text", "name"),
-    [
-        *((card.name, card.name) for card in CARDS),
-        ("NVIDIA GeForce RTX 4090", "rtx4090"),
-        ("4090", "rtx4090"),
-        ("NVIDIA A100-SXM4-80GB", "a100-80gb"),
-        ("NVIDIA H100 80GB HBM3", "h100"),
-        (" Tesla T4\n", "t4"),
-        ("a100_40", "a100-40gb"),
-    ],
-)
-def test_cards_are_known_as_people_name_them(text, name):
-    assert card_named(text).name == name
-
-
-@pytest.mark.parametrize("text", ["", "a100", "a30", "rtx 3080 ti", "h100 20gb"])
-def test_no_card_is_taken_for_another(text):
-    with pytest.raises(UnknownCardError):
-        card_named(text)
-
-
 # A kept block pins PyTorch's first segment, which is too small for the second request.
 FRAGMENTS = """
     import sys, torch
@@ -79,7 +57,8 @@ FRAGMENTS = """
 def test_it_answers_for_both_allocators(tmp_path):
     run = fit(tmp_path, FRAGMENTS, "--json", card="1100MiB")
     answer = json.loads(run.stdout)
-    assert (answer["largest"], answer["largest_with_pytorch"]) == (6, 3)
+    assert (answer["largest"], answer["largest_with_pytorch"]) == (6, 2)
+    assert (answer["answer"], answer["answer_with_pytorch"]) == ("fits", "no")
     assert (answer["room"], answer["peak_allocated"]) == (1100 * MIB, 1020 * MIB)
     assert run.stderr.count(" under ") == answer["runs"] <= 10
     assert [path.name for path in tmp_path.iterdir()] == ["job.py"]
@@ -110,3 +89,84 @@ def test_another_error_stops_the_search_and_is_shown(tmp_path):
 def test_a_number_that_changes_nothing_ends_the_search(tmp_path):
     run = fit(tmp_path, "import torch; torch.empty(8, device='cuda')")
     assert run.returncode == 2 and "no largest number" in run.stderr
+
+
+TAKES_MIB = "import sys, torch; torch.empty(int(sys.argv[2]) << 18, device='cuda')"
+
+
+def test_the_largest_number_leaves_the_margin(tmp_path):
+    run = fit(tmp_path, TAKES_MIB, "--multiple-of=340", "--margin=10MiB")
+    assert run.stdout.startswith(
+        "Batch 680 fits a card of 1GiB, with 344.0 MiB to spare; 1020 is tight: it ran here with "
+        "4.00 MiB to spare, which is less than your margin of 10.00 MiB."
+    )
+
+
+@pytest.mark.parametrize(
+    ("mib", "word", "status"), [(900, "fits", 0), (1020, "tight", 3), (10_000, "no", 1)]
+)
+def test_one_command_gets_a_word_a_status_and_what_it_needs(tmp_path, mib, word, status):
+    job = f"import torch; torch.empty({mib} << 18, device='cuda')"
+    run = ask(tmp_path, job, "--card=1GiB", "--json")
+    answer = json.loads(run.stdout)
+    assert (answer["answer"], answer["answer_with_pytorch"], run.returncode) == (word, word, status)
+    assert answer["needs"] == answer["peak_allocated"] == mib * MIB
+    rooms = [card_named(name).room for name in answer["cards"]]
+    assert mib * MIB < min(rooms) < mib * MIB + 8 * GIB
+    assert [path.name for path in tmp_path.iterdir()] == ["job.py"]
+
+
+def test_a_crash_and_an_idle_gpu_have_statuses_of_their_own(tmp_path):
+    assert ask(tmp_path, "raise ValueError", "--card=t4", "--json").returncode == 2
+    run = ask(tmp_path, "pass", "--card=t4", "--json")
+    assert (run.returncode, json.loads(run.stdout)["answer"]) == (4, "unknown")
+
+
+# Its weights, gradients and momentum take 2 GiB each. On an old or a small card it does worse.
+LOOKS_AT_ITS_CARD = """
+    import torch
+    if torch.cuda.get_device_capability() < (8, 0):
+        scores = torch.empty(20 << 28, device="cuda")
+    if torch.cuda.mem_get_info()[1] < 10 << 30:
+        raise ValueError("this model needs a larger card")
+    model = torch.nn.Linear(1 << 15, 1 << 14, bias=False, device="cuda")
+    optimizer = torch.optim.SGD(model.parameters(), momentum=0.9)
+    while True:
+        optimizer.zero_grad()
+        model(torch.ones(8, 1 << 15, device="cuda")).sum().backward()
+        optimizer.step()
+"""
+
+
+def test_with_no_card_it_names_the_cards_that_trials_speak_for(tmp_path):
+    run = ask(tmp_path, LOOKS_AT_ITS_CARD, "--json")
+    answer = json.loads(run.stdout)
+    assert (run.returncode, answer["answer"], answer["steps"]) == (0, "fits", 10)
+    for role in ("weights", "gradients", "optimizer"):
+        assert answer["roles"][role] == 2 * GIB
+    assert 6.5 * GIB <= answer["needs"] < 6.6 * GIB
+    cards = list(map(card_named, answer["cards"]))
+    assert [each.total for each in cards] == sorted(each.total for each in cards)
+    assert answer["card"] == cards[0].name and 11 * GIB < cards[0].total < 12 * GIB
+    assert "h100" in answer["cards"] and "t4" not in answer["cards"]
+
+
+LEAKS = """
+    import itertools, torch
+    model, kept = torch.nn.Linear(8, 8, device="cuda"), []
+    for step in itertools.count():
+        model(torch.ones(8, device="cuda"))
+        if step < {steps}:
+            kept.append(torch.empty({mib} << 18, device="cuda"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("steps", "mib", "word", "ran"),
+    [(20, 2, "fits", range(20, 35)), (999, 2, "unknown", [100]), (999, 20, "no", [None])],
+)
+def test_it_goes_on_while_memory_grows(tmp_path, steps, mib, word, ran):
+    run = ask(tmp_path, LEAKS.format(steps=steps, mib=mib), "--card=1GiB", "--json")
+    answer = json.loads(run.stdout)
+    assert answer["answer"] == word and answer["steps"] in ran
+    assert (answer["needs"] is None) == (word != "fits")

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import sys
 
 import pytest
@@ -35,6 +36,7 @@ def test_a_job_that_fits_ends_with_its_peak_and_margin(tmp_path, allocator):
     assert (run.returncode, run.stdout) == (0, f"{GIB}\n"), run.stderr
     assert "numbers mean nothing" in run.stderr.splitlines()[0]
     assert "It fits a card of 1GiB, with 624.0 MiB to spare." in run.stderr
+    assert f"that is under {allocator}'s allocator" in run.stderr.lower()
     assert "Peak: 400.0 MiB in tensors, 400.0 MiB reserved." in run.stderr
 
 
@@ -75,14 +77,103 @@ def test_a_named_card_sets_the_size_the_capability_and_the_context(tmp_path):
         print((total - free) >> 20)
     """
     run = simulate(tmp_path, job, "--gpus=2", card="H100", CUDA_VISIBLE_DEVICES="5")
-    assert run.stdout == "2 (9, 0) 79\n512\n", run.stderr
+    assert run.stdout == "2 (9, 0) 79\n768\n", run.stderr
 
 
 def test_steps_are_an_optimizers_and_growth_is_said(tmp_path):
     run = simulate(tmp_path, TRAINS_FOR_EVER, "--steps=4")
     assert (run.returncode, run.stdout.split()) == (0, ["1", "2", "3", "4"]), run.stderr
     assert "stopped after 4 steps" in run.stderr
-    assert "still growing, by 4" in run.stderr
+    assert "is unknown: its memory was still growing, by 4" in run.stderr
+    assert "had not reached an evaluation" in run.stderr
+
+
+def test_a_step_needs_a_new_pass_and_sizes_and_evaluation_are_noticed(tmp_path):
+    job = """
+        import itertools, torch
+        model = torch.nn.Sequential(torch.nn.Linear(64, 64)).cuda()
+        optimizer = torch.optim.SGD(model.parameters())
+        for step in itertools.count(1):
+            print(step)
+            model.train()(torch.ones(4096 << step % 2, 64, device="cuda")).sum().backward()
+            for shard in range(8):
+                optimizer.step()
+            if step == 2:
+                model.eval()
+    """
+    run = simulate(tmp_path, job, "--steps=6")
+    assert run.stdout.split() == list("123456"), run.stderr
+    assert "It fits" in run.stderr and "evaluation" not in run.stderr
+    assert "Its steps differ in size, by" in run.stderr
+
+
+def test_training_with_no_backward_pass_has_steps_too(tmp_path):
+    job = """
+        import torch
+        model = torch.nn.Linear(8, 8, device="cuda")
+        optimizer = torch.optim.SGD(model.parameters())
+        while True:
+            model(torch.ones(8, device="cuda"))
+            optimizer.step()
+    """
+    assert "stopped after 3 steps" in simulate(tmp_path, job, "--steps=3").stderr
+
+
+def test_a_model_that_is_partly_on_the_cpu_is_said_to_be(tmp_path):
+    job = """
+        import torch
+        class Split(torch.nn.ModuleList):
+            def forward(self, x):
+                return self[1](self[0](x).cpu())
+        model = Split(torch.nn.Linear(512, 512, False, device) for device in ("cuda", "cpu"))
+        model(torch.ones(512, device="cuda"))
+    """
+    assert "put on the CPU: 1.00 MiB of Split's weights." in simulate(tmp_path, job).stderr
+
+
+CONVOLVES = """
+    import torch
+    images = torch.empty(16, 16, 512, 400, device="cuda")
+    held = torch.empty(540 << 18, device="cuda")
+    {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("work", "verdict"),
+    [
+        ("images + 1", "It fits"),
+        ("torch.conv2d(images, torch.empty(16, 16, 1, 1, device='cuda'))", "chiefly for cuDNN's"),
+    ],
+)
+def test_only_a_job_that_convolves_pays_for_cudnn(tmp_path, work, verdict):
+    assert verdict in simulate(tmp_path, CONVOLVES.format(work)).stderr
+
+
+def test_a_graphs_idle_pool_is_needed_and_idle_cache_is_not(tmp_path):
+    job = """
+        import torch
+        torch.empty(200 << 18, device="cuda")
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            torch.ones(400 << 18, device="cuda")
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.empty(100 << 18, device="cuda")
+        held = torch.empty(400 << 18, device="cuda")
+    """
+    said = simulate(tmp_path, job).stderr
+    assert 200 <= float(re.search(r"with ([\d.]+) MiB to spare", said)[1]) <= 224
+
+
+def test_a_grid_that_a_driver_would_refuse_fails(tmp_path):
+    job = """
+        import ctypes, torch
+        torch.ones(1, device="cuda")
+        class Grid(ctypes.Structure):
+            _fields_ = [(axis, ctypes.c_uint) for axis in "xyz"]
+        for grid in (Grid(1 << 20, 65535, 1), Grid(1, 65536, 1)):
+            print(ctypes.CDLL(None).cudaLaunchKernel(None, grid, Grid(1, 1, 1), None, 0, None))
+    """
+    assert simulate(tmp_path, job).stdout.split() == ["0", "9"]
 
 
 def test_with_no_optimizer_steps_are_calls_of_the_model(tmp_path):
@@ -190,7 +281,10 @@ def test_a_real_run_never_loads_the_simulated_gpu(tmp_path):
         ("run --simulate 1KiB -- true", "from 2MiB to 4TiB"),
         ("run --steps 3 -- true", "--simulate"),
         ("run --simulate t4 --gpus 0 -- true", "--gpus"),
-        ("fit --card t4 -- true", "{}"),
+        ("fit --card t4", "name a command"),
+        ("fit --multiple-of 8 -- true", "{}"),
+        ("fit --margin lots -- true", "--margin"),
+        ("run --margin 0 -- true", "--simulate"),
         ("fit -- true {}", "--card"),
     ],
 )

@@ -59,6 +59,8 @@ def start() -> None:
             supported_version()
         except UnavailableError as reason:
             _give_up(folder, f"{reason}, so it cannot be simulated")
+        if is_shadowed:
+            weights.spare_the_host(torch)
         # Only now, since it imports PyTorch.
         from .process import SimulatedProcess
 

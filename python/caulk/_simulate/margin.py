@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from .._base.sizes import MIB
 from .cards import Card
 from .report import Peak, ProcessReport
 from .trial import Trial
@@ -13,8 +14,10 @@ _OF_NEED = 0.02
 # Of the largest convolution's operands. A workspace is refused before it fails a job, but it moves
 # other blocks about. This is the share that timm's rows for tuning call for.
 _OF_CONVOLUTION = 0.3
-# NCCL chooses its channels by how the machine is wired, and public logs differ by this much.
-_OF_NCCL = 0.5
+# NCCL chooses its channels by how the machine is wired. Public figures exceed the model by this.
+_OF_NCCL = 0.2
+# It also loads kernels of its own, wherever its buffers are.
+_LEAST_FOR_NCCL = 128 * MIB
 # Of the memory that comes and goes in a step. No table measures these, so it is a judgement.
 _FOR_A_GUESS = 0.1
 # Of the spread of the steps. If sizes are spread evenly, the largest of any number of steps is
@@ -36,7 +39,8 @@ def _parts(trial: Trial, card: Card) -> Iterator[tuple[str, float]]:
     yield "CUDA's context", _OF_CONTEXT * card.context
     yield "the simulation's own error", _OF_NEED * peak.needed
     yield CUDNN, _OF_CONVOLUTION * max((each.largest_convolution for each in reports), default=0)
-    yield "NCCL's buffers", _OF_NCCL * peak.nccl
+    if peak.nccl:
+        yield "NCCL's buffers", max(_OF_NCCL * peak.nccl, _LEAST_FOR_NCCL)
     yield SHARING, sum(each.needed + card.context for each in sharers_of(trial))
     passing = max(0, peak.needed - peak.nccl - (stop.least_in_use if stop else 0))
     if any(name != CUDNN for each in reports for name in each.uncounted):

@@ -67,7 +67,8 @@ class Trend:
 
     def _rise_of_floor(self) -> int:
         earlier, later = self._thirds()
-        if not earlier:
+        levels = [each.in_use for each in (*earlier[-1:], *later)]
+        if not earlier or max(levels) - min(levels) < _LEAST_GROWTH:
             return 0
         rise = min(each.in_use for each in later) - min(each.in_use for each in earlier)
         return rise // len(later) if rise >= _LEAST_GROWTH * len(later) else 0

@@ -154,7 +154,11 @@ def side_effects(trial: Trial) -> Iterator[str]:
     by_kind = changes_worth_telling(trial.changes or [])
     if deeds := [f"{kind} {_first_few(names)}" for kind, names in by_kind.items() if names]:
         yield f"None of your files changed. A real run would have {'; '.join(deeds)}."
-    if trial.unsupported and (trial.reports or deeds):
+
+
+def unsupported(trial: Trial) -> Iterator[str]:
+    """An answer's last line."""
+    if trial.unsupported:
         yield f"Not supported, and so refused: {', '.join(trial.unsupported)}."
 
 

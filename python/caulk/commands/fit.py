@@ -89,7 +89,7 @@ def main(words: Sequence[str]) -> int:
     else:
         write_error("\n")
         trial = finding.deciding.trial
-        limits = [*wording.limits(trial), *wording.side_effects(trial)]
+        limits = [*wording.limits(trial), *wording.side_effects(trial), *wording.unsupported(trial)]
         print(*finding.lines, *wording.off_the_card(trial), "", *limits, sep="\n")
     return _STATUSES[finding.word]
 

@@ -116,6 +116,7 @@ def _conclude(trial: Trial, settings: Settings, margin: int | None) -> int:
         for path in _last_snapshots(trial, settings):
             write_error("\n")
             subprocess.run([COMMAND, "diagnose", "--brief", path], stdout=sys.stderr, check=False)
+    write_error("".join(f"\n{each}\n" for each in wording.unsupported(trial)))
     if trial.has_succeeded:
         return 0
     return SIGNALLED - trial.status if trial.status < 0 else trial.status or 1

@@ -10,22 +10,20 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
-from ..._base.imports import after_import
 from .hub import HubFiles
 from .loaders import Loaders
 from .notes import hollow_files, hollow_models
 
-__all__ = ["hollow_files", "hollow_models", "leave_hollow"]
+__all__ = ["hollow_files", "hollow_models", "leave_hollow", "spare_the_host"]
 
 
 def leave_hollow(folder: Path, refuse: Callable[[str], NoReturn]) -> None:
     """In a program that runs in the shadow."""
     HubFiles(folder).watch()
     Loaders(folder, refuse).watch()
-    after_import("torch", _spare_the_host)
 
 
-def _spare_the_host(torch: ModuleType) -> None:
+def spare_the_host(torch: ModuleType) -> None:
     # Kernels can be replaced from PyTorch 2.9 on.
     if hasattr(torch.library, "get_kernel"):
         from .host import HostWeights

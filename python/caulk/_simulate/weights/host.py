@@ -12,8 +12,8 @@ import weakref
 from typing import Any
 
 import torch
-from torch._C._dynamo import eval_frame
 
+from ..._base.callbacks import never_compile
 from ..effects.patching import Function, wrap
 from . import pages
 
@@ -96,11 +96,7 @@ class HostWeights:
             with torch._C.DisableTorchFunction():
                 return handler(functools.partial(original.call_boxed, keys), *arguments, **options)
 
-        # Or torch.compile would compile it, when it is called between two graphs.
-        skip = eval_frame._FrameAction.SKIP
-        eval_frame.set_code_exec_strategy(
-            kernel.__code__, eval_frame._FrameExecStrategy(skip, skip)
-        )
+        never_compile(kernel, nor_its_calls=True)
         with warnings.catch_warnings():
             # PyTorch warns that kernels are being replaced.
             warnings.simplefilter("ignore")
