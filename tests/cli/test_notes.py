@@ -51,6 +51,7 @@ HOLDER = {
     "target": "kept",
     "value": "a % b",
     "reaches_backward": True,
+    "is_trained": True,
     "dead_variable": "model",
     "last_used_at": {"file": "train.py", "line": 30, "text": "f(model, size=3 KB)"},
 }

@@ -69,5 +69,5 @@ def test_with_no_room_the_job_gets_nccls_error(tmp_path):
     """
     run = simulate(tmp_path, job, "--gpus=2")
     assert run.returncode != 0 and run.stdout == "1\n", run.stderr
-    assert "ncclUnhandledCudaError" in run.stderr
+    assert "unhandled cuda error" in run.stderr
     assert "Cuda failure 2 'out of memory'" in run.stderr

@@ -82,6 +82,7 @@ def test_a_fatal_snapshot_notes_the_process_the_program_and_the_names(run, alloc
         "target": "self.outputs",
         "value": "gib(size)",
         "reaches_backward": False,
+        "is_trained": False,
         "dead_variable": "",
     }
     if allocator == "caulk":

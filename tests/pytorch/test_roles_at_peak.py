@@ -1,55 +1,63 @@
-"""The roles of real jobs' memory, against arithmetic."""
+"""The roles of a real job's memory, against arithmetic."""
 
-import pytest
 from caulk._simulate.roles import roles_at_peak
 from conftest import MIB, lead
 from simulation import simulate
 
-# Four layers of 16 MiB. An input is 3 MiB.
+# One job has every kind of model, since each start of PyTorch takes seconds.
 JOB = """
-    import copy, torch, torch.distributed as dist
+    import torch, torch.distributed as dist
     from torch.distributed import fsdp
 
     class Layer(torch.nn.Module):
-        def __init__(self):
+        def __init__(self, rows):
             super().__init__()
-            self.weight = torch.nn.Parameter(torch.ones(2048, 2048, device="cuda"))
+            self.weight = torch.nn.Parameter(torch.ones(rows, 1024, device="cuda"))
+            self.register_buffer("table", torch.ones(1 << 18, device="cuda"))
 
         def forward(self, x):
-            return x @ self.weight
+            return (x @ self.weight.T).sum()
+
+    def layer_of(mebibytes):
+        return Layer(256 * mebibytes)
 
     dist.init_process_group("nccl")
-    model = torch.nn.Sequential(*(Layer() for _ in range(4)))
-    {}
-    optimizer = torch.optim.AdamW(each for each in model.parameters() if each.requires_grad)
-    x = torch.ones(384, 2048, device="cuda")
+    frozen = layer_of(100).requires_grad_(False)
+    models = [
+        torch.nn.parallel.DistributedDataParallel(layer_of(10)),
+        fsdp.fully_shard(layer_of(80)),
+        fsdp.FullyShardedDataParallel(layer_of(160)),
+    ]
+    bare = torch.ones(7 << 18, device="cuda", requires_grad=True)
+    optimizers = [torch.optim.AdamW(each.parameters()) for each in models]
+    optimizers.append(torch.optim.AdamW([bare]))
+    x = torch.ones(768, 1024, device="cuda")
     while True:
-        model(x).sum().backward()
-        optimizer.step()
+        for optimizer in optimizers:
+            optimizer.zero_grad()
+        sum((model(x) for model in models), frozen(x) + bare.sum()).backward()
+        torch.cuda.empty_cache()
         # So that the peak is here, where nothing is passing.
-        torch.empty(500 << 20, dtype=torch.uint8, device="cuda")
-        optimizer.zero_grad()
+        torch.empty(1500 << 20, dtype=torch.uint8, device="cuda")
+        for optimizer in optimizers:
+            optimizer.step()
 """
 
 
-@pytest.mark.parametrize(
-    ("setup", "weights", "gradients", "optimizer"),
-    [
-        ("model[:3].requires_grad_(False); frozen = copy.deepcopy(model)", 128, 16, 32),
-        # The buckets are a second copy of the gradients.
-        ("model = torch.nn.parallel.DistributedDataParallel(model)", 64, 128, 128),
-        ("fsdp.fully_shard(model)", 16, 16, 32),
-        ("model = fsdp.FullyShardedDataParallel(model)", 16, 16, 32),
-    ],
-    ids=["frozen", "DDP", "FSDP2", "FSDP1"],
-)
-def test_the_roles_add_up_to_the_peak(tmp_path, setup, weights, gradients, optimizer):
+def test_the_roles_are_right_and_add_up_to_the_peak(tmp_path):
     options = ["--gpus=4", "--steps=3", "--dump-at-exit", "-o", tmp_path / "out"]
-    run = simulate(tmp_path, JOB.format(setup), *options, card="4GiB")
+    run = simulate(tmp_path, JOB, *options, card="4GiB", CAULK_NAMES_SECONDS="60")
     assert run.returncode == 0 and "could not find the names" not in run.stderr, run.stderr
     (snapshot,) = (tmp_path / "out").glob("*-exit.pickle")
     roles = roles_at_peak(snapshot, 0)
     assert sum(roles.values()) == lead(snapshot)["peak_requested"]
-    found = [roles[role] // MIB for role in ("weights", "gradients", "optimizer")]
-    assert found == [weights, gradients, optimizer]
+
+    trained = 10 + 80 // 4 + 160 // 4 + 7
+    frozen, buffers, buckets = 100, 4, 10
+    assert {role: size // MIB for role, size in roles.items() if size >= MIB} == {
+        "weights": trained + frozen + buffers,
+        "gradients": trained + buckets,
+        "optimizer": 2 * trained,
+        "other": 1500 + 3,
+    }
     assert roles_at_peak(snapshot, 1) == {}

@@ -104,6 +104,8 @@ struct NamedHolder {
   CAULK_NOTE(std::string, value) = {};
   // The source hands the name, or something computed from it, to a backward pass.
   CAULK_NOTE(bool, reaches_backward) = false;
+  // An optimizer trains the tensor in the holder's largest block.
+  CAULK_NOTE(bool, is_trained) = false;
 
   // Set if the name starts at a variable that the program will not read again, and no other
   // variable leads to this memory. Then `del` of it after `last_used_at` frees the memory.

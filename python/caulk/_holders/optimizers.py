@@ -52,6 +52,10 @@ class Optimizers:
     def trained_bytes(self) -> int:
         return sum(map(_bytes_of, filter(tensors.is_trained, self._parameters.values())))
 
+    def trained_addresses(self) -> set[int]:
+        trained = filter(tensors.is_trained, self._parameters.values())
+        return {piece.address for each in trained for piece in _pieces_in(each)}
+
     def state_bytes(self) -> int | None:
         sizes = list(map(_state_bytes_of, self._optimizers.values()))
         return None if None in sizes else sum(filter(None, sizes))
@@ -86,7 +90,9 @@ def _state_bytes_of(optimizer: object) -> int | None:
     )
 
 
+def _pieces_in(tensor: Any) -> Iterator[tensors.Piece]:
+    return (piece for part in tensors.parts_of(tensor) for piece in tensors.pieces_of(part))
+
+
 def _bytes_of(value: object) -> int:
-    if not inert.is_a(value, torch.Tensor):
-        return 0
-    return sum(piece.shown for part in tensors.parts_of(value) for piece in tensors.pieces_of(part))
+    return sum(piece.shown for piece in _pieces_in(value)) if inert.is_a(value, torch.Tensor) else 0

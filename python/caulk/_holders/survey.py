@@ -44,6 +44,7 @@ class NamedHolder:
     target: str = ""
     value: str = ""
     reaches_backward: bool = False
+    is_trained: bool = False
     dead_variable: str = ""
     last_used_at: SourceLine | None = None
 
@@ -151,7 +152,12 @@ class _Surveyor:
         )
 
     def named_holders(self, deadline: Deadline) -> list[NamedHolder]:
-        return [self._described(each, deadline) for each in self.search.claims.largest_first()]
+        with tensors.no_overrides():
+            trained = self.search.optimizers.trained_addresses()
+        return [
+            replace(self._described(each, deadline), is_trained=each.largest.address in trained)
+            for each in self.search.claims.largest_first()
+        ]
 
     def program(self, at_refusal: bool) -> ProgramNotes:
         optimizers = self.search.optimizers

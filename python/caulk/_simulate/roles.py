@@ -14,7 +14,8 @@ _FROM_DIAGNOSIS = {"parameters": "weights", "unknown": "other"}
 def roles_at_peak(snapshot: Path, gpu: int) -> dict[str, int]:
     """For a run with no failure. The roles that have any bytes, in the order of `ROLES`.
 
-    They add up to the most that the tensors asked for at once, before the allocator's rounding.
+    They add up to the diagnosis's `peak_requested`. Unlike `max_memory_allocated`, that leaves out
+    the allocator's rounding, and counts a freed block until other streams have done with it.
     """
     run = subprocess.run(
         [COMMAND, "diagnose", "--json", "--", snapshot],

@@ -12,16 +12,19 @@ namespace {
 
 // What a name or a library says of the block.
 std::optional<Role> stated_role(const Run& run, const Allocation& block) {
-  if (const trace::NamedHolder* const holder = holder_of(run, block)) {
-    if (holder->through == trace::Through::kGradient) return Role::kGradients;
-    if (holder->kind == trace::HolderKind::kWeights) return Role::kParameters;
-    if (holder->kind == trace::HolderKind::kOptimizerState) return Role::kOptimizer;
-    if (holder->kind == trace::HolderKind::kKeyValueCache) return Role::kActivations;
-    // A graph also keeps the weights that were gathered for it.
-    if (holder->through == trace::Through::kGraph)
-      return run.sites[block.stack].buffer.value_or(Role::kActivations);
-  }
-  return run.sites[block.stack].buffer;
+  const std::optional<Role> buffer = run.sites[block.stack].buffer;
+  const trace::NamedHolder* const holder = holder_of(run, block);
+  if (holder == nullptr) return buffer;
+  if (holder->through == trace::Through::kGradient) return Role::kGradients;
+  if (holder->kind == trace::HolderKind::kWeights) return Role::kParameters;
+  // Before what follows, since ZeRO trains a copy, and a graph keeps weights that were gathered.
+  if (buffer) return buffer;
+  if (holder->is_trained) return Role::kParameters;
+  if (holder->kind == trace::HolderKind::kOptimizerState) return Role::kOptimizer;
+  if (holder->kind == trace::HolderKind::kKeyValueCache ||
+      holder->through == trace::Through::kGraph)
+    return Role::kActivations;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -72,9 +75,8 @@ void Roles::find_copies_of_weights() {
 // A backward pass also makes a gradient for each activation, but lets it go before it ends.
 bool Roles::is_for_a_weight(const Allocation& block) const {
   const auto pass = std::ranges::lower_bound(passes_, block.born, {}, &BackwardPass::last_request);
-  if (block.born < run_.begin) return true;
   const bool has_weights_size = weights_.is_empty() || weights_.has_copy(block.size);
-  if (pass == passes_.end()) return has_weights_size;
+  if (block.born < run_.begin || pass == passes_.end()) return has_weights_size;
   if (pass->next_request < block.died) return true;
   return has_weights_size &&
          (block.died > pass->last_request || !activation_sizes_.contains(block.size));
