@@ -56,6 +56,20 @@ def test_zeros_flat_buffers_have_their_roles_with_no_names(save):
     assert roles(save(run)) == expected
 
 
+def test_gathered_weights_and_buckets_do_not_change_what_a_first_step_will_add(save):
+    gathering = (f"{TORCH}/distributed/fsdp/_fully_shard/_fsdp_param_group.py", 1, "unshard")
+    bucketing = (f"{TORCH}/nn/parallel/distributed.py", 1, "_ddp_init_helper")
+    run = Recording("card 1000MiB")
+    run.alloc(100, weights(line(3)))
+    run.alloc(100, [bucketing, *line(4)])
+    run.alloc(790, [gathering, *layer(10, line(20, function="train"))])
+    run.oom(30, layer(11, line(20, function="train")), 1000)
+    device = lead(save(run))
+    assert device["roles"] == {"parameters": 890 * MIB, "gradients": 100 * MIB}
+    # Adam's state, and the gradients but for the activations whose place they take.
+    assert device["findings"][0]["estimated_need"] == (1020 + 200 + 100 - 30) * MIB
+
+
 def test_a_load_that_fails_within_the_rounding_is_still_short(save):
     run = Recording("card 100MiB")
     for _ in range(3):

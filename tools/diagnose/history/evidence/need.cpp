@@ -17,7 +17,8 @@ class Uses {
   explicit Uses(const Run& run) {
     const Roles roles(run);
     for (const Allocation& block : run.blocks) {
-      if (block.is_live_at(run.focus)) add(roles.of(block), block.size);
+      if (block.is_live_at(run.focus) && !roles.is_second_copy(block))
+        add(roles.of(block), block.size);
     }
     if (run.failure == nullptr) return;
     const Role failing = roles.of_request();

@@ -89,11 +89,20 @@ Role Roles::of(const Allocation& block) const {
   return role == Role::kOther && copiers_.contains(block.stack) ? Role::kParameters : role;
 }
 
+bool Roles::is_second_copy(const Allocation& block) const {
+  const Role made_as = run_.role_of(block);
+  const std::optional<Role> buffer = run_.sites[block.stack].buffer;
+  if (buffer == Role::kParameters)
+    return made_as == Role::kActivations || made_as == Role::kGradients;
+  if (buffer == Role::kGradients)
+    return made_as != Role::kGradients && holder_of(run_, block) == nullptr;
+  return copiers_.contains(block.stack) && !stated_role(run_, block);
+}
+
 Role Roles::of_request() const {
-  const StackFacts& stack = run_.sites[run_.failure->stack];
-  const bool is_for_samples =
-      stack.role == Role::kGradients && !weights_.is_empty() && !weights_.has_copy(run_.request());
-  return stack.buffer.value_or(is_for_samples ? Role::kActivations : stack.role);
+  const Role role = run_.sites[run_.failure->stack].role;
+  const bool is_for_samples = !weights_.is_empty() && !weights_.has_copy(run_.request());
+  return role == Role::kGradients && is_for_samples ? Role::kActivations : role;
 }
 
 std::vector<std::pair<Role, std::size_t>> bytes_by_role(const Run& run) {

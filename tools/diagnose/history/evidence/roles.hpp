@@ -31,6 +31,9 @@ class Roles {
   explicit Roles(const Run& run);
 
   Role of(const Allocation& block) const;
+  // Such as gathered weights, a moving average or a bucket of gradients. It says nothing of how
+  // much is trained, or of how far a step has got.
+  bool is_second_copy(const Allocation& block) const;
   // For a run that failed.
   Role of_request() const;
 

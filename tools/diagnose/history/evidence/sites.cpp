@@ -1,11 +1,13 @@
 #include "tools/diagnose/history/evidence/sites.hpp"
 
+#include <re2/re2.h>
+
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
 #include "absl/hash/hash.h"
-#include "tools/logs/patterns.hpp"
 
 namespace caulk::diagnose {
 namespace {
@@ -44,10 +46,18 @@ bool builds_model(const Frame& frame, const Origin& origin) {
                                     "load_weights", "load_file", "set_module_tensor_to_device"});
 }
 
+struct BufferMaker {
+  BufferMaker(Role its_role, const char* start) : role(its_role), frame(start, RE2::Latin1) {}
+
+  Role role;
+  // Matches the start of "path:function".
+  RE2 frame;
+};
+
 // These libraries keep shards and flat copies, most of them in native code or under no module.
 std::optional<Role> buffer_made_in(const Frame& frame, const Origin& origin) {
   using enum Role;
-  static const logs::Patterns<Role> makers = {
+  static const std::array<BufferMaker, 8> makers = {{
       // The inputs, which a wrapper moves to its GPU.
       {kOther, R"(torch/distributed/utils\.py:_(to_kwargs|recursive_to))"},
       {kGradients, R"(torch/nn/parallel/distributed\.py:_(ddp_init_helper|pre_forward))"},
@@ -58,8 +68,12 @@ std::optional<Role> buffer_made_in(const Frame& frame, const Origin& origin) {
       {kParameters, "deepspeed/runtime/zero/(partition|.*:(_create_fp16|flatten_dense_tensors))"},
       // The copy of the weights in float32.
       {kOptimizer, R"(deepspeed/runtime/zero/stage_1_and_2\.py:__init__)"},
-  };
-  return makers.first_in(origin.path + ":" + std::string(frame.function), RE2::ANCHOR_START);
+  }};
+  const std::string text = origin.path + ":" + std::string(frame.function);
+  for (const BufferMaker& maker : makers) {
+    if (maker.frame.Match(text, 0, text.size(), RE2::ANCHOR_START, nullptr, 0)) return maker.role;
+  }
+  return std::nullopt;
 }
 
 Maker maker_of(const Frame& frame, const Origin& origin) {
