@@ -18,6 +18,8 @@ ENVIRONMENT = {
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
     # The tables come from older versions of PyTorch, which keep cuBLAS's workspaces.
     "TORCH_CUBLAS_WORKSPACE_CACHE": "1",
+    # Otherwise PEFT spends minutes compiling an optional kernel, where it finds a toolkit.
+    "CUDA_HOME": os.devnull,
 }
 
 

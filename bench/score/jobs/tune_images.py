@@ -23,24 +23,37 @@ DINOV2_BASE = Dinov2Config(image_size=518)
 STEPS = 3
 
 
+def _move(model: torch.nn.Module, device: str) -> None:
+    """As `to` does, but a matrix of weights is not written, and so costs the host no memory."""
+
+    def moved(tensor: torch.Tensor) -> torch.Tensor:
+        is_weights = tensor.is_floating_point() and tensor.dim() > 1
+        return torch.empty_like(tensor, device=device) if is_weights else tensor.to(device)
+
+    model._apply(moved)
+
+
 def measure(case: Case) -> Case:
     settings = case["train_config"]
     dtype = getattr(torch, settings["dtype"])
     batch, words = settings["batch_size"], settings["max_sequence_length"]
     patches = (settings["resolution"] // PATCH) ** 2
     examples = len(settings["instance_prompts"]) - settings["valid_size"] - settings["test_size"]
-
     with torch.device("meta"):
-        judge = Dinov2Model(DINOV2_BASE)
         klein = Flux2Transformer2DModel(**KLEIN).to(dtype)
-    # The model that rates the images stays on the card throughout.
+        judge = Dinov2Model(DINOV2_BASE)
+    if settings["use_gc"]:
+        klein.enable_gradient_checkpointing()
+
+    # As in the real job, the model is adapted on the card and leaves it for a while, which frees
+    # what its views kept alive. The model that judges the images stays there throughout.
+    tuner = Tuner(klein.to_empty(device="cuda"), case)
+    _move(tuner.model, "cpu")
+    torch.cuda.empty_cache()
     judge.to_empty(device="cuda")
     prompts = torch.randn(examples, words, PROMPT_WIDTH, dtype=dtype, device="cuda")
     images = torch.randn(examples, patches, CHANNELS, dtype=dtype, device="cuda")
-    klein.to_empty(device="cuda")
-    if settings["use_gc"]:
-        klein.enable_gradient_checkpointing()
-    tuner = Tuner(klein, case)
+    _move(tuner.model, "cuda")
 
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
