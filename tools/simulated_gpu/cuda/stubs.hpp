@@ -3,7 +3,10 @@
 // because on Linux a function may ignore its arguments, and each library's status for success is 0.
 #pragma once
 
+#include <atomic>
+#include <bit>
 #include <cstdarg>
+#include <cstddef>
 #include <cstdint>
 
 #include "tools/simulated_gpu/cuda/gaps.hpp"
@@ -11,10 +14,11 @@
 
 namespace caulk::simulated_gpu {
 
-// For an object that nothing looks into. Callers take null for a failure.
+// For an object that nothing looks into. Callers take null for a failure, and tell objects apart by
+// their handles: PyTorch keeps a workspace for each of cuBLAS's.
 inline void* opaque_handle() {
-  static char object;
-  return &object;
+  static std::atomic<std::uintptr_t> made;
+  return std::bit_cast<void*>(++made * alignof(std::max_align_t));
 }
 
 // Each integer and pointer is passed as one word, whether or not the function is variadic.
