@@ -114,7 +114,7 @@ def _simulate(rows: list[Row]) -> dict[Row, tuple[str, str]]:
         for row in rows
         for batch in (row.ran, row.failed)
     ]
-    simulation = Simulation(steps=10, goes_on_while_growing=True, stops_at_failure=True)
+    simulation = Simulation(steps=10, is_open_ended=True, stops_at_failure=True)
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         (listed := Path(folder, "cases.json")).write_text(json.dumps(cases))
         # The tests' PyTorch is on the path.

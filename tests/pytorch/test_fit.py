@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from caulk._simulate.cards import card_named
@@ -170,3 +171,19 @@ def test_it_goes_on_while_memory_grows(tmp_path, steps, mib, word, ran):
     answer = json.loads(run.stdout)
     assert answer["answer"] == word and answer["steps"] in ran
     assert (answer["needs"] is None) == (word != "fits")
+
+
+def test_the_largest_of_the_coming_batches_is_run_too(tmp_path):
+    job = """
+        import torch
+        lengths = [20 + index % 4 * 10 for index in range(500)]
+        lengths[400] = 300
+        model = torch.nn.Linear(1, 1 << 18, device="cuda")
+        optimizer = torch.optim.SGD(model.parameters())
+        for rows in torch.utils.data.DataLoader([torch.ones(each, 1) for each in lengths]):
+            model(rows.cuda()).sum().backward()
+            optimizer.step()
+    """
+    said = ask(tmp_path, job, "--card=1GiB").stdout
+    assert re.search(r"It needs [3-6]\d\d\.. MiB", said), said
+    assert re.search(r"the largest of the next 4\d\d batches was run too", said)

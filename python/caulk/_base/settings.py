@@ -18,8 +18,8 @@ class Simulation:
     gpus: int = 1
     # None runs the whole program.
     steps: int | None = None
-    # Past `steps`, for as long as its memory grows.
-    goes_on_while_growing: bool = False
+    # It goes on past `steps` while its memory grows, and then to its largest batch.
+    is_open_ended: bool = False
     has_real_saves: bool = False
     tracks_values: bool = True
     # A search wants to know only whether memory runs out.

@@ -48,7 +48,8 @@ def _parts(trial: Trial, card: Card) -> Iterator[tuple[str, float]]:
     if any(each.has_guessed_sizes or not each.tracks_values for each in reports):
         yield "sizes that were guessed", _FOR_A_GUESS * passing
     if stop:
-        yield "steps larger than those that ran", _OF_SPREAD * stop.spread * passing
+        unseen = _OF_SPREAD * stop.steps / (stop.steps + stop.batches_ahead)
+        yield "steps larger than those that ran", unseen * stop.spread * passing
 
 
 def sharers_of(trial: Trial) -> list[Peak]:

@@ -36,6 +36,8 @@ class Stop:
     spread: float
     # At the end of any step.
     least_in_use: int
+    # Of so many later batches, the largest was run too.
+    batches_ahead: int = 0
 
 
 @dataclass

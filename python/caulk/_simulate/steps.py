@@ -6,6 +6,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 
@@ -15,6 +16,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .._base.callbacks import never_compile, without_gc_signals_or_compile
 from .._base.settings import Simulation
+from .look_ahead import LookAhead
 from .peaks import Peaks
 from .placement import Placement
 from .report import Stop
@@ -23,6 +25,8 @@ from .trend import Trend
 _INSTALLED = re.compile(r"/(site|dist)-packages/")
 # A job that still grows after this many times the steps that were asked for will not settle soon.
 _PATIENCE = 10
+# A program may have loaded a batch or two before it is given the largest.
+_STEPS_FOR_LARGEST = 3
 
 
 class StepCounter:
@@ -50,6 +54,10 @@ class StepCounter:
         self._evaluations = 0
         self._has_optimizer = False
         self._has_run_backward = False
+        self._has_loader = False
+        self._look_ahead = LookAhead()
+        # How the steps had gone, once the program is being given its largest batch.
+        self._before_largest: Stop | None = None
         self._call_hook: torch.utils.hooks.RemovableHandle | None = None
 
     def watch(self) -> None:
@@ -61,6 +69,7 @@ class StepCounter:
             _before(torch.autograd, "_engine_run_backward", self._note_backward)
             _before(torch.cuda.CUDAGraph, "replay", self._note_backward)
             _before(torch.nn.Module, "train", self._note_mode)
+            _before(torch.utils.data.DataLoader, "__iter__", self._note_loader)
         _before(torch.optim.Optimizer, "__init__", self._note_optimizer)
 
     def _watch_calls(self) -> None:
@@ -68,6 +77,9 @@ class StepCounter:
 
     def _note_optimizer(self, *_: object, **__: object) -> None:
         self._has_optimizer = True
+
+    def _note_loader(self, _: object) -> None:
+        self._has_loader = True
 
     def _note_backward(self, *_: object, **__: object) -> None:
         self._passes += 1
@@ -114,20 +126,25 @@ class StepCounter:
         trend.add(self._peaks.at_end_of_step(has_evaluated=self._evaluations > evaluations))
         if trend.steps < least:
             return
-        goes_on = self._simulation.goes_on_while_growing
-        if goes_on and trend.rise() and trend.steps < least * _PATIENCE:
-            return
-        self._stop(
-            Stop(
+        is_open_ended = self._simulation.is_open_ended
+        if self._before_largest is not None:
+            if trend.steps >= self._before_largest.steps + _STEPS_FOR_LARGEST:
+                self._stop(replace(self._before_largest, batches_ahead=self._look_ahead.batches))
+        elif not (is_open_ended and trend.rise() and trend.steps < least * _PATIENCE):
+            stop = Stop(
                 steps=trend.steps,
                 after=f"{trend.steps} {unit}{'s' * (trend.steps != 1)}{suffix}",
                 is_training=self._has_optimizer,
                 has_evaluated=self._evaluations > 0,
-                growth=trend.rise() if goes_on else trend.steady_rise(),
+                growth=trend.rise() if is_open_ended else trend.steady_rise(),
                 spread=trend.spread(),
                 least_in_use=trend.least_in_use,
             )
-        )
+            if is_open_ended and stop.spread and not stop.growth and self._has_loader:
+                self._before_largest = stop
+                self._look_ahead.begin()
+            else:
+                self._stop(stop)
 
 
 def _before(owner: object, name: str, note: Callable[..., None]) -> None:

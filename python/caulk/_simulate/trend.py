@@ -9,6 +9,12 @@ _LEAST_GROWTH = 64 << 10
 _ALIKE = 0.01
 
 
+def spread_of(sizes: list[int]) -> float:
+    """The share by which the smallest is less than the largest, or 0 if they are alike."""
+    spread = 1 - min(sizes) / max(sizes) if any(sizes) else 0
+    return spread if spread > _ALIKE else 0
+
+
 @dataclass(frozen=True)
 class StepEnd:
     in_use: int
@@ -52,14 +58,13 @@ class Trend:
         return max(self._rise_of_floor() * keeps_more, self._rise_of_peak() * peaks_higher)
 
     def spread(self) -> float:
-        """The share by which the smallest step asked for less than the largest."""
+        """Of what the steps asked for in all."""
         sizes = [
             end.requested - start.requested
             for start, end in pairwise(self._ends[max(1, self.steps // 3 - 1) :])
             if not end.has_evaluated
         ]
-        spread = 1 - min(sizes) / max(sizes) if any(sizes) else 0
-        return spread if spread > _ALIKE else 0
+        return spread_of(sizes)
 
     def _thirds(self) -> tuple[list[StepEnd], list[StepEnd]]:
         third = self.steps // 3

@@ -124,7 +124,9 @@ def _about_steps(stop: Stop) -> Iterator[str]:
     unreached = " It had not reached an evaluation." * (stop.is_training and not stop.has_evaluated)
     yield f"It was stopped after {stop.after}, so later work is not counted.{unreached}"
     if stop.spread:
-        yield f"Its steps differ in size, by {stop.spread:.0%}, so a later one may be larger."
+        ahead = f"the largest of the next {stop.batches_ahead:,} batches was run too"
+        so = ahead if stop.batches_ahead else "a later one may be larger"
+        yield f"Its steps differ in size, by {stop.spread:.0%}, so {so}."
 
 
 def limits(trial: Trial) -> Iterator[str]:

@@ -72,7 +72,7 @@ def main(words: Sequence[str]) -> int:
     request = Simulation(
         given.gpus or 1,
         given.steps or _STEPS,
-        goes_on_while_growing=given.steps is None,
+        is_open_ended=given.steps is None,
         stops_at_failure=True,
     )
     fitting = Fitting(program, request, given.margin)
