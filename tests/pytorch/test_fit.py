@@ -187,3 +187,16 @@ def test_the_largest_of_the_coming_batches_is_run_too(tmp_path):
     said = ask(tmp_path, job, "--card=1GiB").stdout
     assert re.search(r"It needs [3-6]\d\d\.. MiB", said), said
     assert re.search(r"the largest of the next 4\d\d batches was run too", said)
+
+
+def test_calls_that_come_before_training_are_not_taken_for_the_job(tmp_path):
+    job = """
+        import torch
+        model = torch.nn.Linear(1 << 13, 1 << 14, device="cuda")
+        def score():
+            with torch.no_grad():
+                return [model(torch.ones(1 << 13, device="cuda")).sum() for _ in range(30)]
+        score()
+        model(torch.ones(1 << 13, device="cuda")).sum().backward()
+    """
+    assert ask(tmp_path, job, "--card=768MiB").returncode == 1

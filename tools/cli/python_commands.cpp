@@ -29,7 +29,7 @@ struct PythonCommand {
 constexpr auto kPythonCommands = std::to_array<PythonCommand>({
     {"check", "Test and time Caulk on this machine's GPU"},
     {"run", "Run the PyTorch program after -- under Caulk, with a flight recorder"},
-    {"fit", "Find the largest batch that fits a card, with no GPU"},
+    {"fit", "Say whether a job fits, or which batch does, with no GPU"},
 });
 
 // Python, and a launcher in front of it, change the environment and the signals that the user's

@@ -2,6 +2,7 @@
 
 import collections
 import weakref
+from collections.abc import Iterator
 
 import torch
 
@@ -21,12 +22,17 @@ class Placement:
         """As it is called. Its layers are called after it, and so have been seen."""
         if id(model) in self._seen:
             return
-        self._seen.update((id(each), each) for each in model.modules())
+        self._seen.update((id(each), each) for _, each in torch.nn.Module.named_modules(model))
         sizes: collections.Counter[str] = collections.Counter()
         with torch._C.DisableTorchFunction():
-            for each in model.parameters():
+            for each in parameters_of(model):
                 sizes[each.device.type] += each.numel() * each.element_size()
         # Accelerate leaves an offloaded parameter on the meta device, until its layer runs.
         off_gpu = sizes["cpu"] + sizes["meta"]
         if sizes["cuda"] and off_gpu > _SHARE_WORTH_SAYING * sizes.total():
             self.off_gpu[type(model).__name__] = off_gpu
+
+
+def parameters_of(model: torch.nn.Module) -> Iterator[torch.Tensor]:
+    """Some models have an attribute of their own that is named `parameters`."""
+    return (each for _, each in torch.nn.Module.named_parameters(model))

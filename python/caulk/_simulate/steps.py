@@ -2,12 +2,9 @@
 
 import collections
 import functools
-import re
-import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from types import FrameType
 from typing import Any
 
 import torch
@@ -16,15 +13,17 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from .._base.callbacks import never_compile, without_gc_signals_or_compile
 from .._base.settings import Simulation
+from .callers import is_called_by_program, program_mentions_training
 from .look_ahead import LookAhead
 from .peaks import Peaks
-from .placement import Placement
+from .placement import Placement, parameters_of
 from .report import Stop
 from .trend import Trend
 
-_INSTALLED = re.compile(r"/(site|dist)-packages/")
 # A job that still grows after this many times the steps that were asked for will not settle soon.
 _PATIENCE = 10
+# A program that trains may first score a baseline, or encode its data, by this many calls.
+_CALLS_BEFORE_TRAINING = 1000
 # A program may have loaded a batch or two before it is given the largest.
 _STEPS_FOR_LARGEST = 3
 
@@ -88,7 +87,7 @@ class StepCounter:
     def _note_mode(self, model: torch.nn.Module, mode: bool = True) -> None:
         # Loading a model ends with eval(), and a frozen one may be put in that mode at any time.
         if not mode and self._has_run_backward and model.training:
-            self._evaluations += any(each.requires_grad for each in model.parameters())
+            self._evaluations += any(each.requires_grad for each in parameters_of(model))
 
     def _before_call(self, model: torch.nn.Module, *_: object) -> None:
         if not torch.compiler.is_compiling():
@@ -101,7 +100,7 @@ class StepCounter:
             # One call shows the pass, and a hook on every module would slow the rest of it.
             self._call_hook.remove()
             self._call_hook = None
-        elif self._simulation.steps is not None and _is_called_by_program():
+        elif self._simulation.steps is not None and is_called_by_program():
             # A step ends where the next begins, so that it includes any backward pass.
             if id(model) in self._seen_at_last_step:
                 self._end_step(model, "call", f" of {type(model).__name__}")
@@ -127,6 +126,8 @@ class StepCounter:
         if trend.steps < least:
             return
         is_open_ended = self._simulation.is_open_ended
+        if is_open_ended and trend.steps < _CALLS_BEFORE_TRAINING and self._is_yet_to_train():
+            return
         if self._before_largest is not None:
             if trend.steps >= self._before_largest.steps + _STEPS_FOR_LARGEST:
                 self._stop(replace(self._before_largest, batches_ahead=self._look_ahead.batches))
@@ -146,6 +147,9 @@ class StepCounter:
             else:
                 self._stop(stop)
 
+    def _is_yet_to_train(self) -> bool:
+        return not (self._has_optimizer or self._has_run_backward) and program_mentions_training()
+
 
 def _before(owner: object, name: str, note: Callable[..., None]) -> None:
     original = getattr(owner, name)
@@ -159,14 +163,3 @@ def _before(owner: object, name: str, note: Callable[..., None]) -> None:
     never_compile(note, nor_its_calls=True)
     never_compile(note_and_call)
     setattr(owner, name, note_and_call)
-
-
-def _is_called_by_program() -> bool:
-    call = torch.nn.Module._wrapped_call_impl.__code__
-    callers = []
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if frame.f_code is call and frame.f_back is not None:
-            callers.append(frame.f_back.f_code.co_filename)
-        frame = frame.f_back
-    return len(callers) == 1 and not _INSTALLED.search(callers[0])

@@ -81,6 +81,8 @@ def why_tight(answer: Answer) -> str:
 def why_unknown(answer: Answer) -> str:
     stop = answer.trial.stop
     if stop is None or not answer.is_unsettled:
+        if not all(each.written_at for each in answer.trial.reports):
+            return "a process left with no word of its peak, as by os._exit"
         return "the program put nothing on the GPU through PyTorch"
     if not stop.growth:
         return "one step is too few, as the next runs beside the optimizer's state"

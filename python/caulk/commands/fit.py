@@ -47,7 +47,7 @@ class _Finding:
 def _parser() -> Parser:
     parser = Parser(
         "caulk fit [OPTIONS] -- PROGRAM [ARGUMENT...]",
-        "Say whether a job fits a card, or find the largest batch that does, with no GPU",
+        "Say whether a job fits, or which batch does, with no GPU",
         _EXAMPLES,
     )
     steps = f"stop after N steps (default: {_STEPS}, and more while memory grows)"
@@ -198,6 +198,7 @@ def _about_needs(measure: Measure, gpus: int) -> Iterator[str]:
     elif answer.word == "unknown":
         yield f"What it needs is unknown: {wording.why_unknown(answer)}."
     else:
+        gpus = max([gpus, *(each.played_ranks or 1 for each in answer.trial.reports)])
         where = f" on each of {gpus} GPUs" if gpus > 1 else ""
         # The parts are in the unit of the whole.
         unit = GIB if answer.needs >= GIB else GIB >> 10
