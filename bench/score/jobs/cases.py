@@ -30,7 +30,9 @@ def measure_each(measure: Callable[[Case], Case]) -> None:
 
 def _measure_and_exit(measure: Callable[[Case], Case], case: Case) -> NoReturn:
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-    results, sys.stdout = sys.stdout, sys.stderr
+    # What a library prints, or a compiler that it starts, must not come between the results.
+    results = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     try:
         result = measure(case)
     except Exception as error:
