@@ -12,7 +12,7 @@ from caulk._simulate.trend import StepEnd, Trend
 from caulk._simulate.trial import Trial
 from conftest import GIB, MIB
 
-LEVEL = Stop(10, "10 steps", True, False, growth=0, spread=0, least_in_use=4 * GIB)
+LEVEL = Stop(10, "10 steps", True, False, growth=0, spread=0)
 
 
 def report(needed=10 * GIB, nccl=0, gpu=0, **fields):
@@ -33,6 +33,8 @@ def trial(*reports, card="16GiB"):
         ({"failures": 1}, "no"),
         ({"needed": 0}, "unknown"),
         ({"stop": replace(LEVEL, growth=MIB)}, "unknown"),
+        ({"written_at": 0}, "unknown"),
+        ({"stop": replace(LEVEL, has_idle_optimizer=True)}, "unknown"),
         ({"stop": replace(LEVEL, steps=1)}, "unknown"),
         ({"stop": replace(LEVEL, steps=1, is_training=False)}, "fits"),
     ],
@@ -76,11 +78,11 @@ def test_a_run_speaks_only_for_cards_that_would_do_as_it_did():
     assert all(card_named(name).room > 10.2 * GIB for name in cards_after("h100"))
 
 
-def trend_of(in_use, sizes, blocks=lambda step: 9):
+def trend_of(in_use, sizes, blocks=lambda step: 9, large_blocks=lambda step: 5):
     trend, peak, requested = Trend(), 0, 0
     for step, (level, size) in enumerate(zip(in_use, sizes, strict=True)):
         peak, requested = max(peak, level + size), requested + size
-        trend.add(StepEnd(level, blocks(step), peak, requested))
+        trend.add(StepEnd(level, blocks(step), 0, large_blocks(step), peak, requested))
     return trend
 
 
@@ -107,3 +109,11 @@ def test_steps_of_random_sizes_are_seldom_steady_growth():
         assert 0 < trend.spread() < 0.5
         growing += trend.steady_rise() > 0
     assert growing <= 2
+
+
+def test_batches_of_random_sizes_hide_no_leak():
+    draw = random.Random(0)
+    for steps in range(10, 100):
+        in_use = [GIB + step * 2 * MIB + draw.randrange(300 * MIB) for step in range(steps)]
+        trend = trend_of(in_use, [GIB] * steps, lambda step: step, lambda step: step)
+        assert min(trend.rise(), trend.steady_rise()) >= MIB

@@ -200,3 +200,22 @@ def test_calls_that_come_before_training_are_not_taken_for_the_job(tmp_path):
         model(torch.ones(1 << 13, device="cuda")).sum().backward()
     """
     assert ask(tmp_path, job, "--card=768MiB").returncode == 1
+
+
+def test_it_waits_for_an_optimizer_that_steps_seldom(tmp_path):
+    job = """
+        import itertools, torch
+        critic, artist = (torch.nn.Linear(each, each, device="cuda") for each in (8, 1 << 13))
+        steppers = [(each, torch.optim.Adam(each.parameters())) for each in (critic, artist)]
+        for step in itertools.count(1):
+            for model, optimizer in steppers[: 1 + (step % 15 == 0)]:
+                model(torch.ones(model.in_features, device="cuda")).sum().backward()
+                optimizer.step()
+    """
+    assert ask(tmp_path, job, "--card=768MiB").returncode == 1
+
+
+def test_a_program_that_takes_a_share_of_its_card_is_tried_on_a_real_one(tmp_path):
+    job = "import torch; torch.empty(torch.cuda.mem_get_info()[0] // 8, device='cuda')"
+    run = ask(tmp_path, job)
+    assert run.returncode == 0 and "takes less of a smaller card" in run.stdout

@@ -180,8 +180,9 @@ def test_with_no_optimizer_steps_are_calls_of_the_model(tmp_path):
     job = """
         import itertools, torch
         model = torch.nn.Sequential(*(torch.nn.Linear(8, 8) for _ in range(5))).cuda()
+        transform = torch.nn.ReLU()
         for step in itertools.count(1):
-            model(torch.ones(8, device="cuda"))
+            model(torch.stack([transform(torch.ones(8)) for _ in range(9)]).cuda())
             print(step)
     """
     run = simulate(tmp_path, job, "--steps=2")

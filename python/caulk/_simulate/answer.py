@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from .._base.sizes import format_size
 from .cards import CARDS, Card
 from .margin import margin_for
 from .trial import Trial
@@ -25,15 +26,25 @@ class Answer:
     def word(self) -> Word:
         if self.trial.has_run_out or self.trial.failures:
             return "no"
-        if not self.trial.peak.reserved or self.is_unsettled:
+        if self.doubt:
             return "unknown"
         return "fits" if self.has_room_on(self.trial.card) else "tight"
 
     @property
-    def is_unsettled(self) -> bool:
-        """The second step is the first to run beside the optimizer's state."""
+    def doubt(self) -> str | None:
+        """Why a run with no failure does not show what the job needs."""
         stop = self.trial.stop
-        return stop is not None and (stop.growth > 0 or (stop.is_training and stop.steps == 1))
+        if not all(each.written_at for each in self.trial.reports):
+            return "a process that used the GPU was killed or called os._exit, so its peak is lost"
+        if not self.trial.peak.reserved:
+            return "the program put nothing on the GPU through PyTorch"
+        if stop and stop.growth:
+            return f"its memory was still growing, by {format_size(stop.growth)} a step"
+        if stop and stop.is_training and stop.steps == 1:
+            return "one step is too few, as the next runs beside the optimizer's state"
+        if stop and stop.has_idle_optimizer:
+            return "one of its optimizers had not yet taken a step"
+        return None
 
     @property
     def has_run(self) -> bool:

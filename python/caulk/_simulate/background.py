@@ -38,6 +38,6 @@ def wait_for_background(job: Job, read_reports: Callable[[], list[ProcessReport]
         patience = _IDLE_SECONDS_BEFORE_A_JOB if is_job_to_come else _IDLE_SECONDS_AFTER_THE_JOB
         if time.monotonic() - active_at >= patience:
             return names
-        if not has_said:
+        if names and not has_said:
             has_said = True
             say(f"waiting for what the command left in the background: {', '.join(names)}")

@@ -1,5 +1,7 @@
 """Asks whether a command fits, by as many trials as a question takes."""
 
+import contextlib
+import signal
 import tempfile
 import time
 from collections.abc import Sequence
@@ -32,7 +34,9 @@ class CrashError(CaulkError):
 
     def __init__(self, trial: Trial, subject: str, last_lines: list[str]) -> None:
         why = f"{subject} {wording.how_it_failed(trial)}"
-        if not trial.unsupported:
+        if trial.status == -signal.SIGKILL:
+            why += ", as it is when the host runs out of memory"
+        elif not trial.unsupported:
             why += ". That was not for lack of memory, so there is no answer"
         super().__init__(wording.refusal(trial) if trial.refused else why)
         self.last_lines = last_lines + trial.clues
@@ -101,24 +105,24 @@ class Fitting:
         """Those that fit, and the answer on the first. `roomy` is from a card of today."""
         cards = roomy.cards()
         if roomy.has_run and any(is_old(each) and roomy.has_room_on(each) for each in CARDS):
-            old = self._unless_it_crashes(roomy_like(card_named("t4")))
-            cards += filter(is_old, old.cards() if old else ())
+            # The program has run on another card, so it is this kind that it cannot use.
+            with contextlib.suppress(CrashError):
+                cards += filter(is_old, self.answer(roomy_like(card_named("t4")), "caulk").cards())
+        # A program may ask what its card has, and then do otherwise. So one is always tried.
+        if not cards and roomy.word != "unknown":
+            cards = [max(CARDS, key=lambda each: each.total)]
         cards.sort(key=lambda each: each.total)
-        # A program may ask what its card has, and then do otherwise.
         while cards:
-            smallest = self._unless_it_crashes(cards[0])
-            off_gpu = smallest and smallest.trial.off_gpu != roomy.trial.off_gpu
-            if smallest and smallest.word == "fits" and not off_gpu:
-                return cards, smallest
-            cards = [each for each in cards if each.total > cards[0].total * _LIKE_SIZE]
+            larger = [each for each in cards if each.total > cards[0].total * _LIKE_SIZE]
+            try:
+                smallest = self.answer(cards[0], "caulk")
+                if smallest.word == "fits" and smallest.trial.off_gpu == roomy.trial.off_gpu:
+                    return cards, smallest
+            except CrashError:
+                if not larger:
+                    raise
+            cards = larger
         return [], None
-
-    def _unless_it_crashes(self, card: Card) -> Answer | None:
-        """The program has run on another card, so it is this one that it cannot use."""
-        try:
-            return self.answer(card, "caulk")
-        except CrashError:
-            return None
 
     def _try(self, card: Card, settings: Settings, number: int | None = None) -> Answer:
         command = [

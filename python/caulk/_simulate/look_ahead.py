@@ -55,7 +55,8 @@ class LookAhead:
                 if len(sizes) == _MOST_BATCHES or time.monotonic() > self._deadline:
                     break
                 pickled = pickle.dumps(draw())
-        # Batches that are padded to one size say nothing of what makes the steps differ.
-        if spread_of(sizes):
+        # Batches that are padded to one size say nothing of what makes the steps differ. An
+        # epoch's last may just be short.
+        if spread_of(sizes[:-1]):
             self.batches = max(self.batches, len(sizes))
         return map(pickle.loads, repeat(largest, len(sizes))) if sizes else iter([first])

@@ -42,7 +42,7 @@ def _parts(trial: Trial, card: Card) -> Iterator[tuple[str, float]]:
     if peak.nccl:
         yield "NCCL's buffers", max(_OF_NCCL * peak.nccl, _LEAST_FOR_NCCL)
     yield SHARING, sum(each.needed + card.context for each in sharers_of(trial))
-    passing = max(0, peak.needed - peak.nccl - (stop.least_in_use if stop else 0))
+    passing = max(0, peak.needed - peak.nccl - peak.resting)
     if any(name != CUDNN for each in reports for name in each.uncounted):
         yield "what is not counted", _FOR_A_GUESS * passing
     if any(each.has_guessed_sizes or not each.tracks_values for each in reports):

@@ -23,6 +23,8 @@ class Peaks:
         self._most: dict[int, collections.Counter[str]] = collections.defaultdict(
             collections.Counter
         )
+        # By GPU, the least in use at the end of a step.
+        self._resting: dict[int, int] = {}
         for name in ("_cuda_resetPeakMemoryStats", "_accelerator_resetPeakStats"):
             if hasattr(torch._C, name):
                 setattr(torch._C, name, self._after_a_look(getattr(torch._C, name)))
@@ -43,9 +45,14 @@ class Peaks:
 
     def at_end_of_step(self, has_evaluated: bool) -> StepEnd:
         stats = self._look()
+        for gpu, each in stats.items():
+            in_use = each["allocated_bytes"]["all"]["current"]
+            self._resting[gpu] = min(in_use, self._resting.get(gpu, in_use))
         return StepEnd(
             in_use=_total(stats, "allocated_bytes", "current"),
             blocks=_total(stats, "allocation", "current"),
+            in_small_blocks=_total(stats, "allocated_bytes", "current", "small_pool"),
+            large_blocks=_total(stats, "allocation", "current", "large_pool"),
             peak=sum(each["allocated_bytes"] for each in self._most.values()),
             requested=_total(stats, "requested_bytes", "allocated"),
             has_evaluated=has_evaluated,
@@ -63,7 +70,8 @@ class Peaks:
             stranded = min(stranded, self.figure("largest_segment"))
         of_other_libraries = max(nccl, reserved - most["reserved_bytes"])
         needed = most["active_bytes"] + stranded + idle_in_pools + of_other_libraries
-        return Peak(gpu, reserved, most["allocated_bytes"], min(reserved, needed), nccl, managed)
+        allocated, resting = most["allocated_bytes"], self._resting.get(gpu, 0)
+        return Peak(gpu, reserved, allocated, min(reserved, needed), nccl, managed, resting)
 
     def _look(self) -> cards.Stats:
         stats = _stats()
@@ -95,5 +103,5 @@ def _stats() -> cards.Stats:
     return cards.stats_in_use() if install.has_statistics() else {}
 
 
-def _total(stats: cards.Stats, gauge: str, figure: str) -> int:
-    return sum(each[gauge]["all"][figure] for each in stats.values())
+def _total(stats: cards.Stats, gauge: str, figure: str, pool: str = "all") -> int:
+    return sum(each[gauge][pool][figure] for each in stats.values())

@@ -1,6 +1,7 @@
 """Notices a model that is partly off the GPU, as `device_map="auto"` leaves a large one."""
 
 import collections
+import itertools
 import weakref
 from collections.abc import Iterator
 
@@ -36,3 +37,9 @@ class Placement:
 def parameters_of(model: torch.nn.Module) -> Iterator[torch.Tensor]:
     """Some models have an attribute of their own that is named `parameters`."""
     return (each for _, each in torch.nn.Module.named_parameters(model))
+
+
+def uses_gpu(model: torch.nn.Module, inputs: tuple[object, ...]) -> bool:
+    """A data set's transforms are modules too, and are called for each sample."""
+    tensors = itertools.chain(parameters_of(model), inputs)
+    return any(isinstance(each, torch.Tensor) and not each.is_cpu for each in tensors)

@@ -43,8 +43,10 @@ class SimulatedProcess:
         faulthandler.enable(sys.__stderr__ or 2, all_threads=False)
         mark_snapshots(self._simulation.card)
         self._recorder = start.start(is_quiet=True)
-        play_first_rank(self._simulation.gpus, self._note_ranks)
-        StepCounter(self._simulation, self._peaks, self._placement, self._stop).watch()
+        play_first_rank(self._simulation.gpus, self._note_ranks, self._leave_unneeded)
+        StepCounter(
+            self._simulation, self._peaks, self._placement, self._write_report, self._stop
+        ).watch()
         # By then the program has loaded the libraries whose operators are to be followed.
         torch.cuda._lazy_call(self._on_cuda_start)
 
@@ -66,11 +68,14 @@ class SimulatedProcess:
     def _note_ranks(self, ranks: int) -> None:
         self._report.played_ranks = ranks
 
+    def _leave_unneeded(self) -> NoReturn:
+        self._report.withdraw(self._simulation.folder)
+        os._exit(0)
+
     @without_gc_signals_or_compile
     def _on_failure(self, *_: int) -> None:
         self._refusals += 1
-        # The job is too large whatever its pools hold, and may fail many times over.
-        self._write_report(collections.Counter())
+        self._write_report()
         if self._simulation.stops_at_failure:
             _leave(1)
 
@@ -85,10 +90,14 @@ class SimulatedProcess:
             self._recorder.finish()
         _leave(0)
 
-    def _write_report(self, idle_in_pools: collections.Counter[int]) -> None:
+    def _write_report(self, idle_in_pools: collections.Counter[int] | None = None) -> None:
+        """The pools take a snapshot to measure, and so are left out until the end."""
         report, peaks = self._report, self._peaks
         report.rank, report.written_at = identity.place().rank, time.time()
-        report.peaks, report.requested = peaks.so_far(idle_in_pools), peaks.requested()
+        report.peaks, report.requested = (
+            peaks.so_far(idle_in_pools or collections.Counter()),
+            peaks.requested(),
+        )
         report.failures = self._refusals + peaks.figure("nccl_failures")
         report.largest_convolution = peaks.figure("largest_convolution")
         report.off_gpu = self._placement.off_gpu

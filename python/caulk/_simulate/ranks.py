@@ -5,7 +5,7 @@ import importlib
 import inspect
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch.distributed as dist
 
@@ -13,7 +13,9 @@ from .effects.patching import Function, wrap
 from .held_ranks import tell_other_ranks
 
 
-def play_first_rank(gpus: int, on_playing: Callable[[int], None]) -> None:
+def play_first_rank(
+    gpus: int, on_playing: Callable[[int], None], leave: Callable[[], NoReturn]
+) -> None:
     """`on_playing` is told how many ranks there are. A job without NCCL runs all of its own."""
     if not dist.is_available():
         return
@@ -28,7 +30,7 @@ def play_first_rank(gpus: int, on_playing: Callable[[int], None]) -> None:
         is_playing = "nccl" in str(given.get("backend") or "nccl").lower()
         if is_playing:
             if _chosen(given, "rank", otherwise=0) != 0:
-                os._exit(0)
+                leave()
             ranks = _chosen(given, "world_size", otherwise=gpus)
             _stand_in_for_launcher(ranks)
             given.update(init_method=None, store=dist.HashStore(), rank=0, world_size=ranks)

@@ -19,6 +19,8 @@ class Peak:
     nccl: int = 0
     # A part of neither, since the driver moves it to the host to make room.
     managed: int = 0
+    # The least that was in use at the end of a step, if steps were counted.
+    resting: int = 0
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Stop:
     growth: int
     # The share by which the smallest step asked for less than the largest.
     spread: float
-    # At the end of any step.
-    least_in_use: int
+    # One that had never stepped has no state yet, and its model may have had no backward pass.
+    has_idle_optimizer: bool = False
     # Of so many later batches, the largest was run too.
     batches_ahead: int = 0
 
@@ -76,6 +78,9 @@ class ProcessReport:
         partial = folder / f"{self.pid}.partial"
         partial.write_text(json.dumps(asdict(self)))
         partial.replace(folder / f"{self.pid}.report")
+
+    def withdraw(self, folder: Path) -> None:
+        (folder / f"{self.pid}.report").unlink(missing_ok=True)
 
 
 def _report_from(record: dict[str, Any]) -> ProcessReport:

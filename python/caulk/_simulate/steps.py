@@ -3,6 +3,7 @@
 import collections
 import functools
 import warnings
+import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,7 @@ from .._base.settings import Simulation
 from .callers import is_called_by_program, program_mentions_training
 from .look_ahead import LookAhead
 from .peaks import Peaks
-from .placement import Placement, parameters_of
+from .placement import Placement, parameters_of, uses_gpu
 from .report import Stop
 from .trend import Trend
 
@@ -40,11 +41,13 @@ class StepCounter:
         simulation: Simulation,
         peaks: Peaks,
         placement: Placement,
+        on_step: Callable[[], None],
         stop: Callable[[Stop], None],
     ) -> None:
         self._simulation = simulation
         self._peaks = peaks
         self._placement = placement
+        self._on_step = on_step
         self._stop = stop
         # These two are by optimizer or model.
         self._trends: dict[int, Trend] = collections.defaultdict(Trend)
@@ -52,6 +55,9 @@ class StepCounter:
         self._passes = 0
         self._evaluations = 0
         self._has_optimizer = False
+        self._optimizers: weakref.WeakValueDictionary[int, torch.optim.Optimizer] = (
+            weakref.WeakValueDictionary()
+        )
         self._has_run_backward = False
         self._has_loader = False
         self._look_ahead = LookAhead()
@@ -74,8 +80,9 @@ class StepCounter:
     def _watch_calls(self) -> None:
         self._call_hook = self._call_hook or register_module_forward_pre_hook(self._before_call)
 
-    def _note_optimizer(self, *_: object, **__: object) -> None:
+    def _note_optimizer(self, optimizer: torch.optim.Optimizer, *_: object, **__: object) -> None:
         self._has_optimizer = True
+        self._optimizers[id(optimizer)] = optimizer
 
     def _note_loader(self, _: object) -> None:
         self._has_loader = True
@@ -89,11 +96,13 @@ class StepCounter:
         if not mode and self._has_run_backward and model.training:
             self._evaluations += any(each.requires_grad for each in parameters_of(model))
 
-    def _before_call(self, model: torch.nn.Module, *_: object) -> None:
+    def _before_call(self, model: torch.nn.Module, inputs: tuple[object, ...]) -> None:
         if not torch.compiler.is_compiling():
-            self._note_call(model)
+            self._note_call(model, inputs)
 
-    def _note_call(self, model: torch.nn.Module) -> None:
+    def _note_call(self, model: torch.nn.Module, inputs: tuple[object, ...]) -> None:
+        if not uses_gpu(model, inputs):
+            return
         self._passes += 1
         self._placement.look_at(model)
         if self._has_optimizer and self._call_hook is not None:
@@ -123,32 +132,50 @@ class StepCounter:
         _, evaluations = self._seen_at_last_step.get(id(stepper), (0, 0))
         trend = self._trends[id(stepper)]
         trend.add(self._peaks.at_end_of_step(has_evaluated=self._evaluations > evaluations))
+        self._on_step()
         if trend.steps < least:
             return
-        is_open_ended = self._simulation.is_open_ended
-        if is_open_ended and trend.steps < _CALLS_BEFORE_TRAINING and self._is_yet_to_train():
-            return
-        if self._before_largest is not None:
-            if trend.steps >= self._before_largest.steps + _STEPS_FOR_LARGEST:
-                self._stop(replace(self._before_largest, batches_ahead=self._look_ahead.batches))
-        elif not (is_open_ended and trend.rise() and trend.steps < least * _PATIENCE):
-            stop = Stop(
-                steps=trend.steps,
-                after=f"{trend.steps} {unit}{'s' * (trend.steps != 1)}{suffix}",
-                is_training=self._has_optimizer,
-                has_evaluated=self._evaluations > 0,
-                growth=trend.rise() if is_open_ended else trend.steady_rise(),
-                spread=trend.spread(),
-                least_in_use=trend.least_in_use,
-            )
-            if is_open_ended and stop.spread and not stop.growth and self._has_loader:
+        if (stop := self._before_largest) is not None:
+            if trend.steps >= stop.steps + _STEPS_FOR_LARGEST:
+                # If steps on one batch still differ, something else sets their size.
+                batches = 0 if trend.spread(last=2) else self._look_ahead.batches
+                self._stop(replace(stop, batches_ahead=batches))
+        elif not self._simulation.is_open_ended:
+            self._stop(self._stop_at(trend, unit, suffix, trend.steady_rise()))
+        elif not self._has_more_to_show(trend, patience=least * _PATIENCE):
+            stop = self._stop_at(trend, unit, suffix, trend.rise())
+            if stop.spread and not stop.growth and self._has_loader:
                 self._before_largest = stop
                 self._look_ahead.begin()
             else:
                 self._stop(stop)
 
-    def _is_yet_to_train(self) -> bool:
-        return not (self._has_optimizer or self._has_run_backward) and program_mentions_training()
+    def _has_more_to_show(self, trend: Trend, patience: int) -> bool:
+        if not (self._has_optimizer or self._has_run_backward) and program_mentions_training():
+            return trend.steps < _CALLS_BEFORE_TRAINING
+        return trend.steps < patience and (trend.rise() > 0 or self._has_optimizer_below(2))
+
+    def _has_optimizer_below(self, steps: int) -> bool:
+        return any(
+            self._trends[key].steps < steps
+            and any(
+                each.requires_grad
+                for group in getattr(optimizer, "param_groups", ())
+                for each in group["params"]
+            )
+            for key, optimizer in self._optimizers.items()
+        )
+
+    def _stop_at(self, trend: Trend, unit: str, suffix: str, growth: int) -> Stop:
+        return Stop(
+            steps=trend.steps,
+            after=f"{trend.steps} {unit}{'s' * (trend.steps != 1)}{suffix}",
+            is_training=self._has_optimizer,
+            has_evaluated=self._evaluations > 0,
+            growth=growth,
+            spread=trend.spread(),
+            has_idle_optimizer=self._has_optimizer_below(1),
+        )
 
 
 def _before(owner: object, name: str, note: Callable[..., None]) -> None:

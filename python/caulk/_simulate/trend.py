@@ -1,10 +1,13 @@
 """How a loop's memory changes from one step to the next."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
 # Less than this in each step is a list of losses, at 512 bytes each, and no danger.
 _LEAST_GROWTH = 64 << 10
+# PyTorch counts the blocks above this size apart from the rest.
+_LEAST_LARGE_BLOCK = 1 << 20
 # Sizes that differ by less than this share are alike: logging and rounding do as much.
 _ALIKE = 0.01
 
@@ -19,6 +22,9 @@ def spread_of(sizes: list[int]) -> float:
 class StepEnd:
     in_use: int
     blocks: int
+    # A batch of another size moves `in_use` by more than a leak adds, but hardly these two.
+    in_small_blocks: int
+    large_blocks: int
     # These two are from the start of the program.
     peak: int
     requested: int
@@ -38,10 +44,6 @@ class Trend:
     def steps(self) -> int:
         return len(self._ends)
 
-    @property
-    def least_in_use(self) -> int:
-        return min(each.in_use for each in self._ends)
-
     def rise(self) -> int:
         """Bytes a step, of what is kept or of the peak. Steps of random sizes often have some."""
         return max(self._rise_of_floor(), self._rise_of_peak())
@@ -57,26 +59,32 @@ class Trend:
         peaks_higher = len(steps) > 1 and all(one.peak < following.peak for one, following in steps)
         return max(self._rise_of_floor() * keeps_more, self._rise_of_peak() * peaks_higher)
 
-    def spread(self) -> float:
-        """Of what the steps asked for in all."""
-        sizes = [
-            end.requested - start.requested
-            for start, end in pairwise(self._ends[max(1, self.steps // 3 - 1) :])
-            if not end.has_evaluated
-        ]
-        return spread_of(sizes)
+    def spread(self, last: int | None = None) -> float:
+        """Of what the steps asked for in all: the `last` few, or the last two thirds."""
+        first = max(1, self.steps // 3 - 1) if last is None else -last - 1
+        steps = pairwise(self._ends[first:])
+        return spread_of(
+            [end.requested - start.requested for start, end in steps if not end.has_evaluated]
+        )
 
     def _thirds(self) -> tuple[list[StepEnd], list[StepEnd]]:
         third = self.steps // 3
         return (self._ends[-2 * third : -third], self._ends[-third:]) if third else ([], [])
 
     def _rise_of_floor(self) -> int:
-        earlier, later = self._thirds()
-        levels = [each.in_use for each in (*earlier[-1:], *later)]
-        if not earlier or max(levels) - min(levels) < _LEAST_GROWTH:
+        return max(
+            self._rise_of(lambda end: end.in_use),
+            self._rise_of(lambda end: end.in_small_blocks),
+            self._rise_of(lambda end: end.large_blocks * _LEAST_LARGE_BLOCK),
+        )
+
+    def _rise_of(self, level: Callable[[StepEnd], int]) -> int:
+        earlier, later = (list(map(level, third)) for third in self._thirds())
+        latest = earlier[-1:] + later
+        if not earlier or max(latest) - min(latest) < _LEAST_GROWTH:
             return 0
-        rise = min(each.in_use for each in later) - min(each.in_use for each in earlier)
-        return rise // len(later) if rise >= _LEAST_GROWTH * len(later) else 0
+        rise = (min(later) - min(earlier)) // len(later)
+        return rise if rise >= _LEAST_GROWTH else 0
 
     def _rise_of_peak(self) -> int:
         earlier, later = self._thirds()

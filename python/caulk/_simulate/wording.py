@@ -62,7 +62,7 @@ def verdict(answer: Answer) -> str:
         case "tight":
             return f"It is tight on {card}: {why_tight(answer)}."
         case "unknown":
-            return f"Whether it fits is unknown: {why_unknown(answer)}."
+            return f"Whether it fits is unknown: {answer.doubt}."
     if trial.has_run_out:
         return f"It does not fit {card}."
     times = _counted(trial.failures, "time")
@@ -76,17 +76,6 @@ def why_tight(answer: Answer) -> str:
         return f"{ran}, which is less than your margin of {margin}"
     reason = next(iter(margin_for(answer.trial, answer.trial.card)))
     return f"{ran}, but a real card may need {margin} more, chiefly for {reason}"
-
-
-def why_unknown(answer: Answer) -> str:
-    stop = answer.trial.stop
-    if stop is None or not answer.is_unsettled:
-        if not all(each.written_at for each in answer.trial.reports):
-            return "a process left with no word of its peak, as by os._exit"
-        return "the program put nothing on the GPU through PyTorch"
-    if not stop.growth:
-        return "one step is too few, as the next runs beside the optimizer's state"
-    return f"its memory was still growing, by {format_size(stop.growth)} a step"
 
 
 def peaks(trial: Trial) -> Iterator[str]:

@@ -21,6 +21,8 @@ from .parser import Parser, whole_number
 _STEPS = 10
 # One is no place to start, since batch normalization refuses it.
 _FIRST = 2
+# Cards differ by less than this, unless the program sizes itself to its card.
+_LEAST_OF_ROOMY_NEED = 0.7
 # 2 is for bad usage, and for a program that crashes.
 _STATUSES: dict[Word, int] = {"fits": 0, "no": 1, "tight": 3, "unknown": 4}
 _EXAMPLES = """\
@@ -123,8 +125,10 @@ def _which_card(fitting: Fitting) -> _Finding:
     roomy = measure.answer
     lines = list(_about_needs(measure, fitting.simulation.gpus))
     cards, smallest = fitting.cards_for(roomy)
-    if roomy.has_run:
+    if roomy.word != "unknown":
         lines.append(_about_cards(cards))
+    if smallest and smallest.needs < _LEAST_OF_ROOMY_NEED * roomy.needs:
+        lines.append("It takes less of a smaller card, so others may do. Ask with --card.")
     if smallest is None:
         word: Word = "unknown" if roomy.word == "unknown" else "no"
         return _Finding(lines, word, None, roomy, measure, cards)
@@ -159,7 +163,7 @@ def _about_largest(caulk: Largest, pytorch: Largest, noun: str) -> Iterator[str]
         why_not = {
             "no": "does not",
             "tight": f"is tight: {wording.why_tight(following)}",
-            "unknown": f"is unknown: {wording.why_unknown(following)}",
+            "unknown": f"is unknown: {following.doubt}",
         }[following.word]
         fits = f"{noun}{caulk.number} fits {card}, with {wording.spare(answer)}"
         yield f"{fits}; {caulk.number + unit} {why_not}."
@@ -196,7 +200,7 @@ def _about_needs(measure: Measure, gpus: int) -> Iterator[str]:
     if answer.word == "no":
         yield f"It needs more than {format_size(answer.trial.card.total)}."
     elif answer.word == "unknown":
-        yield f"What it needs is unknown: {wording.why_unknown(answer)}."
+        yield f"What it needs is unknown: {answer.doubt}."
     else:
         gpus = max([gpus, *(each.played_ranks or 1 for each in answer.trial.reports)])
         where = f" on each of {gpus} GPUs" if gpus > 1 else ""

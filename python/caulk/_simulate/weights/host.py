@@ -123,7 +123,9 @@ def _copy(original: Function, /, target: torch.Tensor, source: Any, *rest: Any) 
     """Every conversion and every clone comes here."""
     if not isinstance(source, torch.Tensor):
         # The 2 of `x * 2` reaches a kernel as a tensor, but reaches Python as a number again.
-        source = torch.tensor(source, dtype=_TYPES_OF_NUMBERS[type(source)], device="cpu")
+        is_unsigned = type(source) is int and source > torch.iinfo(torch.int64).max
+        dtype = torch.uint64 if is_unsigned else _TYPES_OF_NUMBERS[type(source)]
+        source = torch.tensor(source, dtype=dtype, device="cpu")
     elif (
         _is_large(target)
         and _is_large(source)
