@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -24,7 +25,7 @@ TIMM = Repository("huggingface/pytorch-image-models", "aa4b5850c1543fa488abf260f
 # It has the tables' PyTorch, since where that keeps cuBLAS's workspace decides many rows.
 PYTHON = Path(__file__).resolve().parents[2] / ".deps/timm/bin/python"
 JOB = Path(__file__).with_name("jobs") / "classify_images.py"
-# Of the 800 or so, so that a rerun takes half an hour of one core.
+# Of the 400 or so on each side of the split, so that a rerun takes under an hour of one core.
 ROWS = 200
 # Few enough that the cores finish together.
 ROWS_PER_TRIAL = 10
@@ -126,6 +127,7 @@ def _simulate(rows: list[Row]) -> dict[Row, tuple[str, str]]:
     ends = re.findall(r"^ended (\d+) (-?\d+)$", output, re.MULTILINE)
     if len(ends) != len(cases):
         raise SystemExit(output)
+    print(f"{len(rows)} more rows of the {table.card} are done", file=sys.stderr)
     reports = {each.pid: each for each in trial.reports}
     outcomes = []
     for pid, status in ends:

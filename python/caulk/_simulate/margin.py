@@ -21,7 +21,7 @@ _LEAST_FOR_NCCL = 128 * MIB
 # Of the memory that comes and goes in a step. No table measures these, so it is a judgement.
 _FOR_A_GUESS = 0.1
 # Of the spread of the steps. If sizes are spread evenly, the largest of any number of steps is
-# within this of the largest of ten, 19 times in 20.
+# within this of the largest that ran, nine times in ten.
 _OF_SPREAD = 0.5
 
 CUDNN = "cuDNN's workspaces"
