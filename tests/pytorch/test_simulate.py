@@ -203,6 +203,22 @@ def test_guesses_are_named_by_line(tmp_path):
     assert "2 sizes or branches depended on values, which were guessed: job.py:3, job.py:5." in said
 
 
+@pytest.mark.parametrize(
+    ("read", "verdict"),
+    [
+        ("torch.save(scores, 'last.pt'); bool(scores.any())", "It fits"),
+        ("int(scores.argmax())", "were guessed"),
+    ],
+)
+def test_only_a_guess_that_may_be_a_size_costs_margin(tmp_path, read, verdict):
+    job = f"""
+        import torch
+        held, scores = torch.empty(960 << 18, device="cuda"), torch.randn(1 << 20, device="cuda")
+        {read}
+    """
+    assert verdict in simulate(tmp_path, job).stderr.split("\nPeak")[0]
+
+
 def test_tracking_values_changes_no_peak(tmp_path):
     job = """
         import torch

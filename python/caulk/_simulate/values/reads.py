@@ -28,7 +28,7 @@ class GuessedLines:
         self.steered: collections.Counter[str] = collections.Counter()
         # Floating numbers, which most often are only printed.
         self.told: collections.Counter[str] = collections.Counter()
-        # Most guesses are truths, such as that a loss is finite, and those change no size.
+        # Most guesses change no size: a truth, as that a loss is finite, or bytes that are saved.
         self.has_guessed_sizes = False
 
 
@@ -120,7 +120,7 @@ class Reads:
         if self._mirrors.is_guessed(tensor) and not self._thread.is_in_replaced_kernel:
             is_number = tensor.is_floating_point() or tensor.is_complex()
             (self._lines.told if is_number else self._lines.steered)[_line()] += 1
-            self._lines.has_guessed_sizes |= not is_number and tensor.dtype != torch.bool
+            self._lines.has_guessed_sizes |= tensor.dtype in (torch.int32, torch.int64)
 
     def _values_of(self, tensor: torch.Tensor) -> torch.Tensor:
         if self._mirrors.has(tensor):
