@@ -32,6 +32,9 @@ import faults  # noqa: E402, F401
 import torch  # noqa: E402
 import workloads  # noqa: E402, F401
 
+# Once OpenMP has started its threads, a fork waits for them for ever.
+torch.set_num_threads(1)
+
 # A sanitized run has a build of its own.
 caulk._allocator.adapter.PREFIX = BUILD
 caulk._base.library.LIBRARY_PATH = caulk._allocator.hooks.LIBRARY_PATH = LIBRARY_PATH
