@@ -26,14 +26,14 @@ os.environ["CAULK_CACHE_DIR"] = str(BUILD / "adapters")
 PATIENCE = 600
 # So that no test's names are cut short by the clock.
 os.environ["CAULK_NAMES_SECONDS"] = str(PATIENCE)
+# Once OpenMP has started its threads, a fork waits for them for ever. After torch.set_num_threads,
+# two of autograd's threads may abort as they start.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 import caulk  # noqa: E402
 import faults  # noqa: E402, F401
 import torch  # noqa: E402
 import workloads  # noqa: E402, F401
-
-# Once OpenMP has started its threads, a fork waits for them for ever.
-torch.set_num_threads(1)
 
 # A sanitized run has a build of its own.
 caulk._allocator.adapter.PREFIX = BUILD
